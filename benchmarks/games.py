@@ -1,0 +1,61 @@
+"""Step + observation + mask + rewards at batch 1,024, beside pgx.
+
+Both sides replay the same random games, drawn beforehand, so that neither pays for sampling. Each
+step is one compiled call that returns all its outputs, so that XLA can drop none.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import pgx
+import pgx.go
+from jax import Array
+from timing import median_seconds, print_header, print_row
+
+import envs
+
+BATCH = 1024
+
+
+def random_games(env: envs.Env, keys: Array, length: int) -> Array:
+    """int[length, BATCH]: uniformly random legal actions."""
+
+    def move(state: envs.State, key: Array) -> tuple[envs.State, Array]:
+        action = jax.random.categorical(key, jnp.where(env.legal_action_mask(state), 0.0, -jnp.inf))
+        return env.step(state, action), action
+
+    def game(key: Array) -> Array:
+        return jax.lax.scan(move, env.init(key), jax.random.split(key, length))[1]
+
+    return jax.jit(jax.vmap(game, out_axes=1))(keys)
+
+
+def replay(step: Callable[[Any, Array], Any], start: Any, actions: Array) -> Any:
+    """Calls the compiled step once a move. Its outputs leave the call, so none can be dropped."""
+    for action in actions:
+        start = step(start, action)
+    return start
+
+
+def compare(name: str, env: envs.Env, peer: pgx.Env) -> None:
+    keys = jax.random.split(jax.random.key(0), BATCH)
+    actions = list(random_games(env, keys, env.max_steps))
+
+    def our_step(carry: tuple[envs.State, ...], action: Array) -> tuple[Any, ...]:
+        state = env.step(carry[0], action)
+        return state, env.observe(state), env.legal_action_mask(state), env.rewards(state)
+
+    sides = [(our_step, (jax.vmap(env.init)(keys),)), (peer.step, jax.vmap(peer.init)(keys))]
+    calls = [functools.partial(replay, jax.jit(jax.vmap(step)), start, actions) for step, start in sides]
+    ours, theirs = (BATCH * len(actions) / seconds for seconds in median_seconds(calls, repeats=3))
+    print_row(name, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}")
+
+
+if __name__ == "__main__":
+    print_header("Game", "GibbsZero, steps/s", "pgx, steps/s", "Ratio")
+    for size in (7, 9):
+        compare(f"Go {size}x{size}", envs.make("go", size=size), pgx.go.Go(size=size))
+    compare("Hex 11x11", envs.make("hex", size=11, swap=True), pgx.make("hex"))

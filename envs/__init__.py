@@ -1,0 +1,9 @@
+"""Games as pure functions: jittable, vmappable and free of side effects."""
+
+from envs.base import Env, GameError, State, Symmetry
+from envs.board import BoardEnv
+from envs.go import Go
+from envs.hex import Hex
+from envs.registry import from_spec, make, spec_of
+
+__all__ = ["BoardEnv", "Env", "GameError", "Go", "Hex", "State", "Symmetry", "from_spec", "make", "spec_of"]

@@ -1,0 +1,164 @@
+"""The contract that every game keeps."""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+State = Any
+"""A pytree of fixed-shape arrays. Each game has its own."""
+
+
+class GameError(ValueError):
+    """A game, option, move or position that does not exist."""
+
+
+class Symmetry(NamedTuple):
+    """A relabelling of the game that `step` commutes with.
+
+    Attributes:
+      actions: int[num_actions], the image of each action.
+      observation: rearranges the entries of one observation likewise.
+    """
+
+    actions: np.ndarray
+    observation: Callable[[np.ndarray], np.ndarray]
+
+
+class Drawing(str):
+    """Text that shows as itself at a prompt, without quotes or escapes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@dataclasses.dataclass(frozen=True)
+class Env(abc.ABC):
+    """The rules of a two-player zero-sum game. Its dataclass fields are the game's options.
+
+    Methods down to `canonical` are pure and unbatched, for `jit` and `vmap`; the rest run on the host.
+    Besides the abstract methods, a game gives `num_actions` and `max_steps` (no game is longer),
+    each as a field, class attribute or property.
+    """
+
+    perfect_information: ClassVar[bool] = True
+
+    if TYPE_CHECKING:  # At run time these would stand in the way of a subclass's field.
+
+        @property
+        def num_actions(self) -> int: ...
+
+        @property
+        def max_steps(self) -> int: ...
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        return jax.eval_shape(lambda: self.observe(self.init(jax.random.key(0)))).shape
+
+    @property
+    def symmetries(self) -> tuple[Symmetry, ...]:
+        """The whole group, identity first; empty for a game that declares none."""
+        return ()
+
+    @abc.abstractmethod
+    def init(self, key: Array) -> State:
+        """The starting position. Chance, if any, is a key inside the state."""
+
+    @abc.abstractmethod
+    def step(self, state: State, action: ArrayLike) -> State:
+        """The next state. An illegal action loses; a finished state stays as it is."""
+
+    @abc.abstractmethod
+    def observe(self, state: State) -> Array:
+        """What the player to move may see."""
+
+    @abc.abstractmethod
+    def legal_action_mask(self, state: State) -> Array:
+        """bool[num_actions]. At least one action is legal until the game ends."""
+
+    @abc.abstractmethod
+    def current_player(self, state: State) -> Array:
+        """0 (Black, who starts) or 1. Players need not alternate."""
+
+    @abc.abstractmethod
+    def is_terminal(self, state: State) -> Array: ...
+
+    @abc.abstractmethod
+    def rewards(self, state: State) -> Array:
+        """float[2] by player, in [-1, 1]; zero until the end."""
+
+    def score(self, state: State) -> Array:
+        """float[2] by player: the margin, in the game's own points."""
+        return self.rewards(state)
+
+    def determinize(self, state: State, key: Array) -> State:
+        """Redraws what the player to move cannot see."""
+        return state
+
+    def canonical(self, observation: Array) -> tuple[Array, Array | None]:
+        """The view that a network learns from, and each action's index in it (None if unchanged)."""
+        return observation, None
+
+    def parse_move(self, text: str) -> int:
+        """The action that `text` names, in any letter case."""
+        wanted = text.strip().lower()
+        for action in range(self.num_actions):
+            if self.format_move(action).lower() == wanted:
+                return action
+        first, last = self.format_move(0), self.format_move(self.num_actions - 1)
+        raise GameError(f"{text[:40]!r} is not a move of {self} (moves look like {first!r} or {last!r})")
+
+    def format_move(self, action: int) -> str:
+        return str(self.check_action(action))
+
+    def check_action(self, action: Any) -> int:
+        """`action` as an int, if this game has it."""
+        if np.ndim(action) or np.asarray(action).dtype.kind not in "iu" or not 0 <= action < self.num_actions:
+            raise GameError(f"{action!r} is not an action of {self}: they are 0 to {self.num_actions - 1}")
+        return int(action)
+
+    def why_illegal(self, state: State, action: int) -> str:
+        """The rule that an illegal action breaks."""
+        return "the rules forbid it"
+
+    def play(self, moves: str | Iterable[str | int], key: Array | None = None, start: State = None) -> State:
+        """The state after these moves, from `start` or the beginning. Refuses an illegal move."""
+        state = self.init(jax.random.key(0) if key is None else key) if start is None else start
+        for number, move in enumerate(moves.split() if isinstance(moves, str) else moves, 1):
+            action = self.parse_move(move) if isinstance(move, str) else self.check_action(move)
+            after, over, legal = _try_move(self, state, action)
+            if over or not legal:
+                reason = "the game is over" if over else self.why_illegal(state, action)
+                raise GameError(f"move {number}, {self.format_move(action)}, is illegal: {reason}")
+            state = after
+        return state
+
+    def render(self, state: State) -> Drawing:
+        return Drawing(f"{state}\n{self.status(state)}")
+
+    def status(self, state: State) -> str:
+        """Whose turn it is, or the result."""
+        if not self.is_terminal(state):
+            return f"{PLAYERS[int(self.current_player(state))]} to play"
+        black = float(self.rewards(state)[0])
+        return "Draw" if black == 0 else f"{PLAYERS[black < 0]} wins"
+
+
+PLAYERS = ("Black", "White")
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _try_move(env: Env, state: State, action: Array) -> tuple[State, Array, Array]:
+    return env.step(state, action), env.is_terminal(state), env.legal_action_mask(state)[action]
+
+
+def choose(condition: ArrayLike, if_true: State, if_false: State) -> State:
+    """One of two unbatched pytrees, by a scalar condition."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)

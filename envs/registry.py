@@ -1,0 +1,102 @@
+"""Games by name, and the `name:option=value,...` text that stands for one."""
+
+import dataclasses
+import importlib
+import inspect
+from typing import Any
+
+from envs.base import Env, GameError
+from envs.go import Go
+from envs.hex import Hex
+
+GAMES: dict[str, type[Env]] = {"go": Go, "hex": Hex}
+
+
+def import_class(path: str) -> type:
+    """The class that `module:Class` names. Raises ImportError with the cause."""
+    module, _, name = path.partition(":")
+    if not name.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
+        raise ImportError(f"{path!r} is not of the form module:Class")
+    found = getattr(importlib.import_module(module), name, None)
+    if not isinstance(found, type):
+        raise ImportError(f"module {module} has no class {name}")
+    return found
+
+
+def game_class(name: str) -> type[Env]:
+    if name.lower() in GAMES:
+        return GAMES[name.lower()]
+    if ":" not in name:
+        raise GameError(f"unknown game {name!r}: choose {', '.join(GAMES)}, or your own as module:Class")
+    try:
+        found = import_class(name)
+    except ImportError as error:
+        raise GameError(f"cannot load the game {name}: {error}") from error
+    if not issubclass(found, Env):
+        raise GameError(f"{name} is not a subclass of envs.Env")
+    if inspect.isabstract(found):
+        raise GameError(f"{name} lacks {', '.join(sorted(found.__abstractmethods__))}")
+    return found
+
+
+def make(name: str, **options: Any) -> Env:
+    """A game by name, or a user's own as `module:Class`."""
+    game = game_class(name)
+    fields = dataclasses.fields(game)
+    known = [field.name for field in fields]
+    for option in options:
+        if option not in known:
+            raise GameError(f"{name} has no option {option!r}: it has {', '.join(known) or 'none'}")
+    for field in fields:
+        if field.name not in options and field.default is field.default_factory is dataclasses.MISSING:
+            raise GameError(f"{name} needs the option {field.name!r}")
+    return game(**options)
+
+
+def name_of(env: Env) -> str:
+    """The name under which `make` finds this game."""
+    names = (name for name, game in GAMES.items() if type(env) is game)
+    return next(names, f"{type(env).__module__}:{type(env).__name__}")
+
+
+def spec_of(env: Env) -> str:
+    """The text that `from_spec` turns back into this game."""
+    options = dataclasses.asdict(env).items()
+    text = ",".join(
+        f"{key}={str(value).lower() if isinstance(value, bool) else value}" for key, value in options
+    )
+    return f"{name_of(env)}:{text}" if text else name_of(env)
+
+
+def from_spec(spec: str) -> Env:
+    """The game that a text such as `hex:size=5,swap=false` stands for."""
+    name, options = split_spec(spec)
+    return make(name, **options)
+
+
+def split_spec(spec: str) -> tuple[str, dict[str, Any]]:
+    """`name:option=value,...` as the name and its options. The name may hold colons itself."""
+    name, colon, tail = spec.strip().rpartition(":")
+    if not colon or "=" not in tail or "/" in tail:
+        return spec.strip(), {}
+    options = {}
+    for item in filter(str.strip, tail.split(",")):
+        key, equals, value = item.partition("=")
+        key = key.strip().lower().replace("-", "_")
+        if not equals or not key or key in options:
+            raise GameError(f"cannot read {item.strip()!r} in {spec!r}: give each option once, as name=value")
+        options[key] = parse_value(value)
+    return name.strip(), options
+
+
+def parse_value(text: str) -> bool | int | float | str:
+    """A typed value as a truth value or a number where it reads as one."""
+    text = text.strip()
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return text
