@@ -1,0 +1,1 @@
+"""Networks, search, self-play and learning, as pure functions."""

@@ -1,0 +1,47 @@
+"""Games in flight: starting them, moving in them and keeping their records. One game; `vmap` for many."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from envs import Env, State
+from envs.base import choose
+
+NO_MOVE = -1
+
+
+class Game(NamedTuple):
+    state: State
+    moves: Array  # made so far
+    record: Array  # int32[max_steps]: the actions, then NO_MOVE
+    opening: Array  # how many of them were random
+
+
+def random_action(env: Env, key: Array, state: State) -> Array:
+    """A legal action, uniformly."""
+    counts = jnp.cumsum(env.legal_action_mask(state))
+    return jnp.argmax(counts > jnp.floor(jax.random.uniform(key) * counts[-1]))
+
+
+def advance(env: Env, game: Game, action: Array) -> Game:
+    """The game after this move. A finished game stays as it is."""
+    record = jnp.where(jnp.arange(env.max_steps) == game.moves, action, game.record)
+    after = game._replace(state=env.step(game.state, action), moves=game.moves + 1, record=record)
+    return choose(env.is_terminal(game.state), game, after)
+
+
+def new_game(env: Env, key: Array, fewest: int = 0, most: int = 0) -> Game:
+    """A game opened with `fewest` to `most` random moves. One that would end the game is skipped."""
+    init_key, length_key, move_key = jax.random.split(key, 3)
+    game = Game(env.init(init_key), jnp.int32(0), jnp.full(env.max_steps, NO_MOVE, jnp.int32), jnp.int32(0))
+    length = jax.random.randint(length_key, (), fewest, most + 1)
+
+    def move(game: Game, key: Array) -> tuple[Game, None]:
+        after = advance(env, game, random_action(env, key, game.state))
+        return choose((game.moves < length) & ~env.is_terminal(after.state), after, game), None
+
+    if most:
+        game, _ = jax.lax.scan(move, game, jax.random.split(move_key, min(most, env.max_steps)))
+    return game._replace(opening=game.moves)

@@ -1,0 +1,86 @@
+"""From a batch of positions to moves and training targets."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import mctx
+from jax import Array
+from mctx import Tree
+
+from agents.search import gumbel, puct, stock, temperatures
+from agents.search.loop import Evaluate, fold_in, grow, mask
+from agents.search.settings import SearchSettings
+from envs import BoardEnv, Env, State
+
+
+class Analysis(NamedTuple):
+    """What lies behind a move. Values are in [-1, 1], for the player to move.
+
+    Attributes:
+      action: [B], the move.
+      prior: [B, A], the policy before search, noise and temperatures.
+      policy: [B, A], the policy after search, which is the training target.
+      visits: [B, A].
+      values: [B, A], each move's value; NaN where nothing is known.
+      value: [B], the position's.
+    """
+
+    action: Array
+    prior: Array
+    policy: Array
+    visits: Array
+    values: Array
+    value: Array
+
+
+class Decision(NamedTuple):
+    analysis: Analysis
+    blunder: Array  # bool[B]
+    tree: Tree
+
+
+def search(
+    env: Env, evaluate: Evaluate, settings: SearchSettings, keys: Array, states: State, moves: Array
+) -> Decision:
+    """Searches each game with its own key. `moves` [B] counts the moves made so far."""
+    root_keys, noise_keys, tree_keys, move_keys = (fold_in(keys, use) for use in range(4))
+    softmax_temp = temperatures.softmax_temperature(settings, moves)
+    move_temp = temperatures.move_temperature(settings, moves)
+
+    def evaluate_leaf(keys: Array, states: State) -> tuple[Array, Array]:
+        logits, values = evaluate(keys, states)
+        return logits / softmax_temp if settings.softmax_nodes == "all" else logits, values
+
+    logits, values = evaluate(root_keys, states)
+    legal = jax.vmap(env.legal_action_mask)(states)
+    root_logits, extra_data = mask(logits / softmax_temp, legal), None
+    if settings.kind == "gumbel":
+        seams = gumbel.seams(settings, evaluate_leaf)
+        extra_data = gumbel.root_noise(noise_keys, env.num_actions, move_temp)
+    else:
+        seams = puct.seams(settings, evaluate_leaf)
+        area = env.grid.area if isinstance(env, BoardEnv) else env.num_actions
+        root_logits = puct.add_noise(settings, noise_keys, root_logits, area)
+    root = mctx.RootFnOutput(prior_logits=root_logits, value=values, embedding=states)
+
+    if settings.backend == "mctx":
+        tree = stock.run(env, evaluate_leaf, settings, tree_keys[0], root, move_temp).search_tree
+    else:
+        tree = grow(env, seams, tree_keys, root, settings.simulations, extra_data)
+
+    if settings.kind == "gumbel":
+        action = gumbel.choose(settings, tree)
+    else:
+        action = puct.choose(settings, tree, move_keys, move_temp)
+    policy = seams.target(tree)
+    analysis = analyse_tree(tree, action, jax.nn.softmax(mask(logits, legal)), policy)
+    analysis = analysis._replace(policy=temperatures.policy_target(settings, policy))
+    return Decision(analysis, temperatures.is_blunder(settings, moves, policy, action), tree)
+
+
+def analyse_tree(tree: Tree, action: Array, prior: Array, policy: Array) -> Analysis:
+    """The position's value is the policy's mean of the move values, with the root's own for unvisited moves."""
+    visits, values = tree.children_visits[:, Tree.ROOT_INDEX], tree.summary().qvalues
+    value = (policy * jnp.where(visits > 0, values, tree.raw_values[:, Tree.ROOT_INDEX, None])).sum(-1)
+    return Analysis(action, prior, policy, visits, jnp.where(visits > 0, values, jnp.nan), value)

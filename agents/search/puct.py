@@ -1,0 +1,71 @@
+"""PUCT as SAI has it: Q + c P sqrt(N) / (1 + n), with Q in [0, 1]."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import mctx
+from jax import Array
+from mctx import Tree
+
+from agents.search import temperatures
+from agents.search.loop import ILLEGAL, Evaluate, Seams, at_node, mask
+from agents.search.settings import SearchSettings
+
+unit_values = functools.partial(mctx.qtransform_by_min_max, min_value=-1.0, max_value=1.0)
+"""Q in [0, 1], and 0 for an unvisited move."""
+
+
+def add_noise(settings: SearchSettings, keys: Array, logits: Array, area: int) -> Array:
+    """Mixes Dirichlet noise over the legal moves into the root's prior."""
+    legal = logits > ILLEGAL
+    alpha = jnp.where(settings.noise_alpha > 0, settings.noise_alpha, 0.03 * 361 / area)
+    # Gammas of a small alpha underflow, so they are drawn and normalised as logarithms.
+    log_gammas = jax.vmap(lambda key: jax.random.loggamma(key, alpha, logits.shape[1:]))(keys)
+    noise = jax.nn.softmax(mask(jnp.maximum(log_gammas, -1e30), legal))
+    prior = (1 - settings.noise_weight) * jax.nn.softmax(logits) + settings.noise_weight * noise
+    return mask(jnp.log(jnp.maximum(prior, jnp.finfo(prior.dtype).tiny)), legal)
+
+
+def select(settings: SearchSettings, reduction: Array | float, node: Tree) -> Array:
+    """An unvisited move is worth the parent's mean value - reduction * sqrt(prior already visited).
+
+    mctx's own selection draws random numbers at every level to break ties; this takes the first.
+    """
+    logits, visits = node.children_prior_logits[0], node.children_visits[0]
+    prior, q = jax.nn.softmax(logits), unit_values(node, 0)
+    if settings.first_play == "parent":
+        visited = jnp.where(visits > 0, prior, 0).sum()
+        q = jnp.where(visits > 0, q, (node.node_values[0] + 1) / 2 - reduction * jnp.sqrt(visited))
+    bonus = settings.c_puct * jnp.sqrt(node.node_visits[0]) * prior / (1 + visits)
+    return jnp.argmax(mask(q + bonus, logits > ILLEGAL))
+
+
+def visit_shares(tree: Tree) -> Array:
+    return tree.summary().visit_probs
+
+
+def seams(settings: SearchSettings, evaluate: Evaluate) -> Seams:
+    at_root = jnp.where(settings.noise_weight > 0, 0.0, settings.first_play_reduction)
+    return Seams(
+        evaluate,
+        select_root=functools.partial(at_node, functools.partial(select, settings, at_root)),
+        select_inside=functools.partial(
+            at_node, functools.partial(select, settings, settings.first_play_reduction)
+        ),
+        target=visit_shares,
+    )
+
+
+def most_visited(tree: Tree) -> Array:
+    """The root's most visited move; of several, the one with the best value."""
+    root = tree.summary()
+    most = root.visit_counts == root.visit_counts.max(-1, keepdims=True)
+    return jnp.argmax(mask(root.qvalues, most), -1)
+
+
+def choose(settings: SearchSettings, tree: Tree, keys: Array, temperature: Array) -> Array:
+    """Samples by visits^(1/T) among the moves with more than `random_visits` visits."""
+    visits = tree.children_visits[:, Tree.ROOT_INDEX]
+    weights = jnp.where(visits > settings.random_visits, visits, 0)
+    return temperatures.sample(keys, weights, temperature, most_visited(tree))

@@ -1,0 +1,56 @@
+"""Everything that steers a search. docs/temperatures.md gives each temperature's meaning."""
+
+import dataclasses
+
+from agents.settings import SettingError, setting, settings
+
+
+@settings
+class SearchSettings:
+    kind: str = setting("gumbel", "the search", choices=("gumbel", "puct"))
+    backend: str = setting("gibbszero", "whose simulation loop runs", choices=("gibbszero", "mctx"))
+    simulations: int = setting(32, "simulations a move", low=1, high=100_000)
+
+    softmax_temp: float = setting(1.0, "divides the policy logits before noise", low=0.01, high=100)
+    softmax_nodes: str = setting("all", "where softmax_temp applies", choices=("all", "root"))
+    softmax_half_life: float = setting(0.0, "moves in which it goes halfway to its final value; 0: constant")
+    softmax_temp_final: float = setting(1.0, "what softmax_temp decays to", low=0.01, high=100)
+    random_moves: int = setting(30, "a game's first moves are sampled, this many", traced=True)
+    random_temp: float = setting(1.0, "how freely they are sampled; 0: the best move", high=100)
+    random_visits: int = setting(1, "PUCT samples only moves with more visits than this", traced=True)
+    blunder_threshold: float = setting(
+        0.0, "a sampled move below this share of the best is a blunder", high=1
+    )
+    target_temp: float = setting(1.0, "the policy target is raised to 1/this", low=0.01, high=100)
+
+    considered_moves: int = setting(16, "Gumbel: root moves that enter the halving", low=1, high=1024)
+    value_scale: float = setting(0.1, "Gumbel: c_scale in sigma(q)", high=1000)
+    visit_offset: float = setting(50.0, "Gumbel: c_visit in sigma(q)", high=1e6)
+    rescale_values: bool = setting(True, "Gumbel: stretch each node's values to [0, 1]")
+
+    c_puct: float = setting(0.8, "PUCT: the weight of exploration, with Q in [0, 1]", low=0.001, high=1000)
+    first_play: str = setting("parent", "PUCT: an unvisited move's value", choices=("parent", "loss"))
+    first_play_reduction: float = setting(0.25, "PUCT: taken off the parent's value", high=10)
+    noise_weight: float = setting(0.25, "PUCT: the share of Dirichlet noise at the root", high=1)
+    noise_alpha: float = setting(0.0, "PUCT: its concentration; 0: 0.03 * 361 / area", high=1000)
+
+    def check_backend(self) -> None:
+        """Refuses what mctx's stock policies cannot do."""
+        if (self.backend, self.kind, self.first_play) == ("mctx", "puct", "parent"):
+            raise SettingError(
+                "search.backend mctx cannot honour search.first_play parent: its PUCT counts an unvisited "
+                "move as a loss. Set search.first_play to loss, or keep the default backend"
+            )
+
+    def to_win(self) -> "SearchSettings":
+        """The same search without noise or training temperatures."""
+        return dataclasses.replace(
+            self,
+            softmax_temp=1.0,
+            softmax_half_life=0.0,
+            random_moves=0,
+            random_temp=1.0,
+            blunder_threshold=0.0,
+            target_temp=1.0,
+            noise_weight=0.0,
+        )

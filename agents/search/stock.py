@@ -1,0 +1,42 @@
+"""The same searches by mctx's stock policies, as a reference and a peer."""
+
+import jax
+import mctx
+from jax import Array
+
+from agents.search import gumbel, puct
+from agents.search.loop import ILLEGAL, Evaluate, transition
+from agents.search.settings import SearchSettings
+from envs import Env, State
+
+
+def run(
+    env: Env, evaluate: Evaluate, settings: SearchSettings, key: Array, root: mctx.RootFnOutput, noise: Array
+) -> mctx.PolicyOutput:
+    """`noise` [B] scales Gumbel's. PUCT's is already in the root, because mctx would waste it on illegal moves.
+
+    mctx does add nodes below a finished game, but a discount of 0 keeps them from counting.
+    """
+    settings.check_backend()
+
+    def recurrent_fn(
+        _: None, key: Array, actions: Array, states: State
+    ) -> tuple[mctx.RecurrentFnOutput, State]:
+        return transition(env, evaluate, jax.random.split(key, len(actions)), actions, states)
+
+    common = (None, key, root, recurrent_fn, settings.simulations, root.prior_logits == ILLEGAL)
+    if settings.kind == "gumbel":
+        return mctx.gumbel_muzero_policy(
+            *common,
+            qtransform=gumbel.sigma(settings),
+            max_num_considered_actions=settings.considered_moves,
+            gumbel_scale=noise[:, None],
+        )
+    # So large a base turns off MuZero's growth of the exploration weight.
+    return mctx.muzero_policy(
+        *common,
+        qtransform=puct.unit_values,
+        dirichlet_fraction=0.0,
+        pb_c_init=settings.c_puct,
+        pb_c_base=1e30,
+    )

@@ -1,0 +1,52 @@
+"""Search without a network, beside mctx's stock policies on the same game and positions.
+
+The game is Hex 7x7 after up to 8 random moves. A cheap hash of the position stands in for the
+network, so that trees are uneven as real ones are.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from timing import median_seconds, print_header, print_row
+
+import envs
+from agents.games import new_game
+from agents.search import Analysis, SearchSettings, search
+
+ENV = envs.make("hex", size=7)
+MIXERS = np.random.default_rng(0).integers(0, 2**32, ENV.num_actions + 1, np.uint32) | 1
+
+
+def evaluate(keys: Array, states: envs.State) -> tuple[Array, Array]:
+    code = (states.own * MIXERS[:2] ^ states.other * MIXERS[2:4]).sum(-1)
+    uniform = ((code ^ code >> 15)[:, None] * MIXERS >> 8) / 2**23 - 1
+    return 2 * uniform[:, 1:], uniform[:, 0] / 2
+
+
+@jax.jit
+def run(settings: SearchSettings, keys: Array, states: envs.State) -> Analysis:
+    return search(ENV, evaluate, settings, keys, states, jnp.zeros(len(keys), int)).analysis
+
+
+def compare(kind: str, simulations: int, batch: int) -> None:
+    keys = jax.random.split(jax.random.key(0), batch)
+    states = jax.jit(jax.vmap(functools.partial(new_game, ENV, most=8)))(keys).state
+    sides = [
+        SearchSettings(kind=kind, simulations=simulations, first_play="loss", backend=backend)
+        for backend in ("gibbszero", "mctx")
+    ]
+    seconds = median_seconds(
+        [functools.partial(run, side, keys, states) for side in sides], 1 + 200 // simulations
+    )
+    ours, theirs = (1e6 * time / batch / simulations for time in seconds)
+    print_row(kind, str(simulations), str(batch), f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}")
+
+
+if __name__ == "__main__":
+    print_header("Search", "Simulations", "Batch", "GibbsZero, µs a simulation", "mctx", "Ratio")
+    for simulations, batch in ((32, 256), (800, 64)):
+        for kind in ("gumbel", "puct"):
+            compare(kind, simulations, batch)
