@@ -1,0 +1,76 @@
+"""Agents: pure, batched players. Each is a pytree, so it can be an argument of `jit`."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from agents.network import Params, predict
+from agents.search import Analysis, Evaluate, SearchSettings, search, temperatures
+from agents.search.loop import fold_in, mask
+from envs import Env, State
+
+
+class Agent(struct.PyTreeNode, kw_only=True):
+    """A subclass gives `decide`. With a `temperature` above 0 the move is drawn from policy^(1/T)."""
+
+    env: Env = struct.field(pytree_node=False)
+    temperature: float = 0.0
+
+    def decide(self, keys: Array, states: State, moves: Array) -> Analysis:
+        """One key, state and count of moves made for each game."""
+        raise NotImplementedError
+
+    def analyze(self, states: State, key: Array | None = None, moves: Array | int = 0) -> Analysis:
+        """The prior, visits and values for a batch of states, or for a single one."""
+        return _analyze(self, jax.random.key(0) if key is None else key, states, moves)
+
+    def act(self, key: Array, states: State, moves: Array | int = 0) -> Array:
+        """The moves for a batch of states. `moves` matters only to temperatures that go by move number."""
+        return self.analyze(states, key, moves).action
+
+
+@jax.jit
+def _analyze(agent: Agent, key: Array, states: State, moves: Array) -> Analysis:
+    start = jax.eval_shape(agent.env.init, key)
+    shapes = [[leaf.shape for leaf in jax.tree.leaves(tree)] for tree in (start, states)]
+    if shapes[0] == shapes[1]:
+        return jax.tree.map(
+            lambda x: x[0], _analyze(agent, key, jax.tree.map(lambda x: x[None], states), moves)
+        )
+    if shapes[0] != [shape[1:] for shape in shapes[1]]:
+        raise ValueError(f"these are not states of {agent.env}, the agent's game")
+    batch = shapes[1][0][0]
+    keys = jax.random.split(key, batch)
+    analysis = agent.decide(fold_in(keys, 0), states, jnp.broadcast_to(moves, batch))
+    temperature = jnp.broadcast_to(agent.temperature, batch)
+    action = temperatures.sample(fold_in(keys, 1), analysis.policy, temperature, analysis.action)
+    return analysis._replace(action=action)
+
+
+def unsearched(action: Array, policy: Array, value: Array) -> Analysis:
+    """The analysis of an agent that has a policy and no tree."""
+    return Analysis(
+        action, policy, policy, jnp.zeros(policy.shape, int), jnp.full_like(policy, jnp.nan), value
+    )
+
+
+def evaluator(env: Env, network: nn.Module, params: Params) -> Evaluate:
+    return lambda keys, states: predict(env, network, params, jax.vmap(env.observe)(states))[:2]
+
+
+class NetworkAgent(Agent, kw_only=True):
+    """A network with search, or alone if the search has 0 simulations."""
+
+    network: nn.Module = struct.field(pytree_node=False)
+    params: Params = struct.field(repr=False)
+    search: SearchSettings
+
+    def decide(self, keys: Array, states: State, moves: Array) -> Analysis:
+        evaluate = evaluator(self.env, self.network, self.params)
+        if self.search.simulations:
+            return search(self.env, evaluate, self.search, keys, states, moves).analysis
+        logits, values = evaluate(keys, states)
+        logits = mask(logits, jax.vmap(self.env.legal_action_mask)(states))
+        return unsearched(logits.argmax(-1), jax.nn.softmax(logits), values)

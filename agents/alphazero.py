@@ -1,0 +1,126 @@
+"""AlphaZero: search makes the targets, and the network learns them."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from agents import optimiser, replay
+from agents.agent import Agent, NetworkAgent, evaluator
+from agents.games import NO_MOVE, Game, advance, new_game
+from agents.learner import Learner, LearnerState, Tally
+from agents.network import Params, predict
+from agents.replay import Examples, Labels, Position
+from agents.search import SearchSettings, search
+from agents.search.loop import fold_in, mask
+from envs.base import choose
+
+
+class Experience(NamedTuple):
+    games: Game
+    window: Position
+    labels: Labels
+
+
+class AlphaZero(Learner):
+    def initialise(self, key: Array) -> LearnerState:
+        network_key, games_key = jax.random.split(key)
+        keys = jax.random.split(games_key, self.self_play_settings.games)
+        games = jax.vmap(self._new_game)(keys)
+        view, _ = self.env.canonical(self.env.observe(self.env.init(key)))
+        params = self.network.init(network_key, view[None], False)
+
+        # However short the window, it holds the whole of any game that ends in the newest generation.
+        moves = self.self_play_settings.moves
+        length = max(self.training_settings.window * moves, moves + self.env.max_steps)
+        _, position = jax.eval_shape(self.move, params, games, keys)
+        window = jax.tree.map(lambda x: jnp.zeros((len(keys), length, *x.shape[1:]), x.dtype), position)
+        experience = Experience(games, window, self._label(window))
+        return LearnerState(params, optimiser.start(self.training_settings, params), experience)
+
+    def move(self, params: Params, games: Game, keys: Array) -> tuple[Game, Position]:
+        """The self-play step: search every game, play the move, and note what there is to learn."""
+        env, states = self.env, games.state
+        found, blunder, _ = search(
+            env, evaluator(env, self.network, params), self.search, keys, states, games.moves
+        )
+        games = jax.vmap(functools.partial(advance, env))(games, found.action)
+        player = jax.vmap(env.current_player)(states)
+        return games, Position(
+            observation=jax.vmap(lambda state: replay.store(env.observe(state)))(states),
+            legal=jax.vmap(env.legal_action_mask)(states),
+            policy=found.policy.astype(jnp.float16),
+            value=jnp.where(player == 0, found.value, -found.value),
+            player=player.astype(jnp.int8),
+            blunder=blunder,
+            learnable=jnp.ones_like(blunder),
+            ended=jax.vmap(env.is_terminal)(games.state),
+            result=jax.vmap(env.rewards)(games.state)[:, 0].astype(jnp.float32),
+        )
+
+    def self_play(self, params: Params, experience: Experience, keys: Array) -> tuple[Experience, Tally]:
+        def step(carry: tuple[Game, Game], number: Array) -> tuple[tuple[Game, Game], tuple[Position, Array]]:
+            games, position = self.move(params, carry[0], fold_in(keys, 2 * number))
+            fresh = jax.vmap(self._new_game)(fold_in(keys, 2 * number + 1))
+            carry = jax.vmap(choose)(position.ended, (fresh, games), (games, carry[1]))
+            return carry, (position, games.moves)
+
+        moves, games = self.self_play_settings.moves, experience.games
+        none_finished = games._replace(record=jnp.full_like(games.record, NO_MOVE))
+        (games, finished), steps = jax.lax.scan(step, (games, none_finished), jnp.arange(moves))
+        latest, lengths = jax.tree.map(lambda x: x.swapaxes(0, 1), steps)
+        window = replay.append(experience.window, latest)
+        labels = self._label(window)
+
+        just_ended = window.legal.any(-1) & (labels.end >= labels.end.shape[1] - moves)
+        tally = Tally(
+            positions=jnp.full(len(keys), moves),
+            evaluations=jnp.full(len(keys), moves * (self.search.simulations + 1)),
+            games=latest.ended.sum(1),
+            black_wins=(latest.ended & (latest.result > 0)).sum(1),
+            draws=(latest.ended & (latest.result == 0)).sum(1),
+            length=(latest.ended * lengths).sum(1),
+            labelled=just_ended.sum(1),
+            dropped=(just_ended & labels.dropped).sum(1),
+            record=finished.record,
+            opening=finished.opening,
+            result=jax.vmap(self.env.rewards)(finished.state)[:, 0],
+        )
+        return Experience(games, window, labels), tally
+
+    def loss(self, params: Params, batch: Examples) -> tuple[Array, tuple[Params, dict[str, Array]]]:
+        """Cross-entropy to the search's policy over the legal moves + value_weight * (v - target)^2."""
+        logits, values, params = predict(self.env, self.network, params, batch.observation, training=True)
+        log_policy = jnp.where(batch.legal, jax.nn.log_softmax(mask(logits, batch.legal)), 0)
+        policy_loss = _weighted_mean(-(batch.policy * log_policy).sum(-1), batch.policy_weight)
+        value_loss = _weighted_mean(optax.squared_error(values, batch.value), batch.value_weight)
+        loss = policy_loss + self.training_settings.value_weight * value_loss
+        return loss, (params, {"loss": loss, "policy_loss": policy_loss, "value_loss": value_loss})
+
+    def update(self, state: LearnerState, key: Array) -> tuple[LearnerState, dict[str, Array]]:
+        settings, (averaged, training, experience) = self.training_settings, state
+        batch = replay.sample(
+            self.env, key, experience.window, experience.labels, settings.batch_size, settings.symmetries
+        )
+        gradient, (params, losses) = jax.grad(
+            lambda weights: self.loss({**training.params, "params": weights}, self.spread(batch)),
+            has_aux=True,
+        )(training.params["params"])
+        training = optimiser.step(settings, training._replace(params=params), gradient)
+        return LearnerState(optimiser.average(settings, averaged, training), training, experience), losses
+
+    def agent(self, params: Params, search: SearchSettings) -> Agent:
+        return NetworkAgent(env=self.env, network=self.network, params=params, search=search)
+
+    def _new_game(self, key: Array) -> Game:
+        return new_game(self.env, key, most=self.self_play_settings.random_opening)
+
+    def _label(self, window: Position) -> Labels:
+        return jax.vmap(replay.label, (0, None))(window, self.training_settings.td_lambda)
+
+
+def _weighted_mean(values: Array, weights: Array) -> Array:
+    return (values * weights).sum() / jnp.maximum(weights.sum(), 1)

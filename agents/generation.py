@@ -1,0 +1,60 @@
+"""A learner's functions, compiled and sharded over its mesh.
+
+The learner is an argument of each, so runs that differ only in traced settings share the compilations.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.sharding import NamedSharding, PartitionSpec
+
+from agents.learner import BATCH_AXIS, Learner, LearnerState, Tally
+from agents.network import Params
+
+_EVERYWHERE, _BY_LANE = PartitionSpec(), PartitionSpec(BATCH_AXIS)
+
+
+def shardings(learner: Learner) -> LearnerState:
+    return LearnerState(*(NamedSharding(learner.mesh, spec) for spec in (_EVERYWHERE, _EVERYWHERE, _BY_LANE)))
+
+
+@jax.jit
+def initialise(learner: Learner, key: Array) -> LearnerState:
+    return jax.lax.with_sharding_constraint(learner.initialise(key), shardings(learner))
+
+
+@functools.partial(jax.jit, donate_argnames="experience")
+def self_play(learner: Learner, params: Params, experience: Any, key: Array) -> tuple[Any, Tally]:
+    """Each device plays its own lanes, without a word to the others. Keys go by lane, not by device."""
+    play = jax.shard_map(
+        type(learner).self_play,
+        mesh=learner.mesh,
+        in_specs=(_EVERYWHERE, _EVERYWHERE, _BY_LANE, _BY_LANE),
+        out_specs=_BY_LANE,
+        check_vma=False,  # Otherwise every game's loops would have to mark their constants as varying.
+    )
+    return play(learner, params, experience, jax.random.split(key, learner.self_play_settings.games))
+
+
+@jax.jit
+def update(
+    learner: Learner, state: LearnerState, key: Array, call: int
+) -> tuple[Params, Any, dict[str, Array]]:
+    """The generation's `call`-th group of updates: new params, new training state and mean losses."""
+    count = learner.training_settings.updates_per_call
+
+    def one(carry: tuple[Params, Any], number: Array) -> tuple[tuple[Params, Any], dict[str, Array]]:
+        after, losses = learner.update(
+            LearnerState(*carry, state.experience), jax.random.fold_in(key, number)
+        )
+        return (after.params, after.training), losses
+
+    if count == 1:  # On a CPU, a convolution's gradient is many times slower inside a scan.
+        carry, losses = one(state[:2], jnp.asarray(call))
+    else:
+        carry, losses = jax.lax.scan(one, state[:2], call * count + jnp.arange(count))
+    params, training = jax.lax.with_sharding_constraint(carry, shardings(learner).params)
+    return params, training, jax.tree.map(jnp.mean, losses)

@@ -1,0 +1,87 @@
+"""What the generation loop asks of a way of learning."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+from flax import struct
+from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from agents.agent import Agent
+from agents.network import Params
+from agents.optimiser import TrainingSettings
+from agents.search import SearchSettings
+from agents.settings import setting, settings
+from envs import Env
+
+BATCH_AXIS = "batch"
+"""The name of the mesh's one axis."""
+
+
+@settings
+class SelfPlaySettings:
+    games: int = setting(256, "games played side by side, over all devices", low=1, high=2**24)
+    moves: int = setting(16, "moves in each of them a generation", low=1, high=1e6)
+    random_opening: int = setting(0, "each game starts with 0 to this many random moves", high=1000)
+    saved_games: int = setting(8, "finished games kept from each generation", high=1e6)
+
+
+class LearnerState(NamedTuple):
+    """All that a run needs to go on.
+
+    Attributes:
+      params: what plays. Every generation's are kept.
+      training: the optimiser's side; the same on every device.
+      experience: games in flight and replay. Every leaf starts with the lane axis, which is sharded.
+    """
+
+    params: Params
+    training: Any
+    experience: Any
+
+
+class Tally(NamedTuple):
+    """What each lane did in one generation. From `games` on, only games that finished count."""
+
+    positions: Array
+    evaluations: Array
+    games: Array
+    black_wins: Array
+    draws: Array
+    length: Array  # their moves, random openings included
+    labelled: Array  # their searched positions
+    dropped: Array  # those of them lost to blunders
+    record: Array  # int32[max_steps]: the last of them, padded with -1
+    opening: Array  # its random moves
+    result: Array  # its reward for Black
+
+
+class Learner(struct.PyTreeNode, kw_only=True):
+    """Four pure functions and the settings that they read. A subclass is a pytree too."""
+
+    env: Env = struct.field(pytree_node=False)
+    network: nn.Module = struct.field(pytree_node=False)
+    search: SearchSettings
+    self_play_settings: SelfPlaySettings
+    training_settings: TrainingSettings
+    mesh: Mesh = struct.field(pytree_node=False)
+
+    def initialise(self, key: Array) -> LearnerState:
+        raise NotImplementedError
+
+    def self_play(self, params: Params, experience: Any, keys: Array) -> tuple[Any, Tally]:
+        """One generation of play in one device's lanes, with a key for each."""
+        raise NotImplementedError
+
+    def update(self, state: LearnerState, key: Array) -> tuple[LearnerState, dict[str, Array]]:
+        """One step of learning, and its losses by name, `loss` among them. Experience stays as it is."""
+        raise NotImplementedError
+
+    def agent(self, params: Params, search: SearchSettings) -> Agent:
+        """What acts with these parameters."""
+        raise NotImplementedError
+
+    def spread(self, batch: Any) -> Any:
+        """Splits a batch over the devices by its first axis."""
+        return jax.lax.with_sharding_constraint(batch, NamedSharding(self.mesh, PartitionSpec(BATCH_AXIS)))

@@ -1,0 +1,88 @@
+"""A residual network with policy and value heads, and how any network is applied to a game."""
+
+import math
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from agents.settings import setting, settings
+from envs import Env
+
+Params = Any
+"""A network's Flax variables, as a plain nested dict."""
+
+
+@settings
+class NetworkSettings:
+    name: str = setting("resnet", "resnet, or your own Flax module as module:Class")
+    blocks: int = setting(3, "residual blocks, of two convolutions each", high=200)
+    channels: int = setting(32, "channels in the trunk", low=1, high=4096)
+    dtype: str = setting(
+        "float32", "of the computation; parameters stay float32", choices=("float32", "bfloat16")
+    )
+
+
+def global_pool(x: Array) -> Array:
+    """[B, H, W, C] to [B, 2C]: each channel's mean and maximum over the board."""
+    return jnp.concatenate([x.mean((1, 2)), x.max((1, 2))], -1)
+
+
+class ResNet(nn.Module):
+    """Observations [B, ...] to (logits [B, A], values [B] in [-1, 1]).
+
+    Every second block adds a bias computed from the whole board, as in KataGo. Blocks start as the
+    identity, which lets the network train without normalisation. An observation that is not
+    [rows, columns, planes] is treated as a board of one point.
+    """
+
+    num_actions: int
+    settings: NetworkSettings
+
+    @nn.compact
+    def __call__(self, observations: Array, training: bool = False) -> tuple[Array, Array]:
+        channels, dtype = self.settings.channels, jnp.dtype(self.settings.dtype)
+        x = observations.astype(dtype)
+        x = x if x.ndim == 4 else x.reshape(len(x), 1, 1, -1)
+        kernel = (min(3, x.shape[1]), min(3, x.shape[2]))
+        he, zeros = nn.initializers.he_uniform(), nn.initializers.zeros
+
+        def convolve(x: Array, name: str, init: Any = he) -> Array:
+            return nn.Conv(channels, kernel, dtype=dtype, kernel_init=init, name=name)(x)
+
+        def dense(x: Array, features: int, name: str, init: Any = he) -> Array:
+            return nn.Dense(features, dtype=dtype, kernel_init=init, name=name)(x)
+
+        x = convolve(x, "stem")
+        for block in range(self.settings.blocks):
+            y = convolve(nn.relu(x), f"block{block}_a")
+            if block % 2:
+                y += dense(global_pool(nn.relu(y)), channels, f"block{block}_pool", zeros)[:, None, None]
+            x += convolve(nn.relu(y), f"block{block}_b", zeros)
+        x = nn.relu(x)
+
+        small = nn.initializers.variance_scaling(0.01, "fan_in", "uniform")
+        summary = nn.relu(dense(global_pool(x), 2 * channels, "summary"))
+        value = dense(summary, 1, "value", small)[:, 0]
+        off_board = self.num_actions - math.prod(x.shape[1:3])
+        if off_board in (0, 1):  # An action for each point, and perhaps a pass or swap.
+            logits = dense(x, 1, "points", small).reshape(len(x), -1)
+            if off_board:
+                logits = jnp.concatenate([logits, dense(summary, 1, "off_board", small)], -1)
+        else:
+            logits = dense(x.reshape(len(x), -1), self.num_actions, "actions", small)
+        return logits.astype(jnp.float32), jnp.tanh(value.astype(jnp.float32))
+
+
+def predict(
+    env: Env, network: nn.Module, params: Params, observations: Array, training: bool = False
+) -> tuple[Array, Array, Params]:
+    """(logits, values, variables), through the game's canonical view. Training updates batch statistics."""
+    views, indices = jax.vmap(env.canonical)(observations)
+    mutable = ["batch_stats"] if training else []
+    (logits, values), statistics = network.apply(params, views, training, mutable=mutable)
+    if indices is not None:
+        logits = jnp.take_along_axis(logits, indices, -1)
+    return logits.astype(jnp.float32), values.astype(jnp.float32), {**params, **statistics}

@@ -1,0 +1,106 @@
+"""The replay window: each lane's latest positions in the order of play, [lanes, length, ...].
+
+A lane plays one game after another. Labels are worked out afresh from the whole window, so a game
+that spans generations is labelled like any other once it ends.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from envs import Env
+
+
+class Position(NamedTuple):
+    """A position of self-play and what its move led to. All zeros is an empty slot."""
+
+    observation: Array  # see `store`
+    legal: Array  # bool[A]
+    policy: Array  # float16[A]
+    value: Array  # the search's, for Black
+    player: Array
+    blunder: Array
+    learnable: Array
+    ended: Array  # the move ended the game
+    result: Array  # Black's reward, if so
+
+
+class Labels(NamedTuple):
+    value: Array  # the target, for the mover
+    usable: Array
+    dropped: Array  # for a later blunder
+    end: Array  # the slot of the game's last move; -1 while it goes on
+
+
+class Examples(NamedTuple):
+    observation: Array
+    legal: Array
+    policy: Array
+    value: Array
+    policy_weight: Array
+    value_weight: Array
+
+
+def store(observation: Array) -> Array:
+    """One observation, flat, and eight to a byte if it is boolean."""
+    return jnp.packbits(observation.ravel()) if observation.dtype == bool else observation.ravel()
+
+
+def append(window: Position, latest: Position) -> Position:
+    return jax.tree.map(lambda old, new: jnp.concatenate([old[:, new.shape[1] :], new], 1), window, latest)
+
+
+def label(lane: Position, td_lambda: float) -> Labels:
+    """Labels one lane, from its newest position back.
+
+    target(t) = (1 - lambda) * search value(t) + lambda * target(t + 1), and after the last move the
+    target is the result. Positions before a game's last blunder are dropped.
+    """
+
+    def back(later: tuple[Array, ...], now: tuple[Array, Position]) -> tuple[tuple[Array, ...], Labels]:
+        (target, spoiled, end), (slot, position) = later, now
+        target = (1 - td_lambda) * position.value + td_lambda * jnp.where(
+            position.ended, position.result, target
+        )
+        spoiled, end = spoiled & ~position.ended, jnp.where(position.ended, slot, end)
+        usable = position.learnable & (end >= 0) & ~spoiled
+        labels = Labels(jnp.where(position.player == 0, target, -target), usable, spoiled, end)
+        return (target, spoiled | position.blunder, end), labels
+
+    start = (jnp.float32(0), jnp.bool(False), jnp.int32(-1))
+    return jax.lax.scan(back, start, (jnp.arange(len(lane.ended)), lane), reverse=True)[1]
+
+
+def sample(env: Env, key: Array, window: Position, labels: Labels, size: int, augment: bool) -> Examples:
+    """Draws usable positions uniformly, each under a random symmetry. With none to draw, all weights are 0."""
+    slot_key, symmetry_key = jax.random.split(key)
+    counts = jnp.cumsum(labels.usable.ravel())
+    drawn = jnp.searchsorted(counts, jax.random.randint(slot_key, (size,), 0, counts[-1]), side="right")
+    at = jnp.divmod(drawn % len(counts), labels.usable.shape[1])
+    position, labels = jax.tree.map(lambda x: x[at], (window, labels))
+
+    seen = jax.eval_shape(lambda: env.observe(env.init(key)))
+    observation, legal, policy = position.observation, position.legal, position.policy.astype(jnp.float32)
+    if seen.dtype == bool:
+        observation = jnp.unpackbits(observation, -1, seen.size).astype(bool)
+    if augment and env.symmetries:
+        which = jax.random.randint(symmetry_key, (size,), 0, len(env.symmetries))
+        entries, actions = (jnp.asarray(table)[which] for table in symmetry_tables(env))
+        observation = jnp.take_along_axis(observation, entries, -1)
+        legal, policy = (jnp.take_along_axis(x, actions, -1) for x in (legal, policy))
+    # The result of a game says little about the position in which its last blunder was chosen.
+    weights = labels.usable, labels.usable & ~position.blunder
+    return Examples(observation.reshape(size, *seen.shape), legal, policy, labels.value, *weights)
+
+
+def symmetry_tables(env: Env) -> tuple[np.ndarray, np.ndarray]:
+    """For each symmetry, where each entry of a flat observation, and each action, comes from."""
+    entries = np.arange(math.prod(env.observation_shape)).reshape(env.observation_shape)
+    return (
+        np.stack([symmetry.observation(entries).ravel() for symmetry in env.symmetries]),
+        np.stack([np.argsort(symmetry.actions) for symmetry in env.symmetries]),
+    )
