@@ -1,0 +1,5 @@
+import sys
+
+from gibbszero.cli import main
+
+sys.exit(main())

@@ -1,0 +1,63 @@
+"""From a config to the learner that it describes, on the devices that will run it."""
+
+from collections.abc import Sequence
+
+import flax.linen as nn
+import jax
+from jax.sharding import Mesh
+
+from agents.alphazero import AlphaZero
+from agents.learner import BATCH_AXIS, Learner
+from agents.network import ResNet
+from envs.registry import import_class
+from gibbszero.config import Config
+from gibbszero.errors import UsageError
+
+NETWORKS: dict[str, type] = {"resnet": ResNet}
+LEARNERS: dict[str, type] = {"alphazero": AlphaZero}
+PLATFORMS = ("cpu", "gpu", "tpu")
+
+
+def find_devices(platform: str | None = None, count: int | None = None) -> list[jax.Device]:
+    """The first `count` devices of a platform. A platform that is asked for is never replaced by another."""
+    if platform not in (None, *PLATFORMS):
+        raise UsageError(f"the platform must be {' or '.join(PLATFORMS)}, not {platform!r}")
+    try:
+        devices = jax.devices(platform)
+    except RuntimeError as error:
+        advice = "`make install ACCELERATOR=cuda` (or tpu) installs that build of JAX"
+        raise UsageError(f"no {platform or 'usable'} device: {str(error).rstrip('.')}. {advice}") from None
+    if count is not None and not 1 <= count <= len(devices):
+        raise UsageError(f"devices must be from 1 to the {len(devices)} that there are, not {count}")
+    return devices[:count]
+
+
+def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -> Learner:
+    """On the first device, unless others are given."""
+    devices = devices or jax.devices()[:1]
+    for name in ("self_play.games", "training.batch_size"):
+        if (size := config.flat()[name]) % len(devices):
+            raise UsageError(f"{name} ({size}) must be a multiple of the number of devices ({len(devices)})")
+    network = _find_class("network.name", config.network.name, NETWORKS, nn.Module)
+    return _find_class("learner", config.learner, LEARNERS, Learner)(
+        env=config.game,
+        network=network(config.game.num_actions, config.network),
+        search=config.search,
+        self_play_settings=config.self_play,
+        training_settings=config.training,
+        mesh=Mesh(devices, (BATCH_AXIS,)),
+    )
+
+
+def _find_class(setting: str, name: str, ours: dict[str, type], base: type) -> type:
+    if name.lower() in ours:
+        return ours[name.lower()]
+    try:
+        found = import_class(name)
+    except ImportError as error:
+        raise UsageError(
+            f"{setting} must be {' or '.join(ours)}, or your own module:Class: {error}"
+        ) from None
+    if not issubclass(found, base):
+        raise UsageError(f"{setting} {name} is not a subclass of {base.__module__}.{base.__name__}")
+    return found

@@ -1,0 +1,138 @@
+"""A run's complete settings, addressed by dotted names such as `search.softmax_temp`."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import envs
+from agents.learner import SelfPlaySettings
+from agents.network import NetworkSettings
+from agents.optimiser import TrainingSettings
+from agents.search import SearchSettings
+from agents.settings import changed, setting, settings
+from envs.registry import name_of, split_spec
+from gibbszero.errors import MISTAKES, UsageError, suggestion
+
+STOPPING_RULE = ("generations", "seconds")
+
+
+@settings
+class CheckpointSettings:
+    keep_every: int = setting(0, "keep the full state of every Nth generation, besides the newest two")
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    game: envs.Env = dataclasses.field(default_factory=lambda: envs.Hex(size=5))
+    seed: int = setting(0, "of every random choice", high=2**32 - 1)
+    generations: int | None = setting(None, "stop at this generation", kind=int)
+    seconds: float | None = setting(None, "stop with the first generation to end after this long", kind=float)
+    init_from: str = setting("", "start from RUN@GENERATION, with these settings")
+    learner: str = setting("alphazero", "alphazero, or your own as module:Class")
+    search: SearchSettings = dataclasses.field(default_factory=SearchSettings)
+    network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
+    self_play: SelfPlaySettings = dataclasses.field(default_factory=SelfPlaySettings)
+    training: TrainingSettings = dataclasses.field(default_factory=TrainingSettings)
+    checkpoints: CheckpointSettings = dataclasses.field(default_factory=CheckpointSettings)
+
+    def replace(self, changes: Mapping[str, Any]) -> "Config":
+        """A copy with these settings, given by dotted name or in nested tables.
+
+        Giving `generations` or `seconds` replaces the whole stopping rule.
+        """
+        values = flatten(changes)
+        if any(name in values for name in STOPPING_RULE):
+            values = dict.fromkeys(STOPPING_RULE) | values
+        known = dict(setting_fields())
+        groups: dict[str, dict[str, Any]] = {}
+        for name, value in values.items():
+            if name not in known and name.partition(".")[0] != "game":
+                raise UsageError(f"unknown setting {name}{suggestion(name, known)}")
+            section, _, leaf = ("game.name" if name == "game" else name).rpartition(".")
+            groups.setdefault(section, {})[leaf] = value
+        try:
+            game = _changed_game(self.game, groups.pop("game", {}))
+            config = changed(self, **groups.pop("", {}))
+            for section in groups.keys() - {field.name for field in dataclasses.fields(self)}:
+                raise UsageError(f"unknown table {section}")
+            sections = {
+                name: changed(getattr(self, name), f"{name}.", **group) for name, group in groups.items()
+            }
+        except MISTAKES as error:
+            raise UsageError(str(error)) from None
+        return dataclasses.replace(config, game=game, **sections)
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting by its dotted name."""
+        return flatten(dataclasses.asdict(self) | {"game": game_table(self.game)})
+
+    def checked(self) -> "Config":
+        """This config, if each value is in range and they agree with one another."""
+        config = self.replace(
+            {name: value for name, value in self.flat().items() if not name.startswith("game.")}
+        )
+        try:
+            config.search.check_backend()
+        except MISTAKES as error:
+            raise UsageError(str(error)) from None
+        if config.training.updates % config.training.updates_per_call:
+            raise UsageError(
+                f"training.updates ({config.training.updates}) must be a multiple of "
+                f"training.updates_per_call ({config.training.updates_per_call})"
+            )
+        return config
+
+
+def setting_fields(record: Any = None, prefix: str = "") -> Iterator[tuple[str, dataclasses.Field]]:
+    """Every setting but the game's, by dotted name."""
+    record = record or Config()
+    for field in dataclasses.fields(record):
+        if "rule" in field.metadata:
+            yield prefix + field.name, field
+        elif field.name != "game":
+            yield from setting_fields(getattr(record, field.name), f"{field.name}.")
+
+
+def flatten(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables by dotted name, in lower case and with underscores for dashes."""
+    flat: dict[str, Any] = {}
+    for key, value in tables.items():
+        name = prefix + str(key).strip().lower().replace("-", "_")
+        inner = flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+        for repeated in flat.keys() & inner.keys():
+            raise UsageError(f"{repeated} is given twice")
+        flat |= inner
+    return flat
+
+
+def game_table(game: envs.Env) -> dict[str, Any]:
+    return {"name": name_of(game), **dataclasses.asdict(game)}
+
+
+def _changed_game(game: envs.Env, changes: dict[str, Any]) -> envs.Env:
+    """A name, which may carry options, starts afresh. Options alone change the present game."""
+    if not changes:
+        return game
+    base = changes.pop("name", None)
+    if isinstance(base, str):
+        name, options = split_spec(base)
+    elif base is None or isinstance(base, envs.Env):
+        name, options = name_of(base or game), _chosen_options(base or game)
+    else:
+        raise UsageError(f"game must be a name such as hex or go:size=7, not {base!r}")
+    options = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in (options | changes).items()
+    }
+    return envs.make(name, **options)
+
+
+def _chosen_options(game: envs.Env) -> dict[str, Any]:
+    """The options that the game does not derive itself, so that Go's move limit follows a new size."""
+    options = dataclasses.asdict(game)
+    for field in dataclasses.fields(game):
+        rest = {key: value for key, value in options.items() if key != field.name}
+        try:
+            options = rest if type(game)(**rest) == game else options
+        except (TypeError, ValueError):
+            continue
+    return options

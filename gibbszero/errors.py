@@ -1,0 +1,27 @@
+"""The two ways in which a command fails."""
+
+import difflib
+from collections.abc import Iterable
+
+from agents.settings import SettingError
+from envs import GameError
+
+
+class UsageError(ValueError):
+    """A user's mistake, found before anything is changed."""
+
+
+class TrainingError(RuntimeError):
+    """A run that cannot go on. Its last checkpoint is intact."""
+
+
+MISTAKES = (UsageError, SettingError, GameError)
+"""What exits with status 2. Each is a ValueError."""
+
+
+def suggestion(wrong: str, known: Iterable[str]) -> str:
+    """A hint to append to an error, if one of the known names is close."""
+    names = list(known)
+    close = [name for name in names if name.endswith("." + wrong.rpartition(".")[2].lstrip("-"))]
+    close = close or difflib.get_close_matches(wrong, names, 1, 0.75)
+    return f" (did you mean {close[0]}?)" if close else ""

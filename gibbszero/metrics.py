@@ -1,0 +1,69 @@
+"""One generation's row of metrics. docs/runs.md defines each column."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+
+from agents.agent import Agent
+from agents.learner import Learner, Tally
+from agents.network import Params
+from envs import Env
+
+Row = dict[str, Any]
+
+NOTHING_YET: Row = dict.fromkeys(("generation", "games", "positions", "evaluations", "updates", "seconds"), 0)
+
+
+def network_alone(learner: Learner, params: Params) -> Agent:
+    return learner.agent(params, dataclasses.replace(learner.search.to_win(), simulations=0))
+
+
+@jax.jit
+def opening_policy(agent: Agent) -> jax.Array:
+    return agent.analyze(agent.env.init(jax.random.key(0))).prior
+
+
+def opening_metrics(agent: Agent) -> Row:
+    policy = np.asarray(opening_policy(agent), float)
+    return {
+        "opening_entropy": float(-(policy * np.log(np.where(policy > 0, policy, 1))).sum()),
+        "opening_top_share": float(policy.max()),
+        "opening_move": agent.env.format_move(int(policy.argmax())),
+    }
+
+
+def play_metrics(
+    previous: Row, tally: Tally, updates: int, play_seconds: float, update_seconds: float
+) -> Row:
+    """Running totals, and figures of this generation's play. A share of no games is None."""
+    sums = {name: int(np.sum(getattr(tally, name), dtype=np.int64)) for name in Tally._fields[:8]}
+
+    def ratio(part: str, whole: str) -> float | None:
+        return sums[part] / sums[whole] if sums[whole] else None
+
+    return {
+        "generation": previous["generation"] + 1,
+        **{name: previous[name] + sums[name] for name in ("games", "positions", "evaluations")},
+        "updates": previous["updates"] + updates,
+        "black_win_rate": ratio("black_wins", "games"),
+        "draw_rate": ratio("draws", "games"),
+        "game_length": ratio("length", "games"),
+        "blunder_dropped_share": ratio("dropped", "labelled"),
+        "positions_per_second": round(sums["positions"] / play_seconds, 1),
+        "evaluations_per_second": round(sums["evaluations"] / play_seconds, 1),
+        "updates_per_second": round(updates / update_seconds, 2),
+    }
+
+
+def finished_games(env: Env, tally: Tally, count: int) -> list[Row]:
+    """The last game of each of the first lanes that finished one."""
+    return [
+        {
+            "moves": [env.format_move(action) for action in tally.record[lane] if action >= 0],
+            "opening": int(tally.opening[lane]),
+            "result": float(tally.result[lane]),
+        }
+        for lane in np.flatnonzero(tally.games)[:count]
+    ]

@@ -1,0 +1,126 @@
+"""The generation loop: self-play, updates, metrics, checkpoint."""
+
+import dataclasses
+import logging
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+import numpy as np
+from jax import Array
+
+from agents import generation
+from agents.learner import Learner, LearnerState
+from gibbszero import memory, metrics
+from gibbszero.assembly import build_learner, find_devices
+from gibbszero.config import Config
+from gibbszero.errors import TrainingError, UsageError
+from gibbszero.metrics import Row
+from gibbszero.runs import provenance
+from gibbszero.runs.forking import read_fork
+from gibbszero.runs.run import CONFIG, Run
+from gibbszero.runs.writer import check_folder, claim
+
+_log = logging.getLogger("gibbszero")
+
+
+def train(
+    config: Config,
+    out: str | os.PathLike[str],
+    on_generation: Callable[[Row], object] | None = None,
+    *,
+    platform: str | None = None,
+    devices: int | None = None,
+) -> Run:
+    """Trains in the folder `out` until the config's stopping rule, resuming the run that it holds.
+
+    Args:
+      on_generation: called with each trained generation's metrics, once it is saved.
+      platform: "cpu", "gpu" or "tpu"; by default JAX's choice.
+      devices: how many to use; by default all.
+
+    Raises:
+      UsageError: before anything is compiled or changed.
+      TrainingError: for a loss that is not finite, or a save that fails.
+    """
+    started, path = time.monotonic(), Path(out).expanduser()
+    config = check_folder(path, config.checked())
+    if config.generations is None and config.seconds is None:
+        raise UsageError("the run would never stop: set generations or seconds")
+    chosen = find_devices(platform, devices)
+    learner = build_learner(config, chosen)
+    memory.check_fits(config, learner)
+    like = jax.eval_shape(lambda: learner.initialise(jax.random.key(0)))
+    fork = read_fork(config, like) if config.init_from and not (path / CONFIG).exists() else None
+    config = dataclasses.replace(config, init_from=fork.source) if fork else config
+
+    with claim(path) as writer, jax.default_device(chosen[0]):
+        check_folder(path, config)  # Another process may have come and gone in the meantime.
+        if row := writer.newest():
+            state = jax.device_put(writer.load_state(row["generation"], like), generation.shardings(learner))
+            _log.info("Resuming %s after generation %d", path, row["generation"])
+        elif config.init_from:
+            fork = fork or read_fork(config, like)
+        newest = row["generation"] if row else -1
+        reached = dataclasses.replace(config, generations=newest)
+        is_past = config.generations is not None and config.generations < newest
+        writer.begin(reached if is_past else config, newest, provenance.describe(newest + 1, chosen))
+        earlier_seconds = row["seconds"] if row else 0
+
+        def finish(state: LearnerState, row: Row, games: list[Row]) -> Row:
+            row = row | metrics.opening_metrics(metrics.network_alone(learner, state.params))
+            row["seconds"] = round(earlier_seconds + time.monotonic() - started, 3)
+            writer.save(config, state, row, games)
+            return row
+
+        if not row:
+            state = generation.initialise(learner, _key(config, 0))
+            state = jax.device_put(fork.onto(state, config) if fork else state, generation.shardings(learner))
+            row = finish(state, metrics.NOTHING_YET, [])
+        while config.generations is None or row["generation"] < config.generations:
+            state, row, games = _generation(learner, state, row, _key(config, row["generation"] + 1))
+            row = finish(state, row, games)
+            if on_generation:
+                on_generation(dict(row))
+            if config.seconds is not None and time.monotonic() - started >= config.seconds:
+                break
+    return Run(path)
+
+
+def _key(config: Config, number: int) -> Array:
+    """A generation's randomness follows from the seed and its number, so resuming needs no saved key."""
+    return jax.random.fold_in(jax.random.key(np.uint32(config.seed)), number)
+
+
+def _generation(
+    learner: Learner, state: LearnerState, previous: Row, key: Array
+) -> tuple[LearnerState, Row, list[Row]]:
+    play_key, update_key = jax.random.split(key)
+    settings, start = learner.training_settings, time.perf_counter()
+    experience, tally = generation.self_play(learner, state.params, state.experience, play_key)
+    tally, played = jax.device_get(tally), time.perf_counter()
+
+    state, history = state._replace(experience=experience), []
+    for call in range(settings.updates // settings.updates_per_call):
+        params, training, losses = generation.update(learner, state, update_key, call)
+        state = LearnerState(params, training, experience)
+        if history:  # Staying one call ahead keeps the device busy, and the queue short.
+            jax.block_until_ready(history[-1])
+        history.append(losses)
+    losses = jax.tree.map(lambda *values: float(np.mean(values, dtype=float)), *jax.device_get(history))
+
+    row = metrics.play_metrics(
+        previous, tally, settings.updates, played - start, time.perf_counter() - played
+    )
+    if not all(np.isfinite(x).all() for x in jax.tree.leaves((losses, jax.device_get(state.params)))):
+        raise TrainingError(
+            f"the loss or the weights became NaN or infinite in generation {row['generation']}, which was not saved. "
+            f"Generation {previous['generation']} is intact: fork it with --init-from and a lower learning rate"
+        )
+    return (
+        state,
+        row | losses,
+        metrics.finished_games(learner.env, tally, learner.self_play_settings.saved_games),
+    )
