@@ -34,6 +34,7 @@ class Labels(NamedTuple):
     usable: Array
     dropped: Array  # for a later blunder
     end: Array  # the slot of the game's last move; -1 while it goes on
+    order: Array  # the lane's slots, usable ones first
 
 
 class Examples(NamedTuple):
@@ -68,19 +69,22 @@ def label(lane: Position, td_lambda: float) -> Labels:
         )
         spoiled, end = spoiled & ~position.ended, jnp.where(position.ended, slot, end)
         usable = position.learnable & (end >= 0) & ~spoiled
-        labels = Labels(jnp.where(position.player == 0, target, -target), usable, spoiled, end)
+        labels = Labels(jnp.where(position.player == 0, target, -target), usable, spoiled, end, slot)
         return (target, spoiled | position.blunder, end), labels
 
     start = (jnp.float32(0), jnp.bool(False), jnp.int32(-1))
-    return jax.lax.scan(back, start, (jnp.arange(len(lane.ended)), lane), reverse=True)[1]
+    _, labels = jax.lax.scan(back, start, (jnp.arange(len(lane.ended)), lane), reverse=True)
+    return labels._replace(order=jnp.argsort(~labels.usable))
 
 
 def sample(env: Env, key: Array, window: Position, labels: Labels, size: int, augment: bool) -> Examples:
-    """Draws usable positions uniformly, each under a random symmetry. With none to draw, all weights are 0."""
+    """Draws usable positions uniformly, each under a random symmetry. With none, all weights are 0."""
     slot_key, symmetry_key = jax.random.split(key)
-    counts = jnp.cumsum(labels.usable.ravel())
-    drawn = jnp.searchsorted(counts, jax.random.randint(slot_key, (size,), 0, counts[-1]), side="right")
-    at = jnp.divmod(drawn % len(counts), labels.usable.shape[1])
+    counts = labels.usable.sum(1)
+    starts = jnp.cumsum(counts) - counts
+    drawn = jax.random.randint(slot_key, (size,), 0, counts.sum())
+    lanes = jnp.searchsorted(starts, drawn, side="right", method="compare_all") - 1
+    at = lanes, labels.order[lanes, drawn - starts[lanes]]
     position, labels = jax.tree.map(lambda x: x[at], (window, labels))
 
     seen = jax.eval_shape(lambda: env.observe(env.init(key)))

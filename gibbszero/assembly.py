@@ -1,5 +1,6 @@
 """From a config to the learner that it describes, on the devices that will run it."""
 
+import contextlib
 from collections.abc import Sequence
 
 import flax.linen as nn
@@ -16,12 +17,19 @@ from gibbszero.errors import UsageError
 NETWORKS: dict[str, type] = {"resnet": ResNet}
 LEARNERS: dict[str, type] = {"alphazero": AlphaZero}
 PLATFORMS = ("cpu", "gpu", "tpu")
+_MOST_CPU_DEVICES = 256
 
 
 def find_devices(platform: str | None = None, count: int | None = None) -> list[jax.Device]:
-    """The first `count` devices of a platform. A platform that is asked for is never replaced by another."""
+    """The first `count` devices of a platform. A platform that is asked for is never replaced by another.
+
+    The CPU is split into `count` devices, if JAX has not yet started.
+    """
     if platform not in (None, *PLATFORMS):
         raise UsageError(f"the platform must be {' or '.join(PLATFORMS)}, not {platform!r}")
+    if count is not None and 1 < count <= _MOST_CPU_DEVICES and platform in (None, "cpu"):
+        with contextlib.suppress(RuntimeError):  # JAX has started, and its devices are what they are.
+            jax.config.update("jax_num_cpu_devices", count)
     try:
         devices = jax.devices(platform)
     except RuntimeError as error:

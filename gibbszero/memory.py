@@ -54,7 +54,8 @@ def require(parts: dict[str, int], devices: list[jax.Device]) -> None:
             f"{_gib(size)} for {name}" for name, size in sorted(parts.items(), key=lambda p: -p[1])
         )
         raise UsageError(
-            f"these settings need about {_gib(sum(parts.values()))} of memory, and there is {_gib(available)}: {detail}"
+            f"these settings need about {_gib(sum(parts.values()))} of memory, "
+            f"and there is {_gib(available)}: {detail}"
         )
 
 

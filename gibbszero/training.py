@@ -116,8 +116,9 @@ def _generation(
     )
     if not all(np.isfinite(x).all() for x in jax.tree.leaves((losses, jax.device_get(state.params)))):
         raise TrainingError(
-            f"the loss or the weights became NaN or infinite in generation {row['generation']}, which was not saved. "
-            f"Generation {previous['generation']} is intact: fork it with --init-from and a lower learning rate"
+            f"the loss or the weights became NaN or infinite in generation {row['generation']}, which was "
+            f"not saved. Generation {previous['generation']} is intact: fork it with --init-from and a "
+            "lower training.learning_rate"
         )
     return (
         state,

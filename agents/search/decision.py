@@ -80,7 +80,7 @@ def search(
 
 
 def analyse_tree(tree: Tree, action: Array, prior: Array, policy: Array) -> Analysis:
-    """The position's value is the policy's mean of the move values, with the root's own for unvisited moves."""
+    """The position's value is the policy's mean over the moves; unvisited ones take the root's own."""
     visits, values = tree.children_visits[:, Tree.ROOT_INDEX], tree.summary().qvalues
     value = (policy * jnp.where(visits > 0, values, tree.raw_values[:, Tree.ROOT_INDEX, None])).sum(-1)
     return Analysis(action, prior, policy, visits, jnp.where(visits > 0, values, jnp.nan), value)

@@ -13,7 +13,7 @@ from envs import Env, State
 def run(
     env: Env, evaluate: Evaluate, settings: SearchSettings, key: Array, root: mctx.RootFnOutput, noise: Array
 ) -> mctx.PolicyOutput:
-    """`noise` [B] scales Gumbel's. PUCT's is already in the root, because mctx would waste it on illegal moves.
+    """`noise` [B] scales Gumbel's. PUCT's is already in the root: mctx would waste it on illegal moves.
 
     mctx does add nodes below a finished game, but a discount of 0 keeps them from counting.
     """

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--platform", type=str.lower, choices=PLATFORMS, help="fail unless this kind of device is there"
     )
-    parser.add_argument("--devices", type=int, metavar="N", help="how many devices to use [all]")
+    parser.add_argument("--devices", type=int, metavar="N", help="how many to use; splits a CPU [all]")
     parser.add_argument(
         "--game",
         dest=f"{_SETTING}game",
