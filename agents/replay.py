@@ -72,7 +72,7 @@ def label(lane: Position, td_lambda: float) -> Labels:
         labels = Labels(jnp.where(position.player == 0, target, -target), usable, spoiled, end, slot)
         return (target, spoiled | position.blunder, end), labels
 
-    start = (jnp.float32(0), jnp.bool(False), jnp.int32(-1))
+    start: tuple[Array, ...] = (jnp.float32(0), jnp.bool(False), jnp.int32(-1))
     _, labels = jax.lax.scan(back, start, (jnp.arange(len(lane.ended)), lane), reverse=True)
     return labels._replace(order=jnp.argsort(~labels.usable))
 

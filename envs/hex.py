@@ -137,7 +137,7 @@ class Hex(BoardEnv):
             to_play == 0, (black, white, black_reach, white_reach), (white, black, white_reach, black_reach)
         )
         winner = jnp.where(black_won, 0, jnp.where(white_won, 1, _NOBODY))
-        return HexState(*boards, player=jnp.int32(to_play), winner=jnp.int32(winner))
+        return HexState._make((*boards, jnp.int32(to_play), jnp.int32(winner)))
 
     def why_illegal(self, state: HexState, action: int) -> str:
         if action == self.grid.area:

@@ -46,15 +46,13 @@ class Config:
         known = dict(setting_fields())
         groups: dict[str, dict[str, Any]] = {}
         for name, value in values.items():
-            if name not in known and name.partition(".")[0] != "game":
+            if name not in known and "game" not in (name, name.rpartition(".")[0]):
                 raise UsageError(f"unknown setting {name}{suggestion(name, known)}")
             section, _, leaf = ("game.name" if name == "game" else name).rpartition(".")
             groups.setdefault(section, {})[leaf] = value
         try:
             game = _changed_game(self.game, groups.pop("game", {}))
             config = changed(self, **groups.pop("", {}))
-            for section in groups.keys() - {field.name for field in dataclasses.fields(self)}:
-                raise UsageError(f"unknown table {section}")
             sections = {
                 name: changed(getattr(self, name), f"{name}.", **group) for name, group in groups.items()
             }

@@ -47,7 +47,7 @@ def check_fits(config: Config, learner: Learner) -> None:
 
 def require(parts: dict[str, int], devices: list[jax.Device]) -> None:
     """Refuses these numbers of bytes, by what they are for, if the devices lack the room."""
-    limits = [(device.memory_stats() or {}).get("bytes_limit") for device in devices]
+    limits = [(device.memory_stats() or {}).get("bytes_limit", 0) for device in devices]
     available = sum(limits) if all(limits) else _host_memory()
     if sum(parts.values()) > available:
         detail = "; ".join(

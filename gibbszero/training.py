@@ -102,7 +102,8 @@ def _generation(
     experience, tally = generation.self_play(learner, state.params, state.experience, play_key)
     tally, played = jax.device_get(tally), time.perf_counter()
 
-    state, history = state._replace(experience=experience), []
+    state = state._replace(experience=experience)
+    history: list[dict[str, Array]] = []
     for call in range(settings.updates // settings.updates_per_call):
         params, training, losses = generation.update(learner, state, update_key, call)
         state = LearnerState(params, training, experience)

@@ -1,0 +1,54 @@
+# Each target first sets up a virtual environment from the pinned versions, if it has to.
+
+PYTHON ?= python3
+VENV ?= .venv
+# The build of JAX: cpu, cuda or tpu.
+ACCELERATOR ?= cpu
+# More flags for `make train`, such as ARGS="--seed 1".
+ARGS ?=
+OUT ?= runs/hex5
+
+ifeq ($(filter $(ACCELERATOR),cpu cuda tpu),)
+$(error ACCELERATOR must be cpu, cuda or tpu, not "$(ACCELERATOR)")
+endif
+
+BIN := $(VENV)/bin
+PLATFORM := $(if $(filter cuda,$(ACCELERATOR)),--platform gpu)$(if $(filter tpu,$(ACCELERATOR)),--platform tpu)
+INSTALLED := $(VENV)/installed-$(ACCELERATOR)
+
+.PHONY: train install test test-slow lint benchmark pins
+
+train: install
+	$(BIN)/python train.py hex5 --out "$(OUT)" $(PLATFORM) $(ARGS)
+
+install: $(INSTALLED)
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile
+
+test-slow: $(VENV)/installed-dev
+	$(BIN)/pytest -m slow
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/games.py
+	$(BIN)/python benchmarks/search.py
+
+# Pins the newest versions for every supported Python. Needs uv.
+pins:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \
+		--no-header --no-annotate --quiet -o constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "GibbsZero needs Python 3.11 or later: set PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter-out cpu,$*),[$*])'
+	touch $@
+
+$(VENV)/installed-dev: | $(INSTALLED)

@@ -1,0 +1,89 @@
+import dataclasses
+
+import pytest
+
+import envs
+import gibbszero as gz
+from gibbszero.config_files import to_toml
+
+TEXT = 'preset = "go5"\nseed = 3\n\n[game]\nkomi = 6\n\n[search]\nkind = "puct"\nsoftmax_temp = 1.25\n'
+MEANT = {"seed": 3, "game.komi": 6, "search.kind": "puct", "search.softmax_temp": 1.25}
+
+
+def load(tmp_path, data):
+    (tmp_path / "config.toml").write_bytes(data)
+    return gz.load_config(tmp_path / "config.toml")
+
+
+@pytest.mark.parametrize("name", gz.preset_names())
+def test_a_preset_is_valid_and_survives_toml(name, tmp_path):
+    config = gz.preset(name)
+    assert config.checked() == config == load(tmp_path, to_toml(config).encode())
+
+
+def test_the_presets_games():
+    assert {name: gz.preset(name).game for name in gz.preset_names()} == {
+        "hex5": envs.Hex(5, swap=False),
+        "go5": envs.Go(5, 7.5),
+        "go7": envs.Go(7, 9.5),
+        "go7-sai": envs.Go(7, 9.5),
+        "go9": envs.Go(9, 7.5),
+    }
+
+
+def test_a_config_is_frozen_and_hashable():
+    config = gz.preset("hex5", {"search.softmax_temp": 1.25})
+    assert len({config, gz.preset("hex5", {"search": {"softmax_temp": 1.25}}), gz.preset("hex5")}) == 2
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        config.search.softmax_temp = 1
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        TEXT.encode(),
+        TEXT.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
+        TEXT.replace("\n", "\r").encode(),
+        TEXT.encode("utf-16"),
+        TEXT.upper().replace("_", "-").encode(),
+    ],
+)
+def test_a_file_reads_however_it_was_saved(data, tmp_path):
+    assert load(tmp_path, data) == gz.preset("go5", MEANT)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "names no game"),
+        (b"seed = = 3", "not valid TOML"),
+        (b"\xff\x00\xfe", "not UTF-8"),
+        (b"#" * 2**21, "at most 1 MiB"),
+        (b'preset = "hex5"\nformat_version = 2', "format_version is 2"),
+        (b'preset = "hex5"\nseed = 1\nSEED = 2', "seed is given twice"),
+        (b'preset = "hex5"\nsoftmax_temp = 2', "did you mean search.softmax_temp"),
+        (b'preset = "hex5"\nsearch.softmax_temp = nan', "softmax_temp must be a number"),
+        (b'preset = "hex5"\nsearch.simulations = true', "simulations must be a whole number"),
+        (b'preset = "hex5"\ngame.komi = 3', "no option 'komi'"),
+        (b'preset = "hex5"\ngame.size.rows = 3', "game.size"),
+        (b"preset = 5", "unknown preset"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused_with_the_cause(data, cause, tmp_path):
+    with pytest.raises(gz.UsageError, match=cause):
+        load(tmp_path, data)
+
+
+def test_either_limit_replaces_the_stopping_rule():
+    timed = gz.preset("hex5", {"seconds": 5})
+    assert (timed.generations, timed.seconds) == (None, 5)
+    assert timed.replace({"generations": 3}).seconds is None
+    both = gz.preset("hex5", {"seconds": 5, "generations": 3})
+    assert (both.generations, both.seconds) == (3, 5)
+
+
+def test_a_new_size_keeps_chosen_options_and_derives_the_rest():
+    assert gz.preset("go7", {"game.size": 5}).game == envs.Go(5, 9.5, 50)
+    assert gz.preset("go7", {"game.max_steps": 60}).replace({"game.size": 5}).game == envs.Go(5, 9.5, 60)
+    assert gz.preset("go7", {"game": "hex:size=4", "game.swap": True}).game == envs.Hex(4, True)

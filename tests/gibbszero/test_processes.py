@@ -1,0 +1,72 @@
+"""Real processes: signals, kills and several devices."""
+
+import os
+import random
+import signal
+import time
+
+import jax
+import numpy as np
+import pytest
+import tiny
+from playing import same
+
+import gibbszero as gz
+
+
+def wait_for(process, condition):
+    deadline = time.monotonic() + 400
+    while not condition() and process.poll() is None:
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def saving(out, kind, generation):
+    return lambda: any((out / "checkpoints" / kind).glob(f"{generation}*"))
+
+
+def test_signals_and_a_kill_during_a_save_change_nothing(trained, tmp_path):
+    config, out = tiny.config_file(tmp_path), tmp_path / "run"
+    for generation, kind, number in [
+        (1, "params", signal.SIGINT),
+        (2, "state", signal.SIGKILL),
+        (3, "state", signal.SIGTERM),
+    ]:
+        process = tiny.start(config, out)
+        wait_for(process, saving(out, kind, generation))
+        process.send_signal(number)
+        status, _, errors = tiny.finish(process)
+        assert status == (-9 if number == signal.SIGKILL else 128 + number) and "Traceback" not in errors
+    run = gz.train(tiny.CONFIG, out)
+    assert same(run.params(), trained.params()) and tiny.untimed(run) == tiny.untimed(trained)
+    assert sorted(os.listdir(run.saved_states.path)) == ["3", "4"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("devices", [1, 2])
+def test_kills_at_random_moments_change_nothing(tmp_path, devices):
+    config, out, rng = tiny.config_file(tmp_path), tmp_path / "run", random.Random(0)
+    flags = ["--generations", 30, "--devices", devices, "--platform", "cpu"]
+    assert tiny.finish(tiny.start(config, tmp_path / "alone", *flags))[0] == 0
+    for trigger in [out.exists, *(saving(out, rng.choice(["params", "state"]), n) for n in range(0, 24, 3))]:
+        process = tiny.start(config, out, *flags)
+        wait_for(process, trigger)
+        time.sleep(rng.choice([0, rng.uniform(0, 0.2)]))
+        process.kill()
+        assert tiny.finish(process)[0] == -9
+    assert tiny.finish(tiny.start(config, out, *flags))[0] == 0
+    killed, alone = gz.load_run(out), gz.load_run(tmp_path / "alone")
+    assert tiny.untimed(killed) == tiny.untimed(alone)
+    assert all(
+        same(killed.params(n), alone.params(n)) and killed.games(n) == alone.games(n) for n in range(31)
+    )
+
+
+def test_four_devices_play_the_same_games_and_their_checkpoint_opens_on_one(trained, tmp_path):
+    flags = ["--generations", 1, "--devices", 4, "--platform", "cpu"]
+    status, _, errors = tiny.finish(tiny.start(tiny.config_file(tmp_path), tmp_path / "run", *flags))
+    assert status == 0, errors
+    run = gz.train(tiny.CONFIG.replace({"generations": 2}), tmp_path / "run")
+    assert '["cpu", "cpu", "cpu", "cpu"]' in (run.path / "provenance.jsonl").read_text()
+    assert run.games(1) == trained.games(1) and run.generations == [0, 1, 2]
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-3), run.params(1), trained.params(1))

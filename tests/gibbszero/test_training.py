@@ -1,0 +1,161 @@
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+import tiny
+from playing import same
+from searching import starts
+from toys import Pile
+
+import envs
+import gibbszero as gz
+from gibbszero.runs.checkpoints import Checkpoints
+
+
+def test_the_folder_holds_what_it_should(trained):
+    assert trained.config == tiny.CONFIG
+    assert trained.generations == [0, 1, 2, 3, 4] and trained.saved_states.generations() == [3, 4]
+    assert json.loads((trained.path / "provenance.jsonl").read_text())["versions"]["jax"] == jax.__version__
+    assert not same(trained.params(0), trained.params(1))
+
+
+def test_metrics_add_up(trained):
+    metrics = trained.metrics
+    assert metrics.generation.tolist() == [0, 1, 2, 3, 4]
+    assert metrics.iloc[-1][["positions", "evaluations", "updates"]].tolist() == [4 * 96, 4 * 96 * 5, 16]
+    assert metrics.games.is_monotonic_increasing and metrics.seconds.is_monotonic_increasing
+    assert metrics.opening_entropy[0] == pytest.approx(np.log(9), abs=0.01)
+    assert metrics.game_length[1:].between(5, 9).all() and metrics.black_win_rate[2:].between(0.1, 1).all()
+    np.testing.assert_allclose(metrics.loss[1:], (metrics.policy_loss + metrics.value_loss)[1:], rtol=1e-5)
+
+
+def test_saved_games_replay_to_their_results(trained):
+    games, env = trained.games(3), trained.config.game
+    assert len(games) == 3
+    assert [env.rewards(env.play(game["moves"]))[0] for game in games] == [game["result"] for game in games]
+
+
+def test_stopping_and_resuming_changes_nothing(trained, tmp_path):
+    seen = []
+    for rule in (
+        {"generations": 1},
+        {"seconds": 0},
+        {"generations": 4},
+        {"generations": 4},
+        {"generations": 2},
+    ):
+        run = gz.train(tiny.CONFIG.replace(rule), tmp_path, on_generation=seen.append)
+    assert [row["generation"] for row in seen] == [1, 2, 3, 4]
+    assert same(run.params(), trained.params()) and tiny.untimed(run) == tiny.untimed(trained)
+    assert run.config == trained.config
+
+
+def test_another_seed_gives_another_run_and_every_nth_state_is_kept(trained, tmp_path):
+    run = gz.train(tiny.CONFIG.replace({"seed": 1, "generations": 5, "checkpoints.keep_every": 3}), tmp_path)
+    assert not same(run.params(0), trained.params(0))
+    assert run.saved_states.generations() == [0, 3, 4, 5]
+
+
+@pytest.mark.parametrize(("generation", "updates"), [(3, 16), (1, 4)])
+def test_a_fork_takes_the_full_state_where_it_was_kept(trained, tmp_path, generation, updates):
+    changes = {"init_from": f"{trained.path}@{generation}", "search.softmax_temp": 2, "generations": 1}
+    fork = gz.train(tiny.CONFIG.replace(changes), tmp_path)
+    assert same(fork.params(0), trained.params(generation))
+    assert fork.saved_states.load(1)["training.updates"] == updates
+
+
+def test_a_fork_pins_its_source_and_resumes_without_it(copy, tmp_path):
+    config = tiny.CONFIG.replace({"init_from": str(copy.path), "generations": 1})
+    assert gz.train(config, tmp_path / "fork").config.init_from == f"{copy.path}@4"
+    shutil.rmtree(copy.path)
+    assert gz.train(config.replace({"generations": 2}), tmp_path / "fork").generations == [0, 1, 2]
+
+
+def test_a_nan_stops_the_run_unsaved(command, tmp_path):
+    flags = ["--training.learning-rate", 1e6, "--training.weight-decay", 10, "--generations", 9]
+    status, _, errors = command("train", tiny.config_file(tmp_path), "--out", tmp_path / "run", *flags)
+    run = gz.load_run(tmp_path / "run")
+    assert status == 1 and "NaN" in errors and run.generations[-1] < 9
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(run.params()))
+
+
+def test_a_failed_save_stops_the_run_and_loses_nothing(trained, tmp_path, monkeypatch):
+    def save(self, generation, arrays, save=Checkpoints.save):
+        if (self.path.name, generation) == ("state", 3):
+            raise OSError("No space left on device")
+        save(self, generation, arrays)
+
+    with monkeypatch.context() as patch, pytest.raises(gz.TrainingError, match="No space left"):
+        patch.setattr(Checkpoints, "save", save)
+        gz.train(tiny.CONFIG, tmp_path)
+    with (tmp_path / "metrics.jsonl").open("a") as file:
+        file.write('{"generation": 4, "ga')
+    run = gz.train(tiny.CONFIG, tmp_path)
+    assert same(run.params(), trained.params()) and tiny.untimed(run) == tiny.untimed(trained)
+
+
+def test_a_damaged_state_is_named_and_the_one_before_serves(trained, copy):
+    for file in (copy.saved_states.path / "4").rglob("*"):
+        if file.is_file():
+            file.write_bytes(b"")
+    before = tiny.contents(copy.path)
+    with pytest.raises(gz.UsageError, match="state/4 is damaged"):
+        gz.train(tiny.CONFIG, copy.path)
+    assert tiny.contents(copy.path) == before
+    shutil.rmtree(copy.saved_states.path / "4")
+    assert same(gz.train(tiny.CONFIG, copy.path).params(4), trained.params(4))
+
+
+def test_a_run_without_its_state_never_begins_again(copy):
+    shutil.rmtree(copy.saved_states.path)
+    with pytest.raises(gz.UsageError, match="cannot resume"):
+        gz.train(tiny.CONFIG, copy.path)
+    assert copy.generations == [0, 1, 2, 3, 4]
+
+
+def test_a_users_game_network_and_learner_learn_and_resume(tmp_path):
+    changes = {"game": "toys:Nim", "network.name": "toys:Normalised", "learner": "toys:Counting"}
+    config = tiny.CONFIG.replace(
+        changes | {"training": {"updates": 60, "learning_rate": 0.02}, "network.channels": 32}
+    )
+    gz.train(config.replace({"generations": 2}), tmp_path)
+    run = gz.train(config, tmp_path)
+    assert (run.metrics.usable_share[1:] == 1).all()
+    assert not same(run.params(0)["batch_stats"], run.params()["batch_stats"])
+    piles = Pile(np.array([1, 2, 4, 5]), np.zeros(4, np.int32), jax.random.split(jax.random.key(0), 4))
+    assert gz.load_agent(tmp_path, simulations=0).act(jax.random.key(0), piles).tolist() == [0, 1, 0, 1]
+
+
+def test_a_loaded_agent_plays_to_win(trained):
+    agent, states = gz.load_agent(trained.path), starts(trained.config.game, 16)
+    assert agent.env == trained.config.game and agent.search.softmax_temp == 1
+    assert len({int(action) for seed in (0, 1) for action in agent.act(jax.random.key(seed), states)}) == 1
+    assert (agent.analyze(states).visits.sum(-1) == 4).all()
+    asked = gz.load_agent(trained.path, random_moves=1)
+    assert len(set(asked.act(jax.random.key(0), states).tolist())) > 1
+
+
+def test_the_network_alone_of_an_earlier_generation(trained):
+    agent = gz.load_agent(f"{trained.path}@2:simulations=0")
+    found = agent.analyze(agent.env.init(jax.random.key(0)))
+    assert same(agent.params, trained.params(2)) and not found.visits.any()
+    assert found.prior[found.action] == pytest.approx(trained.metrics.opening_top_share[2])
+    with pytest.raises(ValueError, match="not states of"):
+        agent.analyze(starts(envs.make("go", size=3), 2))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options", "cause"),
+    [
+        ("@9", {}, "no generation 9"),
+        ("-missing", {}, "does not exist"),
+        (":simulations=-1", {}, "simulations must be"),
+        ("", {"heat": 2}, "unknown setting heat"),
+        ("", {"env": envs.Hex(4)}, "cannot play"),
+    ],
+)
+def test_a_bad_agent_is_refused(trained, suffix, options, cause):
+    with pytest.raises(gz.UsageError, match=cause):
+        gz.load_agent(f"{trained.path}{suffix}", **options)
