@@ -1,5 +1,7 @@
 """Agents: pure, batched players. Each is a pytree, so it can be an argument of `jit`."""
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -9,7 +11,7 @@ from jax import Array
 from agents.network import Params, predict
 from agents.search import Analysis, Evaluate, SearchSettings, search, temperatures
 from agents.search.loop import fold_in, mask
-from envs import Env, State
+from envs import Env, GameError, State
 
 
 class Agent(struct.PyTreeNode, kw_only=True):
@@ -30,23 +32,30 @@ class Agent(struct.PyTreeNode, kw_only=True):
         """The moves for a batch of states. `moves` matters only to temperatures that go by move number."""
         return self.analyze(states, key, moves).action
 
+    def as_batch(self, states: State) -> tuple[State, bool]:
+        """The states with a batch axis, and whether they were a single one without it."""
+        given = [leaf.shape for leaf in jax.tree.leaves(states)]
+        if given == _state_shapes(self.env):
+            return jax.tree.map(lambda x: x[None], states), True
+        if [shape[1:] for shape in given] != _state_shapes(self.env):
+            raise GameError(f"these are not states of {self.env}, the agent's game")
+        return states, False
+
+
+@functools.cache
+def _state_shapes(env: Env) -> list[tuple[int, ...]]:
+    return [leaf.shape for leaf in jax.tree.leaves(jax.eval_shape(lambda: env.init(jax.random.key(0))))]
+
 
 @jax.jit
 def _analyze(agent: Agent, key: Array, states: State, moves: Array) -> Analysis:
-    start = jax.eval_shape(agent.env.init, key)
-    shapes = [[leaf.shape for leaf in jax.tree.leaves(tree)] for tree in (start, states)]
-    if shapes[0] == shapes[1]:
-        return jax.tree.map(
-            lambda x: x[0], _analyze(agent, key, jax.tree.map(lambda x: x[None], states), moves)
-        )
-    if shapes[0] != [shape[1:] for shape in shapes[1]]:
-        raise ValueError(f"these are not states of {agent.env}, the agent's game")
-    batch = shapes[1][0][0]
+    states, single = agent.as_batch(states)
+    batch = len(jax.tree.leaves(states)[0])
     keys = jax.random.split(key, batch)
     analysis = agent.decide(fold_in(keys, 0), states, jnp.broadcast_to(moves, batch))
     temperature = jnp.broadcast_to(agent.temperature, batch)
     action = temperatures.sample(fold_in(keys, 1), analysis.policy, temperature, analysis.action)
-    return analysis._replace(action=action)
+    return jax.tree.map(lambda x: x[0] if single else x, analysis._replace(action=action))
 
 
 def unsearched(action: Array, policy: Array, value: Array) -> Analysis:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from agents import optimiser, replay
+from agents import held_out, optimiser, replay
 from agents.agent import Agent, NetworkAgent, evaluator
 from agents.games import NO_MOVE, Game, advance, new_game
 from agents.learner import Learner, LearnerState, Tally
@@ -49,16 +49,18 @@ class AlphaZero(Learner):
         )
         games = jax.vmap(functools.partial(advance, env))(games, found.action)
         player = jax.vmap(env.current_player)(states)
+        observations = jax.vmap(env.observe)(states)
         return games, Position(
-            observation=jax.vmap(lambda state: replay.store(env.observe(state)))(states),
+            observation=jax.vmap(replay.store)(observations),
             legal=jax.vmap(env.legal_action_mask)(states),
             policy=found.policy.astype(jnp.float16),
             value=jnp.where(player == 0, found.value, -found.value),
             player=player.astype(jnp.int8),
             blunder=blunder,
-            learnable=jnp.ones_like(blunder),
+            learnable=~held_out.contains(env, self.held_out, observations),
             ended=jax.vmap(env.is_terminal)(games.state),
             result=jax.vmap(env.rewards)(games.state)[:, 0].astype(jnp.float32),
+            ownership=jax.vmap(env.ownership)(games.state),
         )
 
     def self_play(self, params: Params, experience: Experience, keys: Array) -> tuple[Experience, Tally]:
@@ -92,13 +94,25 @@ class AlphaZero(Learner):
         return Experience(games, window, labels), tally
 
     def loss(self, params: Params, batch: Examples) -> tuple[Array, tuple[Params, dict[str, Array]]]:
-        """Cross-entropy to the search's policy over the legal moves + value_weight * (v - target)^2."""
-        logits, values, params = predict(self.env, self.network, params, batch.observation, training=True)
+        """Cross-entropy to the search's policy over the legal moves + value_weight * (v - target)^2.
+
+        In a game of territory, ownership_weight * the cross-entropy to each point's final owner is added.
+        """
+        settings = self.training_settings
+        logits, values, ownership, params = predict(
+            self.env, self.network, params, batch.observation, training=True
+        )
         log_policy = jnp.where(batch.legal, jax.nn.log_softmax(mask(logits, batch.legal)), 0)
-        policy_loss = _weighted_mean(-(batch.policy * log_policy).sum(-1), batch.policy_weight)
-        value_loss = _weighted_mean(optax.squared_error(values, batch.value), batch.value_weight)
-        loss = policy_loss + self.training_settings.value_weight * value_loss
-        return loss, (params, {"loss": loss, "policy_loss": policy_loss, "value_loss": value_loss})
+        losses = {
+            "policy_loss": _weighted_mean(-(batch.policy * log_policy).sum(-1), batch.policy_weight),
+            "value_loss": _weighted_mean(optax.squared_error(values, batch.value), batch.value_weight),
+        }
+        loss = losses["policy_loss"] + settings.value_weight * losses["value_loss"]
+        if ownership is not None and batch.ownership is not None:
+            errors = optax.sigmoid_binary_cross_entropy(ownership.astype(float), (batch.ownership + 1) / 2)
+            losses["ownership_loss"] = _weighted_mean(errors.mean(-1), batch.value_weight)
+            loss += settings.ownership_weight * losses["ownership_loss"]
+        return loss, (params, {"loss": loss} | losses)
 
     def update(self, state: LearnerState, key: Array) -> tuple[LearnerState, dict[str, Array]]:
         settings, (averaged, training, experience) = self.training_settings, state

@@ -1,9 +1,12 @@
-"""Games in flight: starting them, moving in them and keeping their records. One game; `vmap` for many."""
+"""Games in flight: starting them, moving in them and keeping their records."""
 
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from envs import Env, State
@@ -45,3 +48,25 @@ def new_game(env: Env, key: Array, fewest: int = 0, most: int = 0) -> Game:
     if most:
         game, _ = jax.lax.scan(move, game, jax.random.split(move_key, min(most, env.max_steps)))
     return game._replace(opening=game.moves)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def replay_records(env: Env, keys: Array, records: Array) -> tuple[Game, Array]:
+    """The games after these moves, int[B, n] padded with NO_MOVE, and whether all of each were legal."""
+
+    def move(carry: tuple[Game, Array], action: Array) -> tuple[tuple[Game, Array], None]:
+        game, legal = carry
+        allowed = env.legal_action_mask(game.state)[action] & ~env.is_terminal(game.state)
+        return choose(action == NO_MOVE, carry, (advance(env, game, action), legal & allowed)), None
+
+    def one(key: Array, record: Array) -> tuple[Game, Array]:
+        return jax.lax.scan(move, (new_game(env, key), jnp.bool(True)), record)[0]
+
+    return jax.vmap(one)(keys, records)
+
+
+def pad_records(records: Sequence[Sequence[int]]) -> np.ndarray:
+    padded = np.full((len(records), max([1, *map(len, records)])), NO_MOVE, np.int32)
+    for row, record in zip(padded, records, strict=True):
+        row[: len(record)] = record
+    return padded

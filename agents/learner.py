@@ -65,6 +65,7 @@ class Learner(struct.PyTreeNode, kw_only=True):
     search: SearchSettings
     self_play_settings: SelfPlaySettings
     training_settings: TrainingSettings
+    held_out: Array | None = None  # see agents.held_out
     mesh: Mesh = struct.field(pytree_node=False)
 
     def initialise(self, key: Array) -> LearnerState:

@@ -1,7 +1,7 @@
 """A residual network with policy and value heads, and how any network is applied to a game."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -35,7 +35,8 @@ class ResNet(nn.Module):
 
     Every second block adds a bias computed from the whole board, as in KataGo. Blocks start as the
     identity, which lets the network train without normalisation. An observation that is not
-    [rows, columns, planes] is treated as a board of one point.
+    [rows, columns, planes] is treated as a board of one point. In training it also predicts who will
+    own each point.
     """
 
     num_actions: int
@@ -68,7 +69,10 @@ class ResNet(nn.Module):
         value = dense(summary, 1, "value", small)[:, 0]
         off_board = self.num_actions - math.prod(x.shape[1:3])
         if off_board in (0, 1):  # An action for each point, and perhaps a pass or swap.
-            logits = dense(x, 1, "points", small).reshape(len(x), -1)
+            logits = nn.Dense(1, use_bias=False, dtype=dtype, kernel_init=small, name="points")(x).reshape(
+                len(x), -1
+            )
+            self.sow("intermediates", "ownership", dense(x, 1, "owners", small).reshape(len(x), -1))
             if off_board:
                 logits = jnp.concatenate([logits, dense(summary, 1, "off_board", small)], -1)
         else:
@@ -76,13 +80,29 @@ class ResNet(nn.Module):
         return logits.astype(jnp.float32), jnp.tanh(value.astype(jnp.float32))
 
 
+class Prediction(NamedTuple):
+    logits: Array
+    values: Array
+    ownership: Array | None  # [B, points]: logits of the mover ending up with each point
+    params: Params  # with the batch statistics updated, in training
+
+
 def predict(
     env: Env, network: nn.Module, params: Params, observations: Array, training: bool = False
-) -> tuple[Array, Array, Params]:
-    """(logits, values, variables), through the game's canonical view. Training updates batch statistics."""
+) -> Prediction:
+    """Applies a network through the game's canonical view."""
     views, indices = jax.vmap(env.canonical)(observations)
-    mutable = ["batch_stats"] if training else []
-    (logits, values), statistics = network.apply(params, views, training, mutable=mutable)
+    mutable = ["intermediates", "batch_stats"] if training else []
+    (logits, values), collections = network.apply(params, views, training, mutable=mutable)
+    changed: dict[str, Any] = dict(collections)
+    (ownership,) = changed.pop("intermediates", {}).get("ownership", (None,))
     if indices is not None:
         logits = jnp.take_along_axis(logits, indices, -1)
-    return logits.astype(jnp.float32), values.astype(jnp.float32), {**params, **statistics}
+        ownership = (
+            None
+            if ownership is None
+            else jnp.take_along_axis(ownership, indices[:, : ownership.shape[1]], -1)
+        )
+    return Prediction(
+        logits.astype(jnp.float32), values.astype(jnp.float32), ownership, {**params, **changed}
+    )

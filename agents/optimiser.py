@@ -28,6 +28,7 @@ class TrainingSettings:
         0.0, "decay of the running average of weights that plays; 0: none", high=0.99999
     )
     value_weight: float = setting(1.0, "the value loss's weight beside the policy's", high=1000)
+    ownership_weight: float = setting(0.0, "Go: that of predicting who ends up with each point", high=1000)
     td_lambda: float = setting(1.0, "1: the value target is the result; less mixes in search values", high=1)
 
 

@@ -24,9 +24,10 @@ class Position(NamedTuple):
     value: Array  # the search's, for Black
     player: Array
     blunder: Array
-    learnable: Array
+    learnable: Array  # false if held out
     ended: Array  # the move ended the game
     result: Array  # Black's reward, if so
+    ownership: Array | None = None  # after the move, for Black
 
 
 class Labels(NamedTuple):
@@ -44,6 +45,7 @@ class Examples(NamedTuple):
     value: Array
     policy_weight: Array
     value_weight: Array
+    ownership: Array | None  # at the game's end, for the mover
 
 
 def store(observation: Array) -> Array:
@@ -89,6 +91,9 @@ def sample(env: Env, key: Array, window: Position, labels: Labels, size: int, au
 
     seen = jax.eval_shape(lambda: env.observe(env.init(key)))
     observation, legal, policy = position.observation, position.legal, position.policy.astype(jnp.float32)
+    ownership = None
+    if window.ownership is not None:
+        ownership = window.ownership[lanes, labels.end] * (1 - 2 * position.player[:, None])
     if seen.dtype == bool:
         observation = jnp.unpackbits(observation, -1, seen.size).astype(bool)
     if augment and env.symmetries:
@@ -96,9 +101,11 @@ def sample(env: Env, key: Array, window: Position, labels: Labels, size: int, au
         entries, actions = (jnp.asarray(table)[which] for table in symmetry_tables(env))
         observation = jnp.take_along_axis(observation, entries, -1)
         legal, policy = (jnp.take_along_axis(x, actions, -1) for x in (legal, policy))
+        if ownership is not None:
+            ownership = jnp.take_along_axis(ownership, actions[:, : ownership.shape[1]], -1)
     # The result of a game says little about the position in which its last blunder was chosen.
     weights = labels.usable, labels.usable & ~position.blunder
-    return Examples(observation.reshape(size, *seen.shape), legal, policy, labels.value, *weights)
+    return Examples(observation.reshape(size, *seen.shape), legal, policy, labels.value, *weights, ownership)
 
 
 def symmetry_tables(env: Env) -> tuple[np.ndarray, np.ndarray]:

@@ -98,6 +98,10 @@ class Env(abc.ABC):
         """float[2] by player: the margin, in the game's own points."""
         return self.rewards(state)
 
+    def ownership(self, state: State) -> Array | None:
+        """For a game of territory, int8[points]: 1 where Black owns the point, -1 where White does."""
+        return None
+
     def determinize(self, state: State, key: Array) -> State:
         """Redraws what the player to move cannot see."""
         return state
@@ -108,10 +112,8 @@ class Env(abc.ABC):
 
     def parse_move(self, text: str) -> int:
         """The action that `text` names, in any letter case."""
-        wanted = text.strip().lower()
-        for action in range(self.num_actions):
-            if self.format_move(action).lower() == wanted:
-                return action
+        if (action := _actions_by_name(self).get(text.strip().lower())) is not None:
+            return action
         first, last = self.format_move(0), self.format_move(self.num_actions - 1)
         raise GameError(f"{text[:40]!r} is not a move of {self} (moves look like {first!r} or {last!r})")
 
@@ -152,6 +154,11 @@ class Env(abc.ABC):
 
 
 PLAYERS = ("Black", "White")
+
+
+@functools.cache
+def _actions_by_name(env: Env) -> dict[str, int]:
+    return {env.format_move(action).lower(): action for action in range(env.num_actions)}
 
 
 @functools.partial(jax.jit, static_argnums=0)

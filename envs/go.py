@@ -157,10 +157,17 @@ class Go(BoardEnv):
         """Each player's margin on the board as it stands, komi included."""
         return self._margins(state, self._empty(state))
 
-    def _margins(self, state: GoState, empty: Array) -> Array:
+    def ownership(self, state: GoState) -> Array:
+        own, other = jax.vmap(self.grid.unpack, 1)(self._areas(state, self._empty(state))).astype(jnp.int8)
+        return jnp.where(state.player == 0, own - other, other - own)
+
+    def _areas(self, state: GoState, empty: Array) -> Array:
+        """uint32[words, 2], the mover's first. A region that both sides reach is in both, and cancels."""
         stones = jnp.stack([state.own, state.other], 1)
-        # An empty region that both sides reach is counted for both, and cancels.
-        own, other = count(self.grid.flood(stones, stones | empty[:, None]))
+        return self.grid.flood(stones, stones | empty[:, None])
+
+    def _margins(self, state: GoState, empty: Array) -> Array:
+        own, other = count(self._areas(state, empty))
         black = jnp.where(state.player == 0, own - other, other - own) - jnp.float32(self.komi)
         return jnp.stack([black, 0 - black])
 
@@ -176,21 +183,23 @@ class Go(BoardEnv):
         return jnp.moveaxis(self.grid.planes(*boards), -1, 0)
 
     def _position(self, black: Array, white: Array, to_play: int) -> GoState:
-        state, smothered = self._find_chains(*((white, black) if to_play else (black, white)), to_play)
+        state = self.arrange(*((white, black) if to_play else (black, white)), to_play)
+        smothered = self.grid.unpack(black | white) & (self._liberties(state) == 0)
         if smothered.any():
             raise GameError(f"the chain at {self.format_move(int(smothered.argmax()))} has no liberty")
         return state
 
     @functools.partial(jax.jit, static_argnums=0)
-    def _find_chains(self, own: Array, other: Array, player: int) -> tuple[GoState, Array]:
-        """The state with these stones, and bool[area] for those that lack a liberty."""
+    def arrange(self, own: Array, other: Array, player: int) -> GoState:
+        """The state with these bitboards and no past. Unlike `setup` it is pure, and checks nothing."""
         grid = self.grid
         points = jax.vmap(grid.bit, out_axes=1)(jnp.arange(grid.area))
         chains = grid.flood(points, jnp.where(grid.unpack(own), own[:, None], other[:, None]))
         state = self.init(jax.random.key(0))._replace(
             own=own, other=other, borders=grid.neighbours(chains), player=jnp.int32(player)
         )
-        return self._with_legal_points(state), grid.unpack(own | other) & (self._liberties(state) == 0)
+        # Without the barrier, XLA spends seconds folding the empty past of a large batch.
+        return self._with_legal_points(jax.lax.optimization_barrier(state))
 
     def why_illegal(self, state: GoState, action: int) -> str:
         if not self.grid.unpack(self._empty(state))[action]:

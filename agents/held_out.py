@@ -1,0 +1,40 @@
+"""Keeping the positions that grade a network out of its training.
+
+Self-play does meet them, above all on a small board. They are known by a 32-bit hash of the view
+that the network gets, so the same position with the colours exchanged is caught too.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from envs import Env
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def fingerprints(env: Env, observations: Array) -> Array:
+    """uint32[B], for observations of whole numbers."""
+    views = jax.vmap(env.canonical)(observations)[0].reshape(len(observations), -1)
+    weights = np.random.RandomState(0).randint(
+        0, 2**32, views.shape[1], np.uint32
+    )  # A stream that NumPy has frozen.
+    return (views.astype(jnp.uint32) * weights).sum(-1, dtype=jnp.uint32)
+
+
+def symmetric_fingerprints(env: Env, observations: np.ndarray) -> np.ndarray:
+    """uint32[symmetries, B]: those of every image of each position."""
+    entries = np.arange(observations[0].size).reshape(observations.shape[1:])
+    orders = [symmetry.observation(entries) for symmetry in env.symmetries] or [entries]
+    flat = observations.reshape(len(observations), -1)
+    return np.stack([fingerprints(env, flat[:, order]) for order in orders])
+
+
+def contains(env: Env, table: Array | None, observations: Array) -> Array:
+    """bool[B]: whether each position is in a sorted table of fingerprints."""
+    if table is None:
+        return jnp.zeros(len(observations), bool)
+    wanted = fingerprints(env, observations)
+    return table[jnp.minimum(jnp.searchsorted(table, wanted), len(table) - 1)] == wanted
