@@ -8,7 +8,7 @@ from searching import starts
 
 import envs
 import gibbszero as gz
-from agents import generation, optimiser
+from agents import generation, optimiser, replay
 from agents.games import new_game
 from agents.network import NetworkSettings, ResNet, predict
 from gibbszero.assembly import build_learner
@@ -75,6 +75,18 @@ def test_updates_in_one_call_equal_updates_one_by_one():
     )[0]
     assert not same(state.params, start.params)
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), together, state.params)
+
+
+def test_go_learns_the_final_owners_from_the_movers_side():
+    learner, state, tallies = play(
+        {"game": "go:size=2,komi=0", "self_play.moves": 8, "training.ownership_weight": 3}, 1
+    )
+    batch = replay.sample(learner.env, jax.random.key(0), *state.experience[1:], 200, True)
+    assert tallies.games.all() and batch.ownership.any()
+    np.testing.assert_array_equal(np.sign(batch.ownership.sum(-1)), batch.value)
+    loss, (_, parts) = jax.jit(type(learner).loss)(learner, state.params, batch)
+    assert parts["ownership_loss"] == pytest.approx(np.log(2), abs=0.02)
+    assert loss == pytest.approx(parts["policy_loss"] + parts["value_loss"] + 3 * parts["ownership_loss"])
 
 
 def test_random_openings_have_every_length_and_never_end_the_game():

@@ -39,7 +39,11 @@ def window_of(env, games, usable):
     window = replay.Position(
         observations, games.legal, policy, slots, nothing, slots % 2 == 1, *[nothing] * 3
     )
-    labels = replay.Labels(slots, usable, nothing, slots, np.argsort(~usable, kind="stable"))
+    window = window._replace(
+        player=nothing.astype(np.int8),
+        ownership=games.observations[..., 0].reshape(*shape, -1).astype(np.int8),
+    )
+    labels = replay.Labels(slots, usable, nothing, slots % shape[1], np.argsort(~usable, kind="stable"))
     return jax.device_put((window, labels))
 
 
@@ -72,3 +76,4 @@ def test_augmentation_turns_board_and_policy_together():
         expected.add((env.observe(state).tobytes(), env.legal_action_mask(state).tobytes(), moves[4]))
     drawn = {(o.tobytes(), legal.tobytes(), p.argmax()) for o, legal, p in zip(*batch[:3], strict=True)}
     assert drawn == expected and len(drawn) == 8
+    np.testing.assert_array_equal(batch.ownership, batch.observation[..., 0].reshape(200, -1))

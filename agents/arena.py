@@ -1,0 +1,106 @@
+"""Batched games between two agents, and the openings that they start from."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from agents.agent import Agent
+from agents.games import Game, advance, new_game
+from envs import BoardEnv, Env, GameError
+
+_LONGEST_OPENING = 10
+_DRAWS_PER_OPENING = 8
+
+
+def take(games: Game, index: np.ndarray | int) -> Game:
+    return jax.tree.map(lambda x: x[index], games)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _advance(env: Env, games: Game, actions: Array) -> Game:
+    return jax.vmap(functools.partial(advance, env))(games, actions)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _movers(env: Env, games: Game) -> Array:
+    """int[B]: the player to move, or -1 in a finished game."""
+    return jnp.where(jax.vmap(env.is_terminal)(games.state), -1, jax.vmap(env.current_player)(games.state))
+
+
+def play_games(black: Agent, white: Agent, games: Game, key: Array) -> Game:
+    """Plays a batch to the end. The games stay on the device; the host only asks whose turn it is."""
+    env = black.env
+    for _ in range(env.max_steps):
+        movers, actions = np.asarray(_movers(env, games)), games.moves
+        for player, agent in enumerate((black, white)):
+            key, move_key = jax.random.split(key)
+            if (movers == player).any():
+                actions = jnp.where(movers == player, agent.act(move_key, games.state, games.moves), actions)
+        if (movers < 0).all():
+            break
+        games = _advance(env, games, actions)
+    return games
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _starts(env: Env, count: int, key: Array) -> Game:
+    return jax.vmap(functools.partial(new_game, env))(jax.random.split(key, count))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _opening_moves(env: Env, games: Game) -> Array:
+    """bool[B, A]: the legal moves, without a pass or swap if there is another."""
+    legal = jax.vmap(env.legal_action_mask)(games.state)
+    on_board = legal & (np.arange(env.num_actions) < (env.grid.area if isinstance(env, BoardEnv) else np.inf))
+    return jnp.where(on_board.any(-1, keepdims=True), on_board, legal)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _observe(env: Env, games: Game) -> Array:
+    return jax.vmap(env.observe)(games.state)
+
+
+def identities(env: Env, games: Game) -> list[bytes]:
+    """Equal for games with the same moves that look the same, which tells different deals apart."""
+    seen, records = jax.device_get((_observe(env, games), games.record))
+    return [view.tobytes() + record.tobytes() for view, record in zip(seen, records, strict=True)]
+
+
+def all_openings(env: Env, key: Array, moves: int, most: int) -> Game:
+    """Every way to make this many moves that leaves the game unfinished. Refuses more than `most`."""
+    games = _starts(env, 1, key)
+    for _ in range(moves):
+        parents, actions = np.nonzero(_opening_moves(env, games))
+        if len(parents) > most:
+            raise GameError(f"{env} has more than {most:,} openings of {moves} moves")
+        games = _advance(env, take(games, parents), actions)
+        going = np.flatnonzero(_movers(env, games) >= 0)
+        if not len(going):
+            raise GameError(f"no game of {env} lasts beyond {moves} moves")
+        games = take(games, going)
+    return games._replace(opening=games.moves)
+
+
+def random_openings(env: Env, key: Array, count: int, moves: int | None = None) -> Game:
+    """`count` openings, which repeat only if too few different ones turn up.
+
+    By default they have the fewest moves that give enough different ones.
+    """
+    games = _starts(env, count * _DRAWS_PER_OPENING, key)
+    for number in range(min(_LONGEST_OPENING, env.max_steps // 2) if moves is None else moves):
+        logits = jnp.where(_opening_moves(env, games), 0.0, -jnp.inf)
+        after = _advance(env, games, jax.random.categorical(jax.random.fold_in(key, number), logits))
+        going = np.flatnonzero(_movers(env, after) >= 0)
+        if not len(going):
+            if moves is None:
+                break
+            raise GameError(f"no random game of {env} lasted beyond {moves} moves")
+        games = take(after, np.resize(going, len(logits)))
+        if moves is None and len(set(identities(env, games))) >= count:
+            break
+    different = {identity: index for index, identity in enumerate(identities(env, games))}
+    games = take(games, np.resize(list(different.values()), count))
+    return games._replace(opening=games.moves)

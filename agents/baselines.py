@@ -1,0 +1,78 @@
+"""Agents that need no training: `random`, `rollout` and `perfect`."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import mctx
+import numpy as np
+from flax import struct
+from jax import Array
+
+from agents.agent import Agent, unsearched
+from agents.games import random_action
+from agents.search import Analysis, grow, puct, uct
+from agents.search.decision import analyse_tree
+from agents.search.loop import fold_in, mask
+from agents.settings import setting, settings
+from agents.solvers import Solver
+from envs import State
+
+
+def _uniform(chosen: Array) -> Array:
+    return jax.nn.softmax(mask(jnp.zeros(chosen.shape), chosen))
+
+
+class RandomAgent(Agent):
+    def decide(self, keys: Array, states: State, moves: Array) -> Analysis:
+        actions = jax.vmap(functools.partial(random_action, self.env))(keys, states)
+        return unsearched(
+            actions, _uniform(jax.vmap(self.env.legal_action_mask)(states)), jnp.zeros(len(keys))
+        )
+
+
+@settings
+class RolloutSettings:
+    simulations: int = setting(200, "playouts a move", low=1, high=100_000)
+    exploration: float = setting(0.7, "c in Q + c sqrt(ln N / n)", high=1000)
+
+
+class RolloutAgent(Agent, kw_only=True):
+    search: RolloutSettings
+
+    def decide(self, keys: Array, states: State, moves: Array) -> Analysis:
+        seams, legal = (
+            uct.seams(self.env, self.search.exploration),
+            jax.vmap(self.env.legal_action_mask)(states),
+        )
+        order, values = seams.evaluate(fold_in(keys, 0), states)
+        root = mctx.RootFnOutput(prior_logits=mask(order, legal), value=values, embedding=states)
+        tree = grow(self.env, seams, fold_in(keys, 1), root, self.search.simulations)
+        return analyse_tree(tree, puct.most_visited(tree), _uniform(legal), seams.target(tree))
+
+
+class PerfectAgent(Agent, kw_only=True):
+    """Plays the first move with the best score. Its policy is even over all such moves."""
+
+    solver: Solver = struct.field(pytree_node=False)
+
+    def analyze(self, states: State, key: Array | None = None, moves: Array | int = 0) -> Analysis:
+        """Raises Unsolved for a position beyond the solver. Under `jit`, JAX wraps that in its own error."""
+        leaves = jax.tree.leaves(states)
+        if not any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+            # Solving first lets a refusal arrive as itself. The solver remembers its answers.
+            self._scores(self.as_batch(jax.device_get(states))[0])
+        return super().analyze(states, key, moves)
+
+    def decide(self, keys: Array, states: State, moves: Array) -> Analysis:
+        shape = jax.ShapeDtypeStruct((len(keys), self.env.num_actions), jnp.float32)
+        scores = jax.pure_callback(self._scores, shape, states, vmap_method="sequential")
+        legal = ~jnp.isnan(scores)
+        best = mask(scores, legal).max(-1, keepdims=True)
+        analysis = unsearched(
+            jnp.argmax(scores == best, -1), _uniform(scores == best), jnp.sign(best[:, 0]) * legal.any(-1)
+        )
+        return analysis._replace(values=jnp.sign(scores))
+
+    def _scores(self, states: State) -> np.ndarray:
+        return self.solver.solve_batch(states).scores

@@ -1,0 +1,5 @@
+"""Exact solvers. They run on the host, and never guess."""
+
+from agents.solvers.base import Solution, Solver, Unsolved
+
+__all__ = ["Solution", "Solver", "Unsolved"]
