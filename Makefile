@@ -20,6 +20,7 @@ INSTALLED := $(VENV)/installed-$(ACCELERATOR)
 
 train: install
 	$(BIN)/python train.py hex5 --out "$(OUT)" $(PLATFORM) $(ARGS)
+	$(BIN)/gibbszero report "$(OUT)"
 
 install: $(INSTALLED)
 

@@ -21,6 +21,14 @@ class CheckpointSettings:
     keep_every: int = setting(0, "keep the full state of every Nth generation, besides the newest two")
 
 
+@settings
+class GradingSettings:
+    suite: str = setting(
+        "tuning", "graded each generation: tuning (ours, if the game has one), none, or a file"
+    )
+    hold_out: bool = setting(True, "never learn from a position of that suite or of our reporting suite")
+
+
 @dataclasses.dataclass(frozen=True)
 class Config:
     game: envs.Env = dataclasses.field(default_factory=lambda: envs.Hex(size=5))
@@ -33,6 +41,7 @@ class Config:
     network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
     self_play: SelfPlaySettings = dataclasses.field(default_factory=SelfPlaySettings)
     training: TrainingSettings = dataclasses.field(default_factory=TrainingSettings)
+    grading: GradingSettings = dataclasses.field(default_factory=GradingSettings)
     checkpoints: CheckpointSettings = dataclasses.field(default_factory=CheckpointSettings)
 
     def replace(self, changes: Mapping[str, Any]) -> "Config":

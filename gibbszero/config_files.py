@@ -1,6 +1,5 @@
 """Configs as TOML: the presets, a user's files and the one in a run folder."""
 
-import codecs
 import os
 import tomllib
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ import tomli_w
 
 from gibbszero.config import Config, flatten
 from gibbszero.errors import UsageError
+from gibbszero.runs.files import read_text
 
 FORMAT_VERSION = 1
 _PRESETS = Path(__file__).parent / "presets"
@@ -30,8 +30,9 @@ def preset(name: str, changes: Mapping[str, Any] | None = None) -> Config:
 
 def load_config(path: str | os.PathLike[str], changes: Mapping[str, Any] | None = None) -> Config:
     """A TOML file's config. Settings that it leaves out come from its `preset`, or else the defaults."""
+    text = read_text(Path(path).expanduser(), _LARGEST_FILE)
     try:
-        values = flatten(_read_toml(Path(path).expanduser()))
+        values = flatten(_parse(text))
         version = values.pop("format_version", FORMAT_VERSION)
         if version != FORMAT_VERSION:
             raise UsageError(f"format_version is {version!r}, and this GibbsZero reads {FORMAT_VERSION}")
@@ -59,18 +60,8 @@ def to_toml(config: Config) -> str:
     return tomli_w.dumps(tables)
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _parse(text: str) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            data = file.read(_LARGEST_FILE + 1)
-        if len(data) > _LARGEST_FILE:
-            raise UsageError("a config is at most 1 MiB")
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except OSError as error:
-        raise UsageError(f"cannot read it: {error.strerror}") from None
-    except UnicodeError as error:
-        raise UsageError(f"it is not UTF-8 text: {error}") from None
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"it is not valid TOML: {error}") from None

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterable
 
 from agents.settings import SettingError
+from agents.solvers import Unsolved
 from envs import GameError
 
 
@@ -15,7 +16,7 @@ class TrainingError(RuntimeError):
     """A run that cannot go on. Its last checkpoint is intact."""
 
 
-MISTAKES = (UsageError, SettingError, GameError)
+MISTAKES = (UsageError, SettingError, GameError, Unsolved)
 """What exits with status 2. Each is a ValueError."""
 
 

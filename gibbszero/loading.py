@@ -1,46 +1,144 @@
-"""Agents by name."""
+"""Agents and players by name."""
 
+import contextlib
 import dataclasses
 import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
 
 from agents.agent import Agent
+from agents.baselines import PerfectAgent, RandomAgent, RolloutAgent, RolloutSettings
+from agents.network import Params
 from agents.search import SearchSettings
-from agents.settings import changed
-from envs import Env
+from agents.settings import changed, setting
+from envs import Env, spec_of
 from envs.registry import split_spec
+from gibbszero import model_files
 from gibbszero.assembly import build_learner
+from gibbszero.catalogue import solver_for
+from gibbszero.config import Config
 from gibbszero.errors import MISTAKES, UsageError
+from gibbszero.players.gtp import TIMEOUT, GtpPlayer
+from gibbszero.players.player import AgentPlayer, Player
 from gibbszero.runs.run import load_run, split_generation
+
+BASELINES = ("random", "rollout", "perfect")
+_GTP = "gtp:"
+
+
+@dataclasses.dataclass(frozen=True)
+class _AnyAgent:
+    temperature: float = setting(0.0, "draw each move from policy^(1/T)", high=100)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Perfect:
+    node_limit: int | None = setting(None, "the solver's, for each position", kind=int, low=1, high=1e15)
 
 
 def load_agent(name: str | os.PathLike[str], env: Env | None = None, **options: Any) -> Agent:
-    """A run's newest generation, or another as `RUN@12`. It plays to win: no noise, no training temperatures.
+    """A run (`RUN`, or `RUN@12` for an earlier generation), a model, `random`, `rollout` or `perfect`.
+
+    A trained agent plays to win: no noise, and no training temperatures unless the options ask.
 
     Args:
       name: may end in options, as in `runs/hex5@12:simulations=64`.
-      env: the game to play, if not the run's own: another komi, say.
-      options: `simulations` (0 is the network alone; by default the run's), or any other search setting.
+      env: the game. A trained agent has its own, and takes another with the same board.
+      options: `temperature`; `simulations` (0 is the network alone); and any other search setting.
     """
     try:
-        name, named = split_spec(os.fspath(name))
-        return _trained_agent(name, env, named | options)
+        if _is_engine(name):
+            raise UsageError(f"{name} is an outside engine, which is a Player and not an Agent")
+        base, named = split_spec(name) if isinstance(name, str) else (os.path.join(".", name), {})
+        options = named | options
+        temperature = changed(_AnyAgent(), temperature=options.pop("temperature", 0)).temperature
+        load = _baseline if base.lower() in BASELINES else _trained
+        return load(base, env, options).replace(temperature=temperature)
     except MISTAKES as error:
         raise UsageError(str(error)) from None
 
 
-def _trained_agent(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
-    path, generation = split_generation(name)
-    run = load_run(path)
-    config, params = run.config, run.params(generation)
+def load_player(name: str | os.PathLike[str], env: Env | None = None, **options: Any) -> Player:
+    """`gtp:COMMAND`, whose one option is `timeout` in seconds, or any agent. Close it after use."""
+    if not _is_engine(name):
+        return AgentPlayer(load_agent(name, env, **options))
+    if env is None:
+        raise UsageError(f"{name} needs a game: give --game, or env= in Python")
+    return GtpPlayer(os.fspath(name)[len(_GTP) :], env, **options)
+
+
+@contextlib.contextmanager
+def load_sides(sides: Sequence[Any], env: Env | None = None, timeout: float = TIMEOUT) -> Iterator[list[Any]]:
+    """Agents and Players of one game, from names or as they are. Closes the engines that it started."""
+    with contextlib.ExitStack() as stack:
+        loaded: list[Any] = [load_agent(side, env) if _is_trained(side) else side for side in sides]
+        games = {side.env for side in loaded if isinstance(side, Agent | Player)} | ({env} if env else set())
+        if len(games) > 1:
+            names = " and ".join(sorted(map(spec_of, games)))
+            raise UsageError(
+                f"the sides play different games, {names}: choose one with --game, or env= in Python"
+            )
+        env = next(iter(games), None)
+        for seat, side in enumerate(loaded):
+            if _is_engine(side):
+                loaded[seat] = stack.enter_context(load_player(side, env, timeout=timeout))
+            elif isinstance(side, str):
+                loaded[seat] = load_agent(side, env)
+            elif not isinstance(side, Agent | Player):
+                raise UsageError(f"a side must be an Agent, a Player or a name, not {type(side).__name__}")
+        yield loaded
+
+
+def _is_engine(name: object) -> bool:
+    return isinstance(name, str) and name.lower().startswith(_GTP)
+
+
+def _is_trained(name: object) -> bool:
+    named = isinstance(name, str) and not _is_engine(name) and split_spec(name)[0].lower() not in BASELINES
+    return named or isinstance(name, os.PathLike)
+
+
+def _baseline(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
+    if env is None:
+        raise UsageError(f"{name} needs a game: give --game, or env= in Python")
+    if name.lower() == "rollout":
+        return RolloutAgent(env=env, search=changed(RolloutSettings(), **options))
+    if name.lower() == "perfect":
+        return PerfectAgent(env=env, solver=solver_for(env, changed(_Perfect(), **options).node_limit))
+    changed(_AnyAgent(), **options)
+    return RandomAgent(env=env)
+
+
+def _trained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
+    config, params = _read(name)
     if env is not None:
         ours, theirs = ((type(game), game.num_actions, game.observation_shape) for game in (config.game, env))
         if ours != theirs:
-            raise UsageError(f"{name} plays {config.game}, and cannot play {env}")
+            raise UsageError(f"{name} plays {spec_of(config.game)}, and cannot play {spec_of(env)}")
         config = dataclasses.replace(config, game=env)
+    return trained_agent(config, params, **options)
+
+
+def trained_agent(config: Config, params: Params, /, **options: Any) -> Agent:
     return build_learner(config).agent(jax.device_put(params), _search(config.search, options))
+
+
+def _read(name: str) -> tuple[Config, Params]:
+    if name.lower() in model_files.model_names():
+        return model_files.read_model(model_files.SHIPPED / name.lower())
+    if os.path.isfile((folder := Path(name).expanduser()) / model_files.PARAMS):
+        return model_files.read_model(folder)
+    path, generation = split_generation(name)
+    if not os.path.exists(os.path.expanduser(path)):
+        known = ", ".join([*BASELINES, *model_files.model_names()])
+        raise UsageError(
+            f"unknown agent {name!r}: that folder does not exist, and the built-in agents are {known}"
+        )
+    run = load_run(path)
+    return run.config, run.params(generation)
 
 
 def _search(trained: SearchSettings, options: dict[str, Any]) -> SearchSettings:

@@ -8,6 +8,7 @@ import jax
 import psutil
 
 import envs
+from agents.agent import Agent
 from agents.learner import Learner
 from gibbszero.config import Config
 from gibbszero.errors import UsageError
@@ -43,6 +44,14 @@ def check_fits(config: Config, learner: Learner) -> None:
     parts["replay (self_play.games, self_play.moves, training.window)"] = 2 * size_of(state.experience)
     parts["weights (network)"] = 2 * size_of(state[:2]) * len(devices)
     require(parts, devices)
+
+
+def check_agent_fits(agent: Agent, games: int) -> None:
+    """Refuses a search whose trees for this many games at once are more than the device holds."""
+    simulations = getattr(getattr(agent, "search", None), "simulations", 0)
+    require(
+        {f"{games} search trees (simulations)": tree_bytes(agent.env, games, simulations)}, jax.devices()[:1]
+    )
 
 
 def require(parts: dict[str, int], devices: list[jax.Device]) -> None:

@@ -17,6 +17,7 @@ from gibbszero import memory, metrics
 from gibbszero.assembly import build_learner, find_devices
 from gibbszero.config import Config
 from gibbszero.errors import TrainingError, UsageError
+from gibbszero.grading.examiner import Examiner
 from gibbszero.metrics import Row
 from gibbszero.runs import provenance
 from gibbszero.runs.forking import read_fork
@@ -50,7 +51,7 @@ def train(
     if config.generations is None and config.seconds is None:
         raise UsageError("the run would never stop: set generations or seconds")
     chosen = find_devices(platform, devices)
-    learner = build_learner(config, chosen)
+    learner, examiner = build_learner(config, chosen), Examiner(config)
     memory.check_fits(config, learner)
     like = jax.eval_shape(lambda: learner.initialise(jax.random.key(0)))
     fork = read_fork(config, like) if config.init_from and not (path / CONFIG).exists() else None
@@ -67,10 +68,12 @@ def train(
         reached = dataclasses.replace(config, generations=newest)
         is_past = config.generations is not None and config.generations < newest
         writer.begin(reached if is_past else config, newest, provenance.describe(newest + 1, chosen))
+        learner = learner.replace(held_out=examiner.held_out())
         earlier_seconds = row["seconds"] if row else 0
 
         def finish(state: LearnerState, row: Row, games: list[Row]) -> Row:
-            row = row | metrics.opening_metrics(metrics.network_alone(learner, state.params))
+            agent = metrics.network_alone(learner, state.params)
+            row = row | metrics.opening_metrics(agent) | examiner.grade(agent)
             row["seconds"] = round(earlier_seconds + time.monotonic() - started, 3)
             writer.save(config, state, row, games)
             return row

@@ -8,10 +8,14 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from gibbszero.cli import train
+from gibbszero.cli import export, grade, match, rate, report, solve, suite, train
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
 
-COMMANDS = {"train": train}
+COMMANDS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (train, report, grade, match, rate, solve, suite, export)
+}
+_BAD_PATHS = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,6 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again on exit.
         return 141
+    except OSError as error:
+        print(f"gibbszero: error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, _BAD_PATHS) else 1
     finally:
         logger.removeHandler(handler)
     return 0

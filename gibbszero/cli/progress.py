@@ -18,11 +18,12 @@ _COLUMNS = (
     ("games", "games", "d"),
     ("policy", "policy_loss", ".3f"),
     ("value", "value_loss", ".3f"),
+    ("perfect", "perfect_share", ".1%"),
+    ("hard", "perfect_share_hard", ".1%"),
     ("black", "black_win_rate", ".0%"),
     ("length", "game_length", ".1f"),
     ("opens", "opening_move", "s"),
     ("share", "opening_top_share", ".0%"),
-    ("evals/s", "evaluations_per_second", ".0f"),
 )
 
 

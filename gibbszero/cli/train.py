@@ -10,14 +10,12 @@ from pathlib import Path
 
 from envs.registry import parse_value
 from gibbszero.assembly import PLATFORMS
+from gibbszero.cli.arguments import SETTING, add_setting, given_settings
 from gibbszero.cli.progress import Progress
 from gibbszero.config import setting_fields
 from gibbszero.config_files import preset_names, preset_or_file
 from gibbszero.errors import UsageError
 from gibbszero.training import train
-
-_SETTING = "setting:"
-_PLACEHOLDERS = {bool: "true|false", int: "N", float: "X", str: "TEXT"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,25 +29,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--devices", type=int, metavar="N", help="how many to use; splits a CPU [all]")
     parser.add_argument(
         "--game",
-        dest=f"{_SETTING}game",
+        dest=f"{SETTING}game",
         metavar="GAME",
         default=argparse.SUPPRESS,
         help="another game, such as go:size=7,komi=9.5; or change one option, as in --game.size 7",
     )
     groups = {}
     for name, field in setting_fields():
-        rule, section = field.metadata["rule"], name.rpartition(".")[0] or "run"
+        section = name.rpartition(".")[0] or "run"
         if section not in groups:
             groups[section] = parser.add_argument_group(section)
-        default = "" if field.default in (None, "") else f" [{str(field.default).lower()}]"
-        groups[section].add_argument(
-            "--" + name.replace("_", "-"),
-            dest=_SETTING + name,
-            type=str if rule.kind is str else parse_value,
-            metavar="|".join(rule.choices) or _PLACEHOLDERS[rule.kind],
-            default=argparse.SUPPRESS,
-            help=rule.help + default,
-        )
+        add_setting(groups[section], name, field)
 
 
 def add_game_flags(parser: argparse.ArgumentParser, words: list[str]) -> None:
@@ -57,7 +47,7 @@ def add_game_flags(parser: argparse.ArgumentParser, words: list[str]) -> None:
     for flag in {word.partition("=")[0] for word in words if word.startswith("--game.")}:
         parser.add_argument(
             flag,
-            dest=_SETTING + flag[2:],
+            dest=SETTING + flag[2:],
             type=parse_value,
             default=argparse.SUPPRESS,
             help=argparse.SUPPRESS,
@@ -65,9 +55,7 @@ def add_game_flags(parser: argparse.ArgumentParser, words: list[str]) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    given = vars(arguments).items()
-    changes = {name.removeprefix(_SETTING): value for name, value in given if name.startswith(_SETTING)}
-    config = preset_or_file(arguments.config, changes)
+    config = preset_or_file(arguments.config, given_settings(arguments))
     if not arguments.out:
         raise UsageError("give the run folder as --out DIR")
     with Progress(config) as progress, _stop_at_once(progress, Path(arguments.out)):

@@ -109,6 +109,11 @@ def test_the_move_limit_ends_the_game():
     assert envs.make("go", size=7).max_steps == 98
 
 
+def test_ownership():
+    env = envs.make("go", size=3)
+    assert env.ownership(env.play("B1 C3 B2 pass B3")).tolist() == [1, 1, -1, 1, 1, 0, 1, 1, 0]
+
+
 def test_a_pending_pass_shows():
     env = envs.make("go", size=3)
     assert not same(env.observe(env.play("B2 pass")), env.observe(env.setup(["B2"])))

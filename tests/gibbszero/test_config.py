@@ -58,7 +58,7 @@ def test_a_file_reads_however_it_was_saved(data, tmp_path):
         (b"", "names no game"),
         (b"seed = = 3", "not valid TOML"),
         (b"\xff\x00\xfe", "not UTF-8"),
-        (b"#" * 2**21, "at most 1 MiB"),
+        (b"#" * 2**21, "limit is 1 MiB"),
         (b'preset = "hex5"\nformat_version = 2', "format_version is 2"),
         (b'preset = "hex5"\nseed = 1\nSEED = 2', "seed is given twice"),
         (b'preset = "hex5"\nsoftmax_temp = 2', "did you mean search.softmax_temp"),

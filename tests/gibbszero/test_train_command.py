@@ -39,7 +39,7 @@ def test_flags_reach_the_config_and_each_generation_gets_a_plain_line(command, t
     ("words", "cause"),
     [
         ("hex6", "unknown preset 'hex6'"),
-        ("missing.toml", "missing.toml: cannot read"),
+        ("missing.toml", "cannot read missing.toml"),
         ("hex5 --search.softmax-tmp 2", "did you mean --search.softmax-temp"),
         ("hex5 --search.softmax-temp 0", "softmax_temp must be"),
         ("hex5 --search.softmax-temp nan", "not nan"),
@@ -52,6 +52,8 @@ def test_flags_reach_the_config_and_each_generation_gets_a_plain_line(command, t
         ("hex5 --training.updates 5 --training.updates-per-call 2", "must be a multiple"),
         ("hex5 --learner nowhere:Learner", "No module named 'nowhere'"),
         ("hex5 --init-from nowhere@3", "not a run folder"),
+        ("hex5 --grading.suite missing.jsonl", "cannot read missing.jsonl"),
+        ("hex5 --grading.suite reporting", "kept for"),
         ("hex5 --platform tpu", "no tpu device"),
         ("hex5 --devices 999", "devices must be"),
         ("go9 --self-play.games 16000000 --search.simulations 99999", "GiB for search trees"),

@@ -1,0 +1,1 @@
+"""Matches, Elo and ratings."""

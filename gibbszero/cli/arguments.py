@@ -1,0 +1,72 @@
+"""Arguments that several commands share."""
+
+import argparse
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import envs
+from envs.registry import parse_value
+
+SETTING = "setting:"
+_PLACEHOLDERS = {bool: "true|false", int: "N", float: "X", str: "TEXT"}
+
+
+def add_setting(parser: Any, name: str, field: dataclasses.Field) -> None:
+    """A flag for a setting. Its value is checked where the setting is made."""
+    rule = field.metadata["rule"]
+    parser.add_argument(
+        "--" + name.replace("_", "-"),
+        dest=SETTING + name,
+        type=str if rule.kind is str else parse_value,
+        metavar="|".join(rule.choices) or _PLACEHOLDERS[rule.kind],
+        default=argparse.SUPPRESS,
+        help=rule.help + ("" if field.default in (None, "") else f" [{str(field.default).lower()}]"),
+    )
+
+
+def add_settings(parser: argparse.ArgumentParser, record: type) -> None:
+    for field in dataclasses.fields(record):
+        add_setting(parser, field.name, field)
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {
+        name.removeprefix(SETTING): value
+        for name, value in vars(arguments).items()
+        if name.startswith(SETTING)
+    }
+
+
+def given_game(arguments: argparse.Namespace) -> envs.Env | None:
+    return None if arguments.game is None else envs.from_spec(arguments.game)
+
+
+def whole_number(low: int, high: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not text.strip().isdecimal() or not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(f"must be a whole number from {low} to {high}, not {text!r}")
+        return int(text)
+
+    return read
+
+
+def add_game(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    default = "" if required else " [a trained agent's own]"
+    parser.add_argument("--game", required=required, help=f"such as hex:size=5,swap=false{default}")
+
+
+def add_seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--seed", type=whole_number(0, 2**32 - 1), default=0, metavar="N", help="of every random choice [0]"
+    )
+
+
+def add_node_limit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--node-limit", type=whole_number(1, 10**15), metavar="N", help="the solver's, for each position"
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")

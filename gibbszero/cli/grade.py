@@ -1,0 +1,46 @@
+"""Grade an agent on solved positions, or a run's own saved games."""
+
+import argparse
+import json
+
+from gibbszero.cli.arguments import add_game, add_json, add_node_limit, add_seed, given_game
+from gibbszero.errors import UsageError
+from gibbszero.grading.grades import grade
+from gibbszero.grading.own_games import grade_games
+from gibbszero.loading import load_agent
+from gibbszero.runs.run import split_generation
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("agent", metavar="AGENT", help="such as runs/hex5:simulations=0")
+    add_game(parser)
+    parser.add_argument("--suite", help="reporting, tuning or a file [reporting]")
+    parser.add_argument(
+        "--own-games", action="store_true", help="solve the self-play games that the run saved"
+    )
+    add_node_limit(parser)
+    add_seed(parser)
+    add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.own_games:
+        if arguments.suite or arguments.game:
+            raise UsageError("--own-games takes neither --suite nor --game")
+        path, generation = split_generation(arguments.agent)
+        table = grade_games(path, None if generation is None else [generation], arguments.node_limit)
+        if table.empty:
+            raise UsageError(f"{arguments.agent} has no saved games")
+        print(
+            table.to_json(orient="records")
+            if arguments.json
+            else table.to_string(index=False, float_format="{:.3f}".format)
+        )
+        return
+    if arguments.node_limit:
+        raise UsageError("--node-limit goes with --own-games: a suite is solved already")
+    grades = grade(
+        load_agent(arguments.agent, given_game(arguments)), arguments.suite or "reporting", arguments.seed
+    )
+    lines = (f"{name:26}{'-' if value is None else round(value, 4)}" for name, value in grades.items())
+    print(json.dumps(grades) if arguments.json else "\n".join(lines))

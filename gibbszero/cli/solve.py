@@ -1,0 +1,69 @@
+"""Draw a position with the exact value of every move."""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+from typing import Any
+
+import numpy as np
+
+import envs
+from agents.solvers import Unsolved
+from gibbszero.catalogue import solver_for
+from gibbszero.cli.arguments import add_game, add_json, add_node_limit
+
+_VERDICTS = {1: "wins", 0: "draws", -1: "loses"}
+_AMPLE_STEPS = 200
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_game(parser, required=True)
+    parser.add_argument("moves", nargs="*", metavar="MOVE", help="from the start of the game")
+    add_node_limit(parser)
+    add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    env: Any = envs.from_spec(arguments.game)
+    moves = " ".join(arguments.moves).replace(",", " ")
+    solver, state = solver_for(env, arguments.node_limit), env.play(moves)
+    values, scores = solver.solve(state)
+    legal = np.flatnonzero(~np.isnan(values)).tolist()
+    if arguments.json:
+        named = {
+            name: {env.format_move(a): float(x[a]) for a in legal}
+            for name, x in (("values", values), ("scores", scores))
+        }
+        print(json.dumps({"game": envs.spec_of(env), "status": env.status(state), **named}))
+        return
+    has_margins = type(env).score is not envs.Env.score
+    marks = {
+        action: f"{scores[action]:+g}" if has_margins else "DWL"[int(values[action])] for action in legal
+    }
+    print(envs.spec_of(env), env.render(state, marks), sep="\n")
+    if not legal:
+        return
+    if legal[-1] == env.grid.area:
+        print(f"{env.format_move(legal[-1])}: {marks[legal[-1]]}")
+    best = np.nanmax(scores)
+    margin = f" by {abs(best):g}" if has_margins and best else ""
+    chosen = (
+        "any move"
+        if (scores[legal] == best).all()
+        else " ".join(map(env.format_move, np.flatnonzero(scores == best)))
+    )
+    print(f"The player to move {_VERDICTS[int(np.sign(best))]}{margin}, with {chosen}.")
+    _note_move_limit(env, moves, best, arguments.node_limit)
+
+
+def _note_move_limit(env: Any, moves: str, best: float, node_limit: int | None) -> None:
+    """Published values assume no limit on a game's length, and a short one can change them."""
+    if "max_steps" in dataclasses.asdict(env) and env.max_steps < _AMPLE_STEPS:
+        longer = dataclasses.replace(env, max_steps=_AMPLE_STEPS)
+        with contextlib.suppress(Unsolved):
+            if (ample := np.nanmax(solver_for(longer, node_limit).solve(longer.play(moves)).scores)) != best:
+                print(
+                    f"The limit of {env.max_steps} moves matters: "
+                    f"with max_steps={_AMPLE_STEPS} the margin is {ample:+g}."
+                )

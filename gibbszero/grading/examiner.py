@@ -1,0 +1,53 @@
+"""Grading each generation of a run."""
+
+import functools
+import time
+
+import jax
+import numpy as np
+
+from agents.agent import Agent
+from agents.held_out import symmetric_fingerprints
+from envs import State
+from gibbszero.config import Config
+from gibbszero.errors import UsageError
+from gibbszero.grading.grades import analyse, mark, mark_opening
+from gibbszero.grading.suite import PURPOSES, find_suite
+
+
+class Examiner:
+    """Reads its suites when it is made, so that a bad file is refused before anything is compiled."""
+
+    def __init__(self, config: Config) -> None:
+        self._env, name = config.game, config.grading.suite
+        if name.lower() == "reporting":
+            raise UsageError(
+                "grading.suite cannot be reporting: that one is kept for `gibbszero grade`, after tuning"
+            )
+        self._suite = None if name.lower() == "none" else find_suite(self._env, name)
+        others = [find_suite(self._env, purpose) for purpose in PURPOSES if purpose != name.lower()]
+        self._held = [suite for suite in (self._suite, *others) if suite and config.grading.hold_out]
+        if self._suite and name.lower() not in PURPOSES:
+            self._suite.states(self._env)  # Only playing a user's moves can tell whether they are legal.
+
+    def held_out(self) -> np.ndarray | None:
+        """The sorted fingerprints of the positions that the run must not learn from."""
+        observe = jax.jit(jax.vmap(self._env.observe))
+        tables = [
+            symmetric_fingerprints(self._env, np.asarray(observe(s.states(self._env)))) for s in self._held
+        ]
+        return np.unique(np.concatenate(tables, 1)) if tables else None
+
+    def grade(self, agent: Agent) -> dict[str, float | None]:
+        started, grades = time.perf_counter(), {}
+        if self._paper:
+            grades = mark(analyse(agent, self._paper[0]), self._paper[1])
+        grades |= mark_opening(agent)
+        return grades and grades | {"grading_seconds": round(time.perf_counter() - started, 4)}
+
+    @functools.cached_property
+    def _paper(self) -> tuple[State, np.ndarray] | None:
+        if self._suite is None:
+            return None
+        states = jax.device_get(self._suite.states(self._env))
+        return states, self._suite.values(self._env, states)

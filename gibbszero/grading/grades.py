@@ -1,0 +1,101 @@
+"""An agent's answers, marked against exact values. A grade with no position to rest on is None."""
+
+import os
+from typing import Any
+
+import jax
+import numpy as np
+
+from agents.agent import Agent
+from agents.search import Analysis
+from envs import State
+from gibbszero.catalogue import entry
+from gibbszero.errors import UsageError
+from gibbszero.grading.suite import find_suite
+from gibbszero.memory import check_agent_fits
+
+_BATCH = 256
+
+
+def perfect_moves(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The moves that keep each position's result, and the positions that have a wrong move too."""
+    legal = ~np.isnan(values)
+    perfect = values == np.where(legal, values, -np.inf).max(-1, keepdims=True)
+    return perfect, (legal & ~perfect).any(-1)
+
+
+def hard_positions(values: np.ndarray) -> np.ndarray:
+    """Those where at most half of the legal moves are perfect."""
+    return 2 * perfect_moves(values)[0].sum(-1) <= (~np.isnan(values)).sum(-1)
+
+
+def mark(found: Analysis, values: np.ndarray) -> dict[str, float | None]:
+    """`values` is [positions, actions]: each move's exact result, and NaN if it is illegal."""
+    perfect, graded = perfect_moves(values)
+    right = perfect[np.arange(len(values)), found.action]
+    mass = np.where(perfect, found.policy.astype(float), 0)
+    shares = mass / np.maximum(mass.sum(-1, keepdims=True), 1e-300)
+    entropy = -(shares * np.log(np.where(shares > 0, shares, 1))).sum(-1)
+    truth = np.nanmax(values, -1)
+
+    def balanced(marks: np.ndarray) -> float | None:
+        """Won and lost positions weigh half each."""
+        won, lost = _mean(marks, truth > 0), _mean(marks, truth < 0)
+        return None if won is None or lost is None else (won + lost) / 2
+
+    return {
+        "perfect_share": _mean(right, graded),
+        "perfect_share_hard": _mean(right, hard_positions(values)),
+        "perfect_mass": _mean(mass.sum(-1), graded),
+        "perfect_evenness": _mean(
+            entropy / np.log(np.maximum(perfect.sum(-1), 2)), graded & (perfect.sum(-1) > 1)
+        ),
+        "value_error": balanced((found.value - truth) ** 2),
+        "value_sign_accuracy": balanced((found.value > 0) == (truth > 0)),
+    }
+
+
+def mark_opening(agent: Agent) -> dict[str, float | None]:
+    """Nothing, unless the game's first moves are known and some are wrong."""
+    values = entry(agent.env).opening_values(agent.env)
+    if values is None or not perfect_moves(values)[1]:
+        return {}
+    marks = mark(jax.tree.map(lambda x: np.asarray(x)[None], agent.analyze(_start(agent.env))), values[None])
+    return {f"opening_{name}": marks[name] for name in ("perfect_share", "perfect_mass", "perfect_evenness")}
+
+
+def analyse(agent: Agent, states: State, seed: int = 0) -> Analysis:
+    """In batches of one size, so that any suite takes little memory and one compilation."""
+    count = len(jax.tree.leaves(states)[0])
+    batches = np.resize(np.arange(count), (-(-count // _BATCH), min(count, _BATCH)))
+    states, key = jax.device_get(states), jax.random.key(np.uint32(seed))
+    found = [
+        agent.analyze(jax.tree.map(lambda x, at=at: x[at], states), jax.random.fold_in(key, at[0]))
+        for at in batches
+    ]
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *found)
+
+
+def grade(agent: Agent, suite: str | os.PathLike[str] = "reporting", seed: int = 0) -> dict[str, Any]:
+    """Grades on `reporting`, `tuning` or a suite's file, and on the opening where that is known."""
+    env, found = agent.env, find_suite(agent.env, os.fspath(suite))
+    check_agent_fits(agent, _BATCH)
+    grades: dict[str, Any] = {}
+    if found:
+        states = found.states(env)
+        values = found.values(env, states)
+        graded, hard = int(perfect_moves(values)[1].sum()), int(hard_positions(values).sum())
+        grades = {"positions": len(values), "graded_positions": graded, "hard_positions": hard}
+        grades |= mark(analyse(agent, states, seed), values)
+    if not (grades := grades | mark_opening(agent)):
+        raise UsageError(
+            f"there is no suite for {env}: if a solver covers it, make one with `gibbszero suite`"
+        )
+    return grades
+
+
+_start = jax.jit(lambda env: env.init(jax.random.key(0)), static_argnums=0)
+
+
+def _mean(marks: np.ndarray, chosen: np.ndarray) -> float | None:
+    return float(marks[chosen].mean(dtype=float)) if chosen.any() else None

@@ -1,0 +1,126 @@
+"""Suites of solved positions, as JSON Lines. docs/grading.md gives the format."""
+
+import dataclasses
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import envs
+from agents.games import pad_records, replay_records
+from envs.registry import name_of
+from gibbszero.catalogue import entry
+from gibbszero.errors import MISTAKES, UsageError
+from gibbszero.runs.files import read_text, write_rows
+
+FORMAT_VERSION = 1
+PURPOSES = ("tuning", "reporting")
+_SHIPPED = Path(__file__).parent / "suites"
+_LARGEST_FILE = 2**25
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Suite:
+    """Positions of `game`, with each legal move's score for the mover: [positions, actions], else NaN."""
+
+    game: envs.Env
+    records: list[list[int]]
+    scores: np.ndarray
+    name: str = "the suite"
+
+    def states(self, env: envs.Env) -> envs.State:
+        keys = jax.random.split(jax.random.key(0), len(self.records))
+        games, legal = replay_records(env, keys, pad_records(self.records))
+        fits = np.asarray(legal) & (
+            np.asarray(_legal(env, games.state)) == ~np.isnan(self.scores_in(env))
+        ).all(-1)
+        if not fits.all():
+            raise UsageError(
+                f"position {fits.argmin() + 1} of {self.name} has an illegal move, "
+                "or does not score each legal one"
+            )
+        return games.state
+
+    def scores_in(self, env: envs.Env) -> np.ndarray:
+        """Padded for a variant with more actions, such as Hex with swap."""
+        return np.pad(
+            self.scores, ((0, 0), (0, env.num_actions - self.game.num_actions)), constant_values=np.nan
+        )
+
+    def values(self, env: envs.Env, states: envs.State) -> np.ndarray:
+        """Each move's result under `env`'s komi."""
+        sides = 1 - 2 * np.asarray(jax.vmap(env.current_player)(states))
+        handicap = entry(env).handicap(env) - entry(env).handicap(self.game)
+        return np.sign(self.scores_in(env) + handicap * sides[:, None])
+
+    def save(self, path: Path) -> None:
+        def by_score(scores: np.ndarray) -> dict[str, str]:
+            levels = np.unique(scores[~np.isnan(scores)])[::-1]
+            return {f"{level:g}": names(np.flatnonzero(scores == level)) for level in levels}
+
+        def names(actions: Any) -> str:
+            return " ".join(map(self.game.format_move, actions))
+
+        positions = zip(self.records, self.scores, strict=True)
+        rows = [{"moves": names(record), "scores": by_score(scores)} for record, scores in positions]
+        write_rows(path, [{"format_version": FORMAT_VERSION, "game": envs.spec_of(self.game)}, *rows])
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _legal(env: envs.Env, states: envs.State) -> jax.Array:
+    return jax.vmap(env.legal_action_mask)(states)
+
+
+def file_name(env: envs.Env, purpose: str) -> str:
+    return f"{name_of(env)}{getattr(env, 'size', '')}-{purpose}.jsonl"
+
+
+def find_suite(env: envs.Env, name: str) -> Suite | None:
+    """`tuning` or `reporting`, which is None if we ship none for this game; or a file."""
+    shipped = name.lower() in PURPOSES
+    path = _SHIPPED / file_name(env, name.lower()) if shipped else Path(name).expanduser()
+    if shipped and not path.is_file():
+        return None
+    suite = load_suite(path)
+    if entry(env).suite_game(env) == entry(suite.game).suite_game(suite.game):
+        return suite
+    if shipped:
+        return None
+    raise UsageError(f"{path} is a suite for {suite.game}, and does not fit {env}")
+
+
+def load_suite(path: Path) -> Suite:
+    lines = [pair for pair in enumerate(read_text(path, _LARGEST_FILE).split("\n"), 1) if pair[1].strip()]
+    if len(lines) < 2:
+        raise UsageError(f"{path} is not a suite: it needs a line that names the game, and then positions")
+    records, scores, number = [], [], lines[0][0]
+    try:
+        header = _fields(lines[0][1])
+        if header.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise UsageError(
+                f"format_version is {header['format_version']!r}, and this GibbsZero reads {FORMAT_VERSION}"
+            )
+        game = envs.from_spec(header["game"])
+        for number, line in lines[1:]:  # noqa: B007 (an error names the line)
+            row = _fields(line)
+            records.append(_actions(game, row["moves"]))
+            scores.append(np.full(game.num_actions, np.nan, np.float32))
+            for score, moves in row["scores"].items():
+                scores[-1][_actions(game, moves)] = float(score)
+            if len(records[-1]) >= game.max_steps or not np.isfinite(scores[-1]).any():
+                raise UsageError("it has no move left to grade")
+    except (*MISTAKES, ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise UsageError(f"{path}, line {number}, is not part of a suite: {cause}") from None
+    return Suite(game, records, np.stack(scores), str(path))
+
+
+def _fields(line: str) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in json.loads(line).items()}
+
+
+def _actions(game: envs.Env, moves: str | list[str]) -> list[int]:
+    return [game.parse_move(move) for move in (moves.split() if isinstance(moves, str) else moves)]

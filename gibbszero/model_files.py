@@ -1,0 +1,45 @@
+"""A model: one generation's parameters with its complete config, small enough to commit."""
+
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from flax import traverse_util
+
+from agents.network import Params
+from gibbszero.config import Config
+from gibbszero.config_files import load_config, to_toml
+from gibbszero.errors import UsageError
+from gibbszero.runs.run import CONFIG, Run, load_run
+
+PARAMS = "params.npz"
+SHIPPED = Path(__file__).parent / "models"
+
+
+def model_names() -> list[str]:
+    """Those that ship with the package."""
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{PARAMS}"))
+
+
+def export(
+    run: Run | str | os.PathLike[str], out: str | os.PathLike[str], generation: int | None = None
+) -> None:
+    """Saves a generation, by default the newest, as a folder that `load_agent` opens."""
+    run = load_run(run)
+    generation, out = run.resolve(generation), Path(out).expanduser()
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise UsageError(f"{out} exists already: export to a new folder")
+    arrays = traverse_util.flatten_dict(run.params(generation), sep="/")
+    out.mkdir(parents=True, exist_ok=True)
+    (out / CONFIG).write_text(to_toml(run.config.replace({"generations": generation})), "utf-8")
+    np.savez_compressed(out / PARAMS, **arrays)
+
+
+def read_model(folder: Path) -> tuple[Config, Params]:
+    config = load_config(folder / CONFIG)
+    try:
+        with np.load(folder / PARAMS, allow_pickle=False) as arrays:
+            return config, traverse_util.unflatten_dict(dict(arrays), sep="/")
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise UsageError(f"{folder / PARAMS} is damaged: {error}") from None

@@ -1,0 +1,1 @@
+"""Players: each lives on the host and follows one game."""

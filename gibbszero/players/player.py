@@ -1,0 +1,78 @@
+"""The Player interface, and the adapter that makes any Agent one."""
+
+import abc
+from typing import Self
+
+import jax
+from jax import Array
+
+from agents.agent import Agent
+from envs import Env, GameError
+
+
+class Forfeit(Exception):
+    """A player cannot go on with this game. The message says why."""
+
+
+class Resignation(Exception):
+    """A player gives this game up."""
+
+
+class Player(abc.ABC):
+    """Follows one game of `env` at a time, move by move. Moves are actions."""
+
+    env: Env
+
+    @abc.abstractmethod
+    def new_game(self) -> None: ...
+
+    @abc.abstractmethod
+    def play(self, move: int | str) -> None:
+        """Hears the next move, whoever's turn it is. It may be given by name."""
+
+    @abc.abstractmethod
+    def genmove(self, ms_left: int | None = None) -> int:
+        """Chooses the next move and makes it. `ms_left` is the mover's clock, if there is one."""
+
+    def close(self) -> None:  # noqa: B027 (most players hold nothing)
+        """Frees whatever the player holds."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Follower(Player):
+    """A Player that keeps the game's state."""
+
+    def __init__(self, env: Env) -> None:
+        self.env = env
+        self.state, self.moves = env.play([]), 0
+
+    def new_game(self) -> None:
+        self.state, self.moves = self.env.play([]), 0
+
+    def play(self, move: int | str) -> None:
+        self.state = self.env.play([move], start=self.state)
+        self.moves += 1
+
+    def _require_unfinished(self) -> None:
+        if self.env.is_terminal(self.state):
+            raise GameError("there is no move to make: the game is over")
+
+
+class AgentPlayer(Follower):
+    """An Agent as a Player. It takes no notice of the clock."""
+
+    def __init__(self, agent: Agent, key: Array | None = None) -> None:
+        super().__init__(agent.env)
+        self.agent, self._key = agent, jax.random.key(0) if key is None else key
+
+    def genmove(self, ms_left: int | None = None) -> int:
+        self._require_unfinished()
+        self._key, key = jax.random.split(self._key)
+        action = int(self.agent.act(key, self.state, self.moves))
+        self.play(action)
+        return action

@@ -1,0 +1,76 @@
+"""Intervals on simulated players of known strength."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from scipy.stats import binomtest
+
+from gibbszero.arena.elo import Evidence, bradley_terry, difference, evidence
+from gibbszero.arena.rating import pairings
+
+PER_LOGIT = 400 / math.log(10)
+
+
+def simulate(rng, elo, pairs, bias=0.0, draws=0.0):
+    """Each opening favours Black by a random number of logits. Gives the scores, and their true mean."""
+    edge = rng.normal(0, bias, pairs).repeat(2) * np.resize([1, -1], 2 * pairs)
+    scores = np.where(
+        rng.random(2 * pairs) < draws, 0.5, rng.random(2 * pairs) < expit(elo / PER_LOGIT + edge)
+    )
+    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+    return scores, draws / 2 + (1 - draws) * np.average(
+        expit(elo / PER_LOGIT + bias * nodes), weights=weights
+    )
+
+
+@pytest.mark.parametrize(
+    ("elo", "pairs", "bias", "draws"),
+    [(0, 100, 0, 0), (150, 100, 0, 0.3), (100, 100, 3, 0), (400, 50, 1, 0), (50, 20, 1, 0)],
+)
+def test_a_matchs_interval_covers_the_truth(elo, pairs, bias, draws):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(1500):
+        scores, mean = simulate(rng, elo, pairs, bias, draws)
+        _, low, high = difference(evidence(scores))
+        covered.append(low <= PER_LOGIT * math.log(mean / (1 - mean)) <= high)
+    assert 0.93 <= np.mean(covered) <= 0.975
+
+
+@pytest.mark.parametrize(("games", "step"), [(64, 40), (64, 200), (200, 100)])
+def test_a_tournaments_intervals_cover_the_truth(games, step):
+    rng, covered = np.random.default_rng(0), []
+    pairs = [(a, b) for (_, a), (_, b) in pairings([[(0, n) for n in range(10)]])]
+    for _ in range(1000):
+        truth = np.append(0, np.cumsum(rng.uniform(-0.3, 1.3, 9) * step))
+        results = [(a, b, evidence(simulate(rng, truth[a] - truth[b], games // 2)[0])) for a, b in pairs]
+        covered += [
+            low <= true <= high
+            for (_, low, high), true in zip(bradley_terry(10, results), truth, strict=True)
+        ][1:]
+    assert 0.93 <= np.mean(covered) <= 0.975
+
+
+def test_the_interval_is_wilsons():
+    _, low, high = difference(Evidence(80, 0.75, 80))
+    np.testing.assert_allclose(
+        expit(np.array([low, high]) / PER_LOGIT), binomtest(60, 80).proportion_ci(method="wilson"), rtol=1e-5
+    )
+
+
+def test_repeats_add_nothing_and_cancelling_openings_add_much():
+    scores = np.resize([1.0, 1, 1, 0, 0, 0], 120)
+    assert evidence(scores, distinct_pairs=3).worth == pytest.approx(evidence(scores[:6]).worth)
+    assert evidence(np.resize([1.0, 0], 120)).worth > 10 * evidence(scores).worth
+    assert evidence(np.resize([1.0, 0], 120), distinct_pairs=1).worth <= 2
+
+
+def test_a_clean_sweep_is_finite():
+    sweep = evidence(np.ones(40))
+    elo, low, high = difference(sweep)
+    assert 0 < low < elo < high == math.inf
+    ratings = bradley_terry(3, [(1, 0, sweep), (2, 1, sweep), (2, 0, sweep)])
+    assert (
+        np.isfinite(ratings).all() and 0 == ratings[0].elo < ratings[1].low < ratings[1].elo < ratings[2].elo
+    )

@@ -1,0 +1,76 @@
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import tiny
+
+import gibbszero as gz
+from gibbszero.arena.rating import pairings
+
+
+def cached(run):
+    return (run.path / "ratings/matches.jsonl").read_text().splitlines()
+
+
+def test_rating_again_plays_only_what_is_new(copy, command):
+    first = gz.rate(copy, games=40)
+    before = cached(copy)
+    assert first.generation.tolist() == [0, 1, 2, 3, 4] and first.elo[0] == 0 and len(before) == 8
+    assert np.isfinite(first[["low", "high"]]).all(axis=None) and (first.low < first.high)[1:].all()
+    status, output, errors = command("rate", copy.path, "--games", 40, "--json")
+    assert status == 0 and "0 played" in errors
+    assert [row["elo"] for row in json.loads(output)] == pytest.approx(first.elo.tolist())
+    gz.train(tiny.CONFIG.replace({"generations": 5}), copy.path)
+    gz.rate(copy, games=40)
+    assert cached(copy)[:8] == before and [json.loads(line)["generations"] for line in cached(copy)[8:]] == [
+        [5, 4],
+        [5, 3],
+        [5, 1],
+    ]
+
+
+def test_several_runs_share_a_scale_on_which_learning_shows(copy, tmp_path):
+    better = gz.train(
+        tiny.CONFIG.replace({"generations": 24, "training.learning_rate": 0.03}), tmp_path / "better"
+    )
+    table = gz.rate(copy, better, games=40, every=8)
+    assert table.generation.tolist() == [0, 4, 0, 8, 16, 24]
+    assert abs(table.elo[2]) < 60 and table.low[5] > 30  # The two untrained networks are the same one.
+
+
+def test_the_tournament_is_sparse_and_survives_a_coarser_step():
+    fine, coarse = (set(pairings([[(0, n) for n in range(0, 129, step)]])) for step in (1, 2))
+    assert len(fine) < 7 * 129 and coarse < fine
+
+
+def test_a_report_draws_the_runs_own_figures(copy):
+    figure = gz.report(copy, against="evaluations")
+    panels = {axis.get_title(): axis for axis in figure.axes}
+    x, y = panels["Against perfect play"].lines[0].get_data()
+    assert (x.tolist(), y.tolist()) == (
+        copy.metrics.evaluations.tolist(),
+        copy.metrics.perfect_share.tolist(),
+    )
+    assert panels["Elo, with 95% intervals"].lines[0].get_ydata().tolist() == gz.rate(copy).elo.tolist()
+    assert len(panels["generation 4"].patches) == 9 + 5
+    assert (copy.path / "report.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_runs_name_stays_text_in_svg(copy, command, tmp_path):
+    folder = copy.path.rename(tmp_path / "<b>$\\frac{$ & --")
+    assert command("report", folder, "--no-elo", "--against", "time", "--out", tmp_path / "out.svg")[0] == 0
+    assert not [tag for tag in ElementTree.parse(tmp_path / "out.svg").iter() if tag.tag.endswith("}b")]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("rate RUN --games 1", "games must be"),
+        ("rate nowhere", "not a run folder"),
+        ("report RUN --out x.doc", "saved as"),
+    ],
+)
+def test_a_mistake_exits_with_2(copy, command, words, cause):
+    status, _, errors = command(*(copy.path if word == "RUN" else word for word in words.split()))
+    assert status == 2 and cause in errors
