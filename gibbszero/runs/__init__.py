@@ -1,0 +1,1 @@
+"""Run folders: their checkpoints, and reading and writing the rest."""

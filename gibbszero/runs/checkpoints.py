@@ -1,0 +1,88 @@
+"""A folder of Orbax checkpoints, one for each generation.
+
+Arrays are saved from the host, so a checkpoint opens on any devices. Saves are synchronous, so none
+fails unnoticed, and Orbax gives one its name only when it is whole.
+"""
+
+import dataclasses
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from gibbszero.errors import UsageError
+from gibbszero.runs.files import PARTIAL, remove_folder
+
+
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp  # A second to import, which `--help` and an error need not wait for.
+
+    return ocp.Checkpointer(ocp.StandardCheckpointHandler())
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoints:
+    path: Path
+
+    def generations(self) -> list[int]:
+        return sorted(int(entry.name) for entry in self.path.glob("*") if entry.name.isdecimal())
+
+    def save(self, generation: int, arrays: dict[str, Any]) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        _checkpointer().save((self.path / str(generation)).resolve(), jax.device_get(arrays))
+
+    def load(self, generation: int) -> dict[str, Any]:
+        """The saved dict, of NumPy arrays."""
+        path, checkpointer = (self.path / str(generation)).resolve(), _checkpointer()
+        try:
+            saved = checkpointer.metadata(path).item_metadata.tree
+            return checkpointer.restore(path, jax.tree.map(lambda x: np.empty(x.shape, x.dtype), saved))
+        except Exception as error:  # Orbax and TensorStore raise all sorts.
+            raise UsageError(
+                f"the checkpoint {self.path / str(generation)} is damaged: {str(error)[:200]}"
+            ) from error
+
+    def remove(self, generation: int) -> None:
+        remove_folder(self.path / str(generation))
+
+    def tidy(self, newest: int) -> None:
+        """Removes what an interrupted generation left behind."""
+        for entry in self.path.glob("*"):
+            if entry.name.endswith(PARTIAL) or ".orbax-checkpoint-tmp" in entry.name:
+                shutil.rmtree(entry)
+        for generation in self.generations():
+            if generation > newest:
+                self.remove(generation)
+
+
+def to_named_arrays(tree: Any) -> dict[str, Any]:
+    """Any pytree as a flat dict that Orbax can hold: typed keys become their data."""
+    return {
+        name: jax.random.key_data(leaf) if _is_key(leaf) else leaf for name, leaf in _named(tree) if leaf.size
+    }
+
+
+def from_named_arrays(arrays: dict[str, Any], like: Any) -> Any:
+    """The inverse, given a pytree of the right shapes. Raises KeyError with the name of a misfit."""
+    expected = jax.eval_shape(to_named_arrays, like)
+    for name, shape in expected.items():
+        if (arrays[name].shape, arrays[name].dtype) != (shape.shape, shape.dtype):
+            raise KeyError(name)
+
+    def rebuild(name: str, leaf: Any) -> Any:
+        if not leaf.size:
+            return np.zeros(leaf.shape, leaf.dtype)
+        return jax.random.wrap_key_data(arrays[name]) if _is_key(leaf) else arrays[name]
+
+    return jax.tree.unflatten(jax.tree.structure(like), [rebuild(*pair) for pair in _named(like)])
+
+
+def _named(tree: Any) -> list[tuple[str, Any]]:
+    leaves = jax.tree.leaves_with_path(tree)
+    return [(jax.tree_util.keystr(path, simple=True, separator="."), leaf) for path, leaf in leaves]
+
+
+def _is_key(leaf: Any) -> bool:
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)

@@ -1,0 +1,71 @@
+"""Reading text, and writing and removing so that a kill at any moment leaves either the old or the new."""
+
+import codecs
+import json
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from gibbszero.errors import UsageError
+
+PARTIAL = ".partial"
+"""The suffix of whatever is half written or half removed."""
+
+
+def read_text(path: Path, limit: int = 2**28) -> str:
+    """A text file however it was saved, with plain line ends. The limit is in bytes."""
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limit or len(data := file.read(limit + 1)) > limit:
+                raise UsageError(f"{path} is too large: the limit is {limit >> 20} MiB")
+        text = data.decode(
+            "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        )
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text: {error}") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    partial = path.with_name(path.name + PARTIAL)
+    with partial.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def write_rows(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    """One JSON object a line."""
+    write_text(path, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows))
+
+
+def append_row(path: Path, row: dict[str, Any]) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(row, allow_nan=False) + "\n")
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    """The objects of a JSON Lines file, without a last line that was cut short. No file has none."""
+    lines = read_text(path).split("\n") if path.exists() else []
+    rows = []
+    for number, line in enumerate(lines, 1):
+        try:
+            row = json.loads(line)
+        except ValueError:
+            row = None
+        if isinstance(row, dict):
+            rows.append(row)
+        elif line.strip() and number < len(lines):
+            raise UsageError(f"{path} is damaged: line {number} is not a JSON object")
+    return rows
+
+
+def remove_folder(path: Path) -> None:
+    shutil.rmtree(path.rename(path.with_name(path.name + PARTIAL)))

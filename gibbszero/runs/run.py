@@ -1,0 +1,88 @@
+"""Reading a run folder. It is safe while the run trains."""
+
+import dataclasses
+import functools
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agents.network import Params
+from gibbszero.config import Config
+from gibbszero.config_files import load_config
+from gibbszero.errors import UsageError
+from gibbszero.runs.checkpoints import Checkpoints
+from gibbszero.runs.files import read_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CONFIG, METRICS, PROVENANCE = "config.toml", "metrics.jsonl", "provenance.jsonl"
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    path: Path
+
+    @functools.cached_property
+    def config(self) -> Config:
+        return load_config(self.path / CONFIG)
+
+    @property
+    def metrics(self) -> "pd.DataFrame":
+        """A row for each generation, from 0."""
+        import pandas as pd
+
+        return pd.DataFrame(read_rows(self.path / METRICS))
+
+    @property
+    def generations(self) -> list[int]:
+        """Those whose parameters are saved."""
+        return self.saved_params.generations()
+
+    def params(self, generation: int | None = None) -> Params:
+        """The network's Flax variables, as NumPy arrays. By default the newest."""
+        return self.saved_params.load(self.resolve(generation))
+
+    def games(self, generation: int | None = None) -> list[dict[str, Any]]:
+        """The self-play games saved from a generation, each with `moves`, `opening` and `result`."""
+        return read_rows(self.games_file(self.resolve(generation)))
+
+    def resolve(self, generation: int | None) -> int:
+        """The generation if the run has it, or for None the newest."""
+        saved = self.generations
+        if not saved:
+            raise UsageError(f"{self.path} has no checkpoint yet")
+        if generation is not None and generation not in saved:
+            raise UsageError(
+                f"{self.path} has no generation {generation!r}: it has {saved[0]} to {saved[-1]}"
+            )
+        return saved[-1] if generation is None else int(generation)
+
+    @property
+    def saved_params(self) -> Checkpoints:
+        return Checkpoints(self.path / "checkpoints" / "params")
+
+    @property
+    def saved_states(self) -> Checkpoints:
+        return Checkpoints(self.path / "checkpoints" / "state")
+
+    def games_file(self, generation: int) -> Path:
+        return self.path / "games" / f"{generation}.jsonl"
+
+
+def load_run(path: str | os.PathLike[str] | Run) -> Run:
+    if isinstance(path, Run):
+        return path
+    run = Run(Path(path).expanduser())
+    if not os.path.isfile(run.path / CONFIG):
+        problem = f"it has no {CONFIG}" if os.path.exists(run.path) else "it does not exist"
+        raise UsageError(f"{path} is not a run folder: {problem}")
+    return run
+
+
+def split_generation(name: str) -> tuple[str, int | None]:
+    """`RUN@12` as ("RUN", 12). A folder whose own name has that form is left whole."""
+    path, at, number = name.rpartition("@")
+    if at and number.isdecimal() and not os.path.isfile(Path(name) / CONFIG):
+        return path, int(number)
+    return name, None

@@ -1,0 +1,155 @@
+"""Writing a run folder: claiming it, saving each generation, and picking up after an interruption.
+
+A generation's full state is written last and is what commits it. Whatever is newer than the newest
+state is discarded on resuming and made again.
+"""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+
+from agents.learner import LearnerState
+from gibbszero.config import STOPPING_RULE, Config
+from gibbszero.config_files import to_toml
+from gibbszero.errors import TrainingError, UsageError
+from gibbszero.runs import files
+from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
+from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, Run, split_generation
+
+_LOCK = ".lock"
+_HARMLESS = {_LOCK, CONFIG + files.PARTIAL, ".DS_Store"}
+
+
+def check_folder(path: Path, config: Config) -> Config:
+    """Refuses a folder that is neither empty nor this config's run. Returns the config to go on with."""
+    if os.sep == "/" and "\\" in str(path.resolve()):
+        raise UsageError(f"Orbax cannot save under {path.resolve()}, because the path has a backslash")
+    try:
+        entries = set(os.listdir(path)) - _HARMLESS if os.path.lexists(path) else set()
+    except OSError as error:
+        raise UsageError(f"cannot use {path} as a run folder: {error.strerror}") from None
+    if not entries:
+        return config
+    # A run writes its config first and its provenance second, so a lone config is one that it could have written.
+    if CONFIG not in entries or (PROVENANCE not in entries and not _only_saved_config(path, entries)):
+        raise UsageError(
+            f"{path} is not a run folder and is not empty (it holds {min(entries)}): choose another"
+        )
+    saved = Run(path).config
+    if (config.init_from, None) == (
+        split_generation(saved.init_from)[0],
+        split_generation(config.init_from)[1],
+    ):
+        config = dataclasses.replace(config, init_from=saved.init_from)
+    there, here = saved.flat(), config.flat()
+    differences = [
+        f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
+        for name in there | here
+        if name not in STOPPING_RULE and there.get(name) != here.get(name)
+    ]
+    if differences:
+        raise UsageError(
+            f"the settings conflict with {path / CONFIG}: {'; '.join(differences)}. Resume with that file as the "
+            "config, or fork into another folder with --init-from"
+        )
+    return config
+
+
+def _only_saved_config(path: Path, entries: set[str]) -> bool:
+    return entries == {CONFIG} and (path / CONFIG).read_text("utf-8", "replace") == to_toml(Run(path).config)
+
+
+@contextlib.contextmanager
+def claim(path: Path) -> Iterator["RunWriter"]:
+    """Holds the folder against other processes. The system frees the lock however this one ends."""
+    lock = filelock.FileLock(path / _LOCK, timeout=0)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise UsageError(f"{path} is in use: another process is training in it") from None
+    except OSError as error:
+        raise UsageError(f"cannot write to {path}: {error.strerror}") from None
+    try:
+        yield RunWriter(Run(path))
+    finally:
+        lock.release()
+
+
+@dataclasses.dataclass(frozen=True)
+class RunWriter:
+    run: Run
+
+    def newest(self) -> dict[str, Any] | None:
+        """The metrics of the newest committed generation; None if there is none."""
+        states, params = self.run.saved_states.generations(), self.run.generations
+        rows = {row.get("generation"): row for row in files.read_rows(self.run.path / METRICS)}
+        reached = max([0, *params, *filter(None, rows)])
+        if not states and not reached:
+            return None
+        if not states or reached > states[-1] + 2:
+            raise UsageError(
+                f"{self.run.path} cannot resume: the full state of generation {reached} is missing from "
+                f"{self.run.saved_states.path}. Fork its parameters into another folder with --init-from"
+            )
+        if states[-1] not in rows:
+            raise UsageError(f"{self.run.path / METRICS} is damaged: it lacks generation {states[-1]}")
+        return rows[states[-1]]
+
+    def load_state(self, generation: int, like: LearnerState) -> LearnerState:
+        advice = "Move it out of the run to go on from the one before"
+        try:
+            return from_named_arrays(self.run.saved_states.load(generation), like)
+        except UsageError as error:
+            raise UsageError(f"{error}. {advice}") from error
+        except KeyError as error:
+            raise UsageError(f"the checkpoint does not fit {self.run.path / CONFIG}, in {error}") from None
+
+    def begin(self, config: Config, newest: int, provenance: dict[str, Any]) -> None:
+        """Records this call, and discards whatever is newer than generation `newest`."""
+        path = self.run.path
+        with self._saving("the config"):
+            files.write_text(path / CONFIG, to_toml(config))
+            (path / PROVENANCE).touch()
+            files.write_rows(path / PROVENANCE, [*files.read_rows(path / PROVENANCE), provenance])
+            rows = files.read_rows(path / METRICS)
+            files.write_rows(path / METRICS, [row for row in rows if row.get("generation", 0) <= newest])
+            self.run.saved_params.tidy(newest)
+            self.run.saved_states.tidy(newest)
+            self._prune(config)
+
+    def save(
+        self, config: Config, state: LearnerState, row: dict[str, Any], games: list[dict[str, Any]]
+    ) -> None:
+        generation = row["generation"]
+        with self._saving(f"generation {generation}"):
+            self.run.saved_params.save(generation, state.params)
+            if games:
+                self.run.games_file(generation).parent.mkdir(exist_ok=True)
+                files.write_rows(self.run.games_file(generation), games)
+            files.append_row(self.run.path / METRICS, row)
+            self.run.saved_states.save(generation, to_named_arrays(state))
+            self._prune(config)
+
+    def _prune(self, config: Config) -> None:
+        every = config.checkpoints.keep_every
+        for generation in self.run.saved_states.generations()[:-2]:
+            if not every or generation % every:
+                self.run.saved_states.remove(generation)
+
+    @contextlib.contextmanager
+    def _saving(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except jax.errors.JaxRuntimeError:
+            raise
+        except Exception as error:  # Orbax and TensorStore raise all sorts.
+            raise TrainingError(
+                f"saving {what} in {self.run.path} failed: {str(error)[:300]}. The last checkpoint is intact"
+            ) from error
