@@ -36,7 +36,7 @@ def check_folder(path: Path, config: Config) -> Config:
         raise UsageError(f"cannot use {path} as a run folder: {error.strerror}") from None
     if not entries:
         return config
-    # A run writes its config first and its provenance second, so a lone config is one that it could have written.
+    # A run writes its config and then its provenance, so a kill can leave the config alone.
     if CONFIG not in entries or (PROVENANCE not in entries and not _only_saved_config(path, entries)):
         raise UsageError(
             f"{path} is not a run folder and is not empty (it holds {min(entries)}): choose another"
@@ -55,8 +55,8 @@ def check_folder(path: Path, config: Config) -> Config:
     ]
     if differences:
         raise UsageError(
-            f"the settings conflict with {path / CONFIG}: {'; '.join(differences)}. Resume with that file as the "
-            "config, or fork into another folder with --init-from"
+            f"the settings conflict with {path / CONFIG}: {'; '.join(differences)}. Resume with that "
+            "file as the config, or fork into another folder with --init-from"
         )
     return config
 
