@@ -26,12 +26,13 @@ class Experience(NamedTuple):
 
 
 class AlphaZero(Learner):
-    def initialise(self, key: Array) -> LearnerState:
+    def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
         network_key, games_key = jax.random.split(key)
         keys = jax.random.split(games_key, self.self_play_settings.games)
         games = jax.vmap(self._new_game)(keys)
         view, _ = self.env.canonical(self.env.observe(self.env.init(key)))
-        params = self.network.init(network_key, view[None], False)
+        if params is None:
+            params = self.network.init(network_key, view[None], False)
 
         # However short the window, it holds the whole of any game that ends in the newest generation.
         moves = self.self_play_settings.moves

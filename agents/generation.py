@@ -22,8 +22,8 @@ def shardings(learner: Learner) -> LearnerState:
 
 
 @jax.jit
-def initialise(learner: Learner, key: Array) -> LearnerState:
-    return jax.lax.with_sharding_constraint(learner.initialise(key), shardings(learner))
+def initialise(learner: Learner, key: Array, params: Params | None = None) -> LearnerState:
+    return jax.lax.with_sharding_constraint(learner.initialise(key, params), shardings(learner))
 
 
 @functools.partial(jax.jit, donate_argnames="experience")

@@ -68,7 +68,8 @@ class Learner(struct.PyTreeNode, kw_only=True):
     held_out: Array | None = None  # see agents.held_out
     mesh: Mesh = struct.field(pytree_node=False)
 
-    def initialise(self, key: Array) -> LearnerState:
+    def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
+        """A fresh state, around these parameters if a fork brings them."""
         raise NotImplementedError
 
     def self_play(self, params: Params, experience: Any, keys: Array) -> tuple[Any, Tally]:

@@ -7,6 +7,7 @@ Anything else fixes a shape or a code path and is static, unless it is marked as
 import dataclasses
 import math
 import numbers
+import os
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
@@ -52,6 +53,7 @@ def checked(name: str, field: dataclasses.Field, value: Any) -> Any:
             raise SettingError(f"{name} must be true or false, not {value!r}")
         return value
     if rule.kind is str:
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
         if not isinstance(value, str) or (rule.choices and value.strip().lower() not in rule.choices):
             raise SettingError(f"{name} must be {' or '.join(rule.choices) or 'text'}, not {value!r}")
         return value.strip().lower() if rule.choices else value.strip()

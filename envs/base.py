@@ -112,10 +112,10 @@ class Env(abc.ABC):
 
     def parse_move(self, text: str) -> int:
         """The action that `text` names, in any letter case."""
-        if (action := _actions_by_name(self).get(text.strip().lower())) is not None:
+        if (action := _actions_by_name(self).get(str(text).strip().lower())) is not None:
             return action
         first, last = self.format_move(0), self.format_move(self.num_actions - 1)
-        raise GameError(f"{text[:40]!r} is not a move of {self} (moves look like {first!r} or {last!r})")
+        raise GameError(f"{str(text)[:40]!r} is not a move of {self} (moves look like {first!r} or {last!r})")
 
     def format_move(self, action: int) -> str:
         return str(self.check_action(action))

@@ -44,6 +44,10 @@ def make(name: str, **options: Any) -> Env:
     game = game_class(name)
     fields = dataclasses.fields(game)
     known = [field.name for field in fields]
+    spellings = {option.lower(): option for option in known}
+    options = {
+        key if key in known else spellings.get(key.lower(), key): value for key, value in options.items()
+    }
     for option in options:
         if option not in known:
             raise GameError(f"{name} has no option {option!r}: it has {', '.join(known) or 'none'}")

@@ -1,44 +1,54 @@
-"""Self-play research in pure JAX: configs, runs and everything else with side effects."""
+"""Self-play research in pure JAX: configs, runs and everything else with side effects.
 
-from gibbszero.arena.match import match
-from gibbszero.arena.rating import rate
-from gibbszero.arena.result import MatchResult
-from gibbszero.catalogue import solver_for
-from gibbszero.config import Config
-from gibbszero.config_files import load_config, preset, preset_names
-from gibbszero.errors import TrainingError, UsageError
-from gibbszero.grading.grades import grade
-from gibbszero.grading.own_games import grade_games
-from gibbszero.loading import load_agent, load_player
-from gibbszero.model_files import export, model_names
-from gibbszero.players.player import AgentPlayer, Forfeit, Player, Resignation
-from gibbszero.reports import report
-from gibbszero.runs.run import Run, load_run
-from gibbszero.training import train
+The names are imported on first use, so that the command line starts before JAX does.
+"""
 
-__all__ = [
-    "AgentPlayer",
-    "Config",
-    "Forfeit",
-    "MatchResult",
-    "Player",
-    "Resignation",
-    "Run",
-    "TrainingError",
-    "UsageError",
-    "export",
-    "grade",
-    "grade_games",
-    "load_agent",
-    "load_config",
-    "load_player",
-    "load_run",
-    "match",
-    "model_names",
-    "preset",
-    "preset_names",
-    "rate",
-    "report",
-    "solver_for",
-    "train",
-]
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gibbszero.arena.match import match
+    from gibbszero.arena.rating import rate
+    from gibbszero.arena.result import MatchResult
+    from gibbszero.catalogue import solver_for
+    from gibbszero.config import Config
+    from gibbszero.config_files import load_config, preset, preset_names
+    from gibbszero.errors import TrainingError, UsageError
+    from gibbszero.grading.grades import grade
+    from gibbszero.grading.own_games import grade_games
+    from gibbszero.loading import load_agent, load_player
+    from gibbszero.model_files import export, model_names
+    from gibbszero.players.player import AgentPlayer, Forfeit, Player, Resignation
+    from gibbszero.reports import report
+    from gibbszero.runs.run import Run, load_run
+    from gibbszero.training import train
+
+_MODULES = {
+    "arena.match": "match",
+    "arena.rating": "rate",
+    "arena.result": "MatchResult",
+    "catalogue": "solver_for",
+    "config": "Config",
+    "config_files": "load_config preset preset_names",
+    "errors": "TrainingError UsageError",
+    "grading.grades": "grade",
+    "grading.own_games": "grade_games",
+    "loading": "load_agent load_player",
+    "model_files": "export model_names",
+    "players.player": "AgentPlayer Forfeit Player Resignation",
+    "reports": "report",
+    "runs.run": "Run load_run",
+    "training": "train",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gibbszero' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"gibbszero.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,7 @@
 """From a config to the learner that it describes, on the devices that will run it."""
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 
 import flax.linen as nn
@@ -49,7 +50,7 @@ def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -
     network = _find_class("network.name", config.network.name, NETWORKS, nn.Module)
     return _find_class("learner", config.learner, LEARNERS, Learner)(
         env=config.game,
-        network=network(config.game.num_actions, config.network),
+        network=network(num_actions=config.game.num_actions, settings=config.network),
         search=config.search,
         self_play_settings=config.self_play,
         training_settings=config.training,
@@ -68,4 +69,9 @@ def _find_class(setting: str, name: str, ours: dict[str, type], base: type) -> t
         ) from None
     if not issubclass(found, base):
         raise UsageError(f"{setting} {name} is not a subclass of {base.__module__}.{base.__name__}")
+    for method in ("initialise", "self_play", "update", "agent") if base is Learner else ():
+        if getattr(found, method) is getattr(Learner, method):
+            raise UsageError(f"{setting} {name} lacks {method}")
+    if base is nn.Module and not {"num_actions", "settings"} <= {f.name for f in dataclasses.fields(found)}:
+        raise UsageError(f"{setting} {name} needs the fields num_actions and settings")
     return found

@@ -36,6 +36,11 @@ class Config:
     generations: int | None = setting(None, "stop at this generation", kind=int)
     seconds: float | None = setting(None, "stop with the first generation to end after this long", kind=float)
     init_from: str = setting("", "start from RUN@GENERATION, with these settings")
+    init_with: str = setting(
+        "available",
+        "which of its optimiser and replay to take too",
+        choices=("available", "both", "optimiser", "replay", "neither"),
+    )
     learner: str = setting("alphazero", "alphazero, or your own as module:Class")
     search: SearchSettings = dataclasses.field(default_factory=SearchSettings)
     network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
@@ -128,7 +133,8 @@ def _changed_game(game: envs.Env, changes: dict[str, Any]) -> envs.Env:
     else:
         raise UsageError(f"game must be a name such as hex or go:size=7, not {base!r}")
     options = {
-        key: tuple(value) if isinstance(value, list) else value for key, value in (options | changes).items()
+        key: tuple(value) if isinstance(value, list) else value
+        for key, value in (flatten(options) | changes).items()
     }
     return envs.make(name, **options)
 

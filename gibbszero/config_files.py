@@ -46,6 +46,8 @@ def load_config(path: str | os.PathLike[str], changes: Mapping[str, Any] | None 
 
 
 def preset_or_file(source: str, changes: Mapping[str, Any] | None = None) -> Config:
+    if source.lower() not in preset_names() and os.path.isdir(source):
+        raise UsageError(f"{source} is a folder: to resume a run, give {Path(source) / 'config.toml'}")
     is_file = source.lower() not in preset_names() and (Path(source).suffix or os.path.exists(source))
     return load_config(source, changes) if is_file else preset(source, changes)
 

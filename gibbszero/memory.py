@@ -34,7 +34,7 @@ def check_fits(config: Config, learner: Learner) -> None:
         "search trees (self_play.games, search.simulations)": tree_bytes(
             env, config.self_play.games, config.search.simulations
         ),
-        "activations (training.batch_size, network)": layer
+        "activations (training.batch_size, self_play.games, network)": layer
         * (config.training.batch_size * (4 * network.blocks + 3) + 3 * config.self_play.games),
     }
     devices = list(learner.mesh.devices.flat)

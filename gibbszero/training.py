@@ -1,6 +1,5 @@
 """The generation loop: self-play, updates, metrics, checkpoint."""
 
-import dataclasses
 import logging
 import os
 import time
@@ -21,7 +20,7 @@ from gibbszero.grading.examiner import Examiner
 from gibbszero.metrics import Row
 from gibbszero.runs import provenance
 from gibbszero.runs.forking import read_fork
-from gibbszero.runs.run import CONFIG, Run
+from gibbszero.runs.run import CONFIG, Run, split_generation
 from gibbszero.runs.writer import check_folder, claim
 
 _log = logging.getLogger("gibbszero")
@@ -47,6 +46,8 @@ def train(
       TrainingError: for a loss that is not finite, or a save that fails.
     """
     started, path = time.monotonic(), Path(out).expanduser()
+    if not isinstance(config, Config):
+        raise UsageError(f"train needs a Config, such as gz.preset gives, not {config!r}")
     config = check_folder(path, config.checked())
     if config.generations is None and config.seconds is None:
         raise UsageError("the run would never stop: set generations or seconds")
@@ -55,7 +56,7 @@ def train(
     memory.check_fits(config, learner)
     like = jax.eval_shape(lambda: learner.initialise(jax.random.key(0)))
     fork = read_fork(config, like) if config.init_from and not (path / CONFIG).exists() else None
-    config = dataclasses.replace(config, init_from=fork.source) if fork else config
+    config = fork.config if fork else config
 
     with claim(path) as writer, jax.default_device(chosen[0]):
         check_folder(path, config)  # Another process may have come and gone in the meantime.
@@ -65,9 +66,7 @@ def train(
         elif config.init_from:
             fork = fork or read_fork(config, like)
         newest = row["generation"] if row else -1
-        reached = dataclasses.replace(config, generations=newest)
-        is_past = config.generations is not None and config.generations < newest
-        writer.begin(reached if is_past else config, newest, provenance.describe(newest + 1, chosen))
+        writer.begin(config, newest, provenance.describe(newest + 1, chosen))
         learner = learner.replace(held_out=examiner.held_out())
         earlier_seconds = row["seconds"] if row else 0
 
@@ -79,8 +78,10 @@ def train(
             return row
 
         if not row:
-            state = generation.initialise(learner, _key(config, 0))
-            state = jax.device_put(fork.onto(state, config) if fork else state, generation.shardings(learner))
+            state = generation.initialise(learner, _key(config, 0), fork and fork.params)
+            state = jax.device_put(
+                state._replace(**fork.parts) if fork else state, generation.shardings(learner)
+            )
             row = finish(state, metrics.NOTHING_YET, [])
         while config.generations is None or row["generation"] < config.generations:
             state, row, games = _generation(learner, state, row, _key(config, row["generation"] + 1))
@@ -89,11 +90,16 @@ def train(
                 on_generation(dict(row))
             if config.seconds is not None and time.monotonic() - started >= config.seconds:
                 break
+        writer.settle(config, row["generation"])
     return Run(path)
 
 
 def _key(config: Config, number: int) -> Array:
-    """A generation's randomness follows from the seed and its number, so resuming needs no saved key."""
+    """A generation's randomness follows from the seed and its number, so resuming needs no saved key.
+
+    A fork counts on from its source, so that it does not play the source's first games again.
+    """
+    number += split_generation(config.init_from)[1] or 0
     return jax.random.fold_in(jax.random.key(np.uint32(config.seed)), number)
 
 
@@ -124,8 +130,5 @@ def _generation(
             f"not saved. Generation {previous['generation']} is intact: fork it with --init-from and a "
             "lower training.learning_rate"
         )
-    return (
-        state,
-        row | losses,
-        metrics.finished_games(learner.env, tally, learner.self_play_settings.saved_games),
-    )
+    row |= losses if any(losses.values()) else dict.fromkeys(losses)  # All are 0 until a game has ended.
+    return state, row, metrics.finished_games(learner.env, tally, learner.self_play_settings.saved_games)

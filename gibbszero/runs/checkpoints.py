@@ -4,8 +4,11 @@ Arrays are saved from the host, so a checkpoint opens on any devices. Saves are 
 fails unnoticed, and Orbax gives one its name only when it is whole.
 """
 
+import contextlib
 import dataclasses
 import shutil
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,18 @@ def _checkpointer() -> Any:
     return ocp.Checkpointer(ocp.StandardCheckpointHandler())
 
 
+@contextlib.contextmanager
+def _plain_path(folder: Path) -> Iterator[Path]:
+    """Orbax reads a bracket in a path as a pattern and a backslash as a slash, so those go by a link."""
+    folder = folder.resolve()
+    if not set("[\\") & set(folder.as_posix()):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        (link := Path(scratch) / "checkpoints").symlink_to(folder)
+        yield link
+
+
 @dataclasses.dataclass(frozen=True)
 class Checkpoints:
     path: Path
@@ -31,14 +46,17 @@ class Checkpoints:
 
     def save(self, generation: int, arrays: dict[str, Any]) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        _checkpointer().save((self.path / str(generation)).resolve(), jax.device_get(arrays))
+        with _plain_path(self.path) as folder:
+            _checkpointer().save(folder / str(generation), jax.device_get(arrays))
 
     def load(self, generation: int) -> dict[str, Any]:
         """The saved dict, of NumPy arrays."""
-        path, checkpointer = (self.path / str(generation)).resolve(), _checkpointer()
+        checkpointer = _checkpointer()
         try:
-            saved = checkpointer.metadata(path).item_metadata.tree
-            return checkpointer.restore(path, jax.tree.map(lambda x: np.empty(x.shape, x.dtype), saved))
+            with _plain_path(self.path) as folder:
+                path = folder / str(generation)
+                saved = checkpointer.metadata(path).item_metadata.tree
+                return checkpointer.restore(path, jax.tree.map(lambda x: np.empty(x.shape, x.dtype), saved))
         except Exception as error:  # Orbax and TensorStore raise all sorts.
             raise UsageError(
                 f"the checkpoint {self.path / str(generation)} is damaged: {str(error)[:200]}"

@@ -1,11 +1,12 @@
 """Starting a run from another's generation."""
 
+import dataclasses
 import logging
-from typing import NamedTuple
+import os
+from typing import Any, NamedTuple
 
 import jax
 
-from agents import optimiser
 from agents.learner import LearnerState
 from gibbszero.config import Config
 from gibbszero.errors import UsageError
@@ -13,32 +14,25 @@ from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
 from gibbszero.runs.run import load_run, split_generation
 
 _log = logging.getLogger("gibbszero")
+_PARTS = {"optimiser": "training", "replay": "experience"}  # As users and as LearnerState name them.
 
 
 class Fork(NamedTuple):
-    """`source` is RUN@GENERATION. A part of `state` that could not be carried over is None."""
+    """`config` has the source's generation and the parts taken pinned, so that it reproduces the fork."""
 
-    source: str
-    state: LearnerState
-
-    def onto(self, fresh: LearnerState, config: Config) -> LearnerState:
-        params, training, experience = self.state
-        return LearnerState(
-            params,
-            optimiser.start(config.training, params) if training is None else training,
-            fresh.experience if experience is None else experience,
-        )
+    config: Config
+    params: Any
+    parts: dict[str, Any]
 
 
 def read_fork(config: Config, like: LearnerState) -> Fork:
-    """Takes the parameters, and the optimiser and replay too where they were kept and still fit."""
+    """Takes the parameters, and what `init_with` names. `available` is whatever was kept and still fits."""
     path, generation = split_generation(config.init_from)
     run = load_run(path)
     generation = run.resolve(generation)
     source, params = f"{path}@{generation}", run.params(generation)
     shapes = [
-        {name: x.shape for name, x in jax.eval_shape(to_named_arrays, p).items()}
-        for p in (params, like.params)
+        jax.tree.map(lambda x: x.shape, jax.eval_shape(to_named_arrays, p)) for p in (params, like.params)
     ]
     if shapes[0] != shapes[1] or type(run.config.game) is not type(config.game):
         raise UsageError(
@@ -46,20 +40,33 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
             f"does not fit this one ({config.network}, for {config.game})"
         )
     arrays = run.saved_states.load(generation) if generation in run.saved_states.generations() else {}
-
-    def carried(part: str) -> object:
+    taken = {}
+    for name, field in _PARTS.items():
+        if config.init_with not in (name, "both", "available"):
+            continue
         try:
-            return from_named_arrays(arrays, {part: getattr(like, part)})[part]
+            if name == "replay" and run.config.game != config.game:
+                raise KeyError(field)
+            taken[name] = from_named_arrays(arrays, {field: getattr(like, field)})[field]
         except KeyError:
-            return None
+            if config.init_with != "available":
+                problem = "does not fit these settings" if arrays else "was not kept"
+                raise UsageError(
+                    f"init_with is {config.init_with}, but the {name} of {source} {problem}"
+                ) from None
+    _log.info("Starting from the %s of %s", ", ".join(["parameters", *taken]), source)
+    pinned = "both" if len(taken) == len(_PARTS) else next(iter(taken), "neither")
+    config = dataclasses.replace(config, init_from=source, init_with=pinned)
+    return Fork(config, params, {_PARTS[name]: part for name, part in taken.items()})
 
-    state = LearnerState(
-        params, carried("training"), carried("experience") if run.config.game == config.game else None
+
+def pinned_as(saved: Config, config: Config) -> Config:
+    """`config`, with what it leaves open about its source settled as in the fork's saved config."""
+    (path, generation), (saved_path, saved_generation) = (
+        split_generation(c.init_from) for c in (config, saved)
     )
-    taken = [
-        name
-        for name, part in zip(("parameters", "optimiser", "replay"), state, strict=True)
-        if part is not None
-    ]
-    _log.info("Starting from the %s of %s", ", ".join(taken), source)
-    return Fork(source, state)
+    same_run = path and saved_path and os.path.realpath(path) == os.path.realpath(saved_path)
+    if not same_run or generation not in (None, saved_generation):
+        return config
+    init_with = saved.init_with if config.init_with == "available" else config.init_with
+    return dataclasses.replace(config, init_from=saved.init_from, init_with=init_with)

@@ -6,6 +6,7 @@ state is discarded on resuming and made again.
 
 import contextlib
 import dataclasses
+import errno
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +21,8 @@ from gibbszero.config_files import to_toml
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.runs import files
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
-from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, Run, split_generation
+from gibbszero.runs.forking import pinned_as
+from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, Run
 
 _LOCK = ".lock"
 _HARMLESS = {_LOCK, CONFIG + files.PARTIAL, ".DS_Store"}
@@ -28,8 +30,6 @@ _HARMLESS = {_LOCK, CONFIG + files.PARTIAL, ".DS_Store"}
 
 def check_folder(path: Path, config: Config) -> Config:
     """Refuses a folder that is neither empty nor this config's run. Returns the config to go on with."""
-    if os.sep == "/" and "\\" in str(path.resolve()):
-        raise UsageError(f"Orbax cannot save under {path.resolve()}, because the path has a backslash")
     try:
         entries = set(os.listdir(path)) - _HARMLESS if os.path.lexists(path) else set()
     except OSError as error:
@@ -42,11 +42,7 @@ def check_folder(path: Path, config: Config) -> Config:
             f"{path} is not a run folder and is not empty (it holds {min(entries)}): choose another"
         )
     saved = Run(path).config
-    if (config.init_from, None) == (
-        split_generation(saved.init_from)[0],
-        split_generation(config.init_from)[1],
-    ):
-        config = dataclasses.replace(config, init_from=saved.init_from)
+    config = pinned_as(saved, config)
     there, here = saved.flat(), config.flat()
     differences = [
         f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
@@ -137,6 +133,11 @@ class RunWriter:
             self.run.saved_states.save(generation, to_named_arrays(state))
             self._prune(config)
 
+    def settle(self, config: Config, reached: int) -> None:
+        """Saves the generation reached as the stopping rule, which a time limit could not reproduce."""
+        with self._saving("the config"):
+            files.write_text(self.run.path / CONFIG, to_toml(config.replace({"generations": reached})))
+
     def _prune(self, config: Config) -> None:
         every = config.checkpoints.keep_every
         for generation in self.run.saved_states.generations()[:-2]:
@@ -150,6 +151,8 @@ class RunWriter:
         except jax.errors.JaxRuntimeError:
             raise
         except Exception as error:  # Orbax and TensorStore raise all sorts.
+            named = [text for text in map(os.strerror, errno.errorcode) if text in str(error)]
+            cause = max(named, key=len, default=" ".join(str(error).split())[:300])
             raise TrainingError(
-                f"saving {what} in {self.run.path} failed: {str(error)[:300]}. The last checkpoint is intact"
+                f"saving {what} in {self.run.path} failed: {cause}. The last checkpoint is intact"
             ) from error

@@ -87,3 +87,15 @@ def test_a_new_size_keeps_chosen_options_and_derives_the_rest():
     assert gz.preset("go7", {"game.size": 5}).game == envs.Go(5, 9.5, 50)
     assert gz.preset("go7", {"game.max_steps": 60}).replace({"game.size": 5}).game == envs.Go(5, 9.5, 60)
     assert gz.preset("go7", {"game": "hex:size=4", "game.swap": True}).game == envs.Hex(4, True)
+
+
+@dataclasses.dataclass(frozen=True)
+class Capital(envs.Hex):
+    N: int = 7
+
+
+def test_a_games_option_may_have_capitals(tmp_path, monkeypatch):
+    monkeypatch.setitem(envs.registry.GAMES, "capital", Capital)
+    config = gz.Config(game=Capital(N=3))
+    assert load(tmp_path, to_toml(config).encode()) == config
+    assert config.replace({"game.n": 4}).game.N == 4

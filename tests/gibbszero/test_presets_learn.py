@@ -24,5 +24,6 @@ def test_hex5_answers_hard_positions(outside_data, tmp_path):
         )
 
 
-def test_go5_opens_at_the_centre(tmp_path):
-    assert gz.train(gz.preset("go5"), tmp_path).metrics.opening_move.iloc[-1] == "C3"
+@pytest.mark.parametrize("seed", range(3))
+def test_go5_opens_at_the_centre(tmp_path, seed):
+    assert gz.train(gz.preset("go5", {"seed": seed}), tmp_path).metrics.opening_move.iloc[-1] == "C3"

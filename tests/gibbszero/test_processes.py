@@ -1,12 +1,17 @@
 """Real processes: signals, kills and several devices."""
 
+import contextlib
 import os
+import pty
 import random
 import signal
+import subprocess
+import sys
 import time
 
 import jax
 import numpy as np
+import psutil
 import pytest
 import tiny
 from playing import same
@@ -70,3 +75,33 @@ def test_four_devices_play_the_same_games_and_their_checkpoint_opens_on_one(trai
     assert '["cpu", "cpu", "cpu", "cpu"]' in (run.path / "provenance.jsonl").read_text()
     assert run.games(1) == trained.games(1) and run.generations == [0, 1, 2]
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-3), run.params(1), trained.params(1))
+
+
+def test_a_terminal_gets_a_live_bar_and_its_cursor_back(copy):
+    ours, theirs = pty.openpty()
+    command = [
+        sys.executable,
+        tiny.TRAIN,
+        copy.path / "config.toml",
+        "--out",
+        copy.path,
+        "--generations",
+        "6",
+    ]
+    process = subprocess.Popen(command, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"})
+    os.close(theirs)
+    shown = b""
+    with contextlib.suppress(OSError), open(ours, "rb", 0) as screen:  # Linux ends a terminal with an error.
+        while data := screen.read(4096):
+            shown += data
+    assert process.wait() == 0 and b"Compiling" in shown and b"perfect" in shown
+    assert b"\x1b[2KResuming" in shown and shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits another process")
+def test_a_full_disk_gives_one_line(copy):
+    process = tiny.start(copy.path / "config.toml", copy.path, "--generations", 5)
+    psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (8192, 8192))
+    status, _, errors = tiny.finish(process)
+    assert status == 1 and "File too large" in errors.splitlines()[-1] and "Traceback" not in errors
+    assert copy.saved_states.generations() == [3, 4]

@@ -58,7 +58,7 @@ def test_a_report_draws_the_runs_own_figures(copy):
 
 
 def test_a_runs_name_stays_text_in_svg(copy, command, tmp_path):
-    folder = copy.path.rename(tmp_path / "<b>$_^{$ & -- [x]*")
+    folder = copy.path.rename(tmp_path / "<b>$\\frac{$ & --")
     assert command("report", folder, "--no-elo", "--against", "time", "--out", tmp_path / "out.svg")[0] == 0
     assert not [tag for tag in ElementTree.parse(tmp_path / "out.svg").iter() if tag.tag.endswith("}b")]
 

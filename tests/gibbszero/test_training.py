@@ -66,11 +66,37 @@ def test_a_fork_takes_the_full_state_where_it_was_kept(trained, tmp_path, genera
     assert fork.saved_states.load(1)["training.updates"] == updates
 
 
+def test_an_unchanged_fork_goes_on_as_its_source_did_and_records_what_it_took(copy, tmp_path):
+    fork = gz.train(tiny.CONFIG.replace({"init_from": f"{copy.path}@3", "generations": 1}), tmp_path / "fork")
+    assert same(fork.params(1), copy.params(4)) and fork.config.init_with == "both"
+    copy.saved_states.remove(3)
+    with pytest.raises(gz.UsageError, match="was not kept"):
+        gz.train(fork.config, tmp_path / "again")
+
+
+def test_a_path_that_looks_like_a_pattern(trained, tmp_path):
+    for generations in (3, 4):
+        run = gz.train(tiny.CONFIG.replace({"generations": generations}), tmp_path / "a[1]\\*" / "run")
+    assert same(run.params(), trained.params())
+
+
+def test_a_timed_runs_config_reproduces_it(tmp_path):
+    run = gz.train(tiny.CONFIG.replace({"seconds": 0}), tmp_path)
+    assert run.config == tiny.CONFIG.replace({"generations": 1})
+
+
+def test_the_stock_backend_trains_and_losses_are_null_until_a_game_ends(tmp_path):
+    changes = {"search.backend": "mctx", "self_play": {"moves": 3, "random_opening": 0}}
+    losses = gz.train(tiny.CONFIG.replace(changes), tmp_path).metrics.loss
+    assert np.isnan(losses[1]) and losses[4] > 0
+
+
 def test_a_fork_pins_its_source_and_resumes_without_it(copy, tmp_path):
-    config = tiny.CONFIG.replace({"init_from": str(copy.path), "generations": 1})
+    config = tiny.CONFIG.replace({"init_from": copy.path, "generations": 1})
     assert gz.train(config, tmp_path / "fork").config.init_from == f"{copy.path}@4"
     shutil.rmtree(copy.path)
-    assert gz.train(config.replace({"generations": 2}), tmp_path / "fork").generations == [0, 1, 2]
+    config = config.replace({"init_from": f"{copy.path}/../copy@4", "generations": 2})
+    assert gz.train(config, tmp_path / "fork").generations == [0, 1, 2]
 
 
 def test_a_nan_stops_the_run_unsaved(command, tmp_path):

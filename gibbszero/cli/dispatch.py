@@ -1,0 +1,81 @@
+"""Parsing a command, running it, and turning its errors into a line and a status."""
+
+import argparse
+import logging
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from gibbszero.cli import export, grade, match, rate, report, solve, suite, train
+from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
+
+COMMANDS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (train, report, grade, match, rate, solve, suite, export)
+}
+_BAD_PATHS = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
+
+
+class _Notes(logging.Handler):
+    """Looks `sys.stderr` up each time, so that a live display can keep the line above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+def dispatch(words: Sequence[str]) -> int:
+    logger, handler = logging.getLogger("gibbszero"), _Notes()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    logger.propagate = False
+    logging.getLogger("absl").setLevel(
+        logging.CRITICAL
+    )  # Orbax logs pages about a fault that it also raises.
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # For module:Class.
+    try:
+        arguments = _parse([_plain_flag(word) for word in words])
+        COMMANDS[arguments.command].run(arguments)
+    except (*MISTAKES, TrainingError) as error:
+        print(f"gibbszero: error: {error}", file=sys.stderr)
+        return 1 if isinstance(error, TrainingError) else 2
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again on exit.
+        return 141
+    except OSError as error:
+        print(f"gibbszero: error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, _BAD_PATHS) else 1
+    finally:
+        logger.removeHandler(handler)
+    return 0
+
+
+def _plain_flag(word: str) -> str:
+    """A flag may be spelled as its setting is, with underscores."""
+    return re.sub(r"^--[\w.-]+", lambda flag: flag[0].lower().replace("_", "-"), word)
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser = _Parser(prog="gibbszero", description="Self-play research in pure JAX.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        if name == "train":
+            train.add_game_flags(command, words)
+    arguments, unknown = parser.parse_known_args(words)
+    if unknown:
+        word = next((word for word in unknown if word.startswith("--")), unknown[0]).partition("=")[0]
+        flags = re.findall(r"--[\w.-]*\w", commands.choices[arguments.command].format_help())
+        kind = "flag" if word.startswith("-") else "argument"
+        raise UsageError(f"unknown {kind} {word}{suggestion(word, flags)}")
+    return arguments
