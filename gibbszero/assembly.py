@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -62,7 +63,7 @@ def _find_class(setting: str, name: str, ours: dict[str, type], base: type) -> t
     if name.lower() in ours:
         return ours[name.lower()]
     try:
-        found = import_class(name)
+        found: Any = import_class(name)
     except ImportError as error:
         raise UsageError(
             f"{setting} must be {' or '.join(ours)}, or your own module:Class: {error}"

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from types import TracebackType
 from typing import NoReturn
 
 from gibbszero.cli import export, grade, match, rate, report, solve, suite, train
@@ -35,9 +36,7 @@ def dispatch(words: Sequence[str]) -> int:
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     logger.propagate = False
-    logging.getLogger("absl").setLevel(
-        logging.CRITICAL
-    )  # Orbax logs pages about a fault that it also raises.
+    _hush_orbax()
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # For module:Class.
     try:
@@ -79,3 +78,14 @@ def _parse(words: list[str]) -> argparse.Namespace:
         kind = "flag" if word.startswith("-") else "argument"
         raise UsageError(f"unknown {kind} {word}{suggestion(word, flags)}")
     return arguments
+
+
+def _hush_orbax() -> None:
+    """Besides raising a failed save, Orbax logs pages about it, and its abandoned writes print tracebacks."""
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+
+    def report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+        if (kind, str(error)) != (RuntimeError, "Event loop is closed"):
+            sys.__excepthook__(kind, error, traceback)
+
+    sys.excepthook = report

@@ -80,7 +80,16 @@ def test_values_approach_minimax_when_a_player_may_move_twice(kind):
     env = RandomTree(seed=3)
     assert 0 < sum(env.movers[(node - 1) // 3] == env.movers[node] for node in range(1, 13)) < 12
     states = Walk(np.arange(13), np.full(13, -1))
-    found = run_search(env, states, kind=kind, simulations=6000, spread=0.0, c_puct=0.3).analysis
+    found = run_search(
+        env,
+        states,
+        kind=kind,
+        simulations=6000,
+        spread=0.0,
+        c_puct=0.3,
+        value_scale=0.02,
+        rescale_values=False,
+    ).analysis
     for node, action in enumerate(found.action):
         assert env.minimax(3 * node + 1 + action) == env.minimax(node)
         assert found.values[node, action] == pytest.approx(
