@@ -58,8 +58,10 @@ class Grid:
 
     def planes(self, *boards: Array) -> Array:
         """bool[size, size, len(boards)]."""
-        bits = (jnp.stack(boards, -1)[:, None] >> _BITS[:, None]) & 1
-        return bits.astype(bool).reshape(-1, len(boards))[: self.area].reshape(self.size, self.size, -1)
+        # The barriers keep XLA from fusing the three steps into one loop that it cannot vectorise.
+        words = jax.lax.optimization_barrier(jnp.stack(boards, -1))
+        bits = jax.lax.optimization_barrier(((words[:, None] >> _BITS[:, None]) & 1).astype(bool))
+        return bits.reshape(-1, len(boards))[: self.area].reshape(self.size, self.size, -1)
 
     def everywhere(self, condition: ArrayLike = True) -> Array:
         """The full board if the condition holds, else the empty one."""
@@ -91,6 +93,13 @@ class Grid:
 def count(board: Array) -> Array:
     """The number of points, for one board or each of a stack."""
     return functools.reduce(operator.add, jax.lax.population_count(board)).astype(jnp.int32)
+
+
+def only_point(board: Array) -> Array:
+    """The number of the point, on a board that holds just one."""
+    # Subtracting 1 from a lone bit sets exactly the bits below it.
+    places = (jnp.where(word, 32 * n + jax.lax.population_count(word - 1), 0) for n, word in enumerate(board))
+    return functools.reduce(operator.add, places).astype(jnp.int32)
 
 
 def is_empty(board: Array) -> Array:

@@ -11,7 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs.base import GameError, Symmetry, choose
-from envs.bitboard import count, is_empty
+from envs.bitboard import count, is_empty, only_point
 from envs.board import BoardEnv
 
 _NOBODY = -1
@@ -73,7 +73,7 @@ class Hex(BoardEnv):
         swapping = (action == self.grid.area) & self._may_swap(state)
         before = state
         if self.swap:
-            row, column = jnp.divmod(jnp.argmax(self.grid.unpack(state.other)), self.size)
+            row, column = jnp.divmod(only_point(state.other), self.size)
             stone = jnp.where(swapping, self.grid.bit(column * self.size + row), stone)
             nothing = jnp.zeros_like(stone)
             before = choose(swapping, state._replace(other=nothing, other_reach=nothing), state)

@@ -2,19 +2,21 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from agents.agent import Agent
 from agents.baselines import PerfectAgent, RandomAgent, RolloutAgent, RolloutSettings
 from agents.network import Params
 from agents.search import SearchSettings
 from agents.settings import changed, setting
-from envs import Env, spec_of
+from envs import Env, from_spec, spec_of
 from envs.registry import split_spec
 from gibbszero import model_files
 from gibbszero.assembly import build_learner
@@ -23,7 +25,7 @@ from gibbszero.config import Config
 from gibbszero.errors import MISTAKES, UsageError
 from gibbszero.players.gtp import TIMEOUT, GtpPlayer
 from gibbszero.players.player import AgentPlayer, Player
-from gibbszero.runs.run import load_run, split_generation
+from gibbszero.runs.run import MODEL_PARAMS, load_run, split_generation
 
 BASELINES = ("random", "rollout", "perfect")
 _GTP = "gtp:"
@@ -39,7 +41,7 @@ class _Perfect:
     node_limit: int | None = setting(None, "the solver's, for each position", kind=int, low=1, high=1e15)
 
 
-def load_agent(name: str | os.PathLike[str], env: Env | None = None, **options: Any) -> Agent:
+def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **options: Any) -> Agent:
     """A run (`RUN`, or `RUN@12` for an earlier generation), a model, `random`, `rollout` or `perfect`.
 
     A trained agent plays to win: no noise, and no training temperatures unless the options ask.
@@ -56,23 +58,28 @@ def load_agent(name: str | os.PathLike[str], env: Env | None = None, **options: 
         options = named | options
         temperature = changed(_AnyAgent(), temperature=options.pop("temperature", 0)).temperature
         load = _baseline if base.lower() in BASELINES else _trained
-        return load(base, env, options).replace(temperature=temperature)
+        return load(base, _game(env), options).replace(temperature=temperature)
     except MISTAKES as error:
         raise UsageError(str(error)) from None
 
 
-def load_player(name: str | os.PathLike[str], env: Env | None = None, **options: Any) -> Player:
+def load_player(name: str | os.PathLike[str], env: Env | str | None = None, **options: Any) -> Player:
     """`gtp:COMMAND`, whose one option is `timeout` in seconds, or any agent. Close it after use."""
     if not _is_engine(name):
         return AgentPlayer(load_agent(name, env, **options))
-    if env is None:
+    if (env := _game(env)) is None:
         raise UsageError(f"{name} needs a game: give --game, or env= in Python")
+    for option in options.keys() - {"timeout"}:
+        raise UsageError(f"an engine's one option is timeout, not {option}")
     return GtpPlayer(os.fspath(name)[len(_GTP) :], env, **options)
 
 
 @contextlib.contextmanager
-def load_sides(sides: Sequence[Any], env: Env | None = None, timeout: float = TIMEOUT) -> Iterator[list[Any]]:
+def load_sides(
+    sides: Sequence[Any], env: Env | str | None = None, timeout: float = TIMEOUT
+) -> Iterator[list[Any]]:
     """Agents and Players of one game, from names or as they are. Closes the engines that it started."""
+    env = _game(env)
     with contextlib.ExitStack() as stack:
         loaded: list[Any] = [load_agent(side, env) if _is_trained(side) else side for side in sides]
         games = {side.env for side in loaded if isinstance(side, Agent | Player)} | ({env} if env else set())
@@ -90,6 +97,12 @@ def load_sides(sides: Sequence[Any], env: Env | None = None, timeout: float = TI
             elif not isinstance(side, Agent | Player):
                 raise UsageError(f"a side must be an Agent, a Player or a name, not {type(side).__name__}")
         yield loaded
+
+
+def _game(env: Env | str | None) -> Env | None:
+    if env is None or isinstance(env, Env):
+        return env
+    return from_spec(str(env))
 
 
 def _is_engine(name: object) -> bool:
@@ -114,6 +127,8 @@ def _baseline(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
 
 def _trained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
     config, params = _read(name)
+    if jax.tree.map(np.shape, params) != _parameter_shapes(config):
+        raise UsageError(f"the parameters of {name} do not fit the network in its config, {config.network}")
     if env is not None:
         ours, theirs = ((type(game), game.num_actions, game.observation_shape) for game in (config.game, env))
         if ours != theirs:
@@ -126,10 +141,16 @@ def trained_agent(config: Config, params: Params, /, **options: Any) -> Agent:
     return build_learner(config).agent(jax.device_put(params), _search(config.search, options))
 
 
+@functools.lru_cache(maxsize=16)
+def _parameter_shapes(config: Config) -> Params:
+    state = jax.eval_shape(lambda: build_learner(config).initialise(jax.random.key(0)))
+    return jax.tree.map(lambda leaf: leaf.shape, state.params)
+
+
 def _read(name: str) -> tuple[Config, Params]:
     if name.lower() in model_files.model_names():
         return model_files.read_model(model_files.SHIPPED / name.lower())
-    if os.path.isfile((folder := Path(name).expanduser()) / model_files.PARAMS):
+    if os.path.isfile((folder := Path(name).expanduser()) / MODEL_PARAMS):
         return model_files.read_model(folder)
     path, generation = split_generation(name)
     if not os.path.exists(os.path.expanduser(path)):

@@ -11,21 +11,22 @@ from agents.network import Params
 from gibbszero.config import Config
 from gibbszero.config_files import load_config, to_toml
 from gibbszero.errors import UsageError
-from gibbszero.runs.run import CONFIG, Run, load_run
+from gibbszero.runs.run import CONFIG, MODEL_PARAMS, Run, load_run, split_generation
 
-PARAMS = "params.npz"
 SHIPPED = Path(__file__).parent / "models"
 
 
 def model_names() -> list[str]:
     """Those that ship with the package."""
-    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{PARAMS}"))
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{MODEL_PARAMS}"))
 
 
 def export(
     run: Run | str | os.PathLike[str], out: str | os.PathLike[str], generation: int | None = None
 ) -> None:
-    """Saves a generation, by default the newest, as a folder that `load_agent` opens."""
+    """Saves a generation, by default the newest or that of `RUN@12`, as a folder that `load_agent` opens."""
+    if isinstance(run, str) and generation is None:
+        run, generation = split_generation(run)
     run = load_run(run)
     generation, out = run.resolve(generation), Path(out).expanduser()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
@@ -33,13 +34,13 @@ def export(
     arrays = traverse_util.flatten_dict(run.params(generation), sep="/")
     out.mkdir(parents=True, exist_ok=True)
     (out / CONFIG).write_text(to_toml(run.config.replace({"generations": generation})), "utf-8")
-    np.savez_compressed(out / PARAMS, **arrays)
+    np.savez_compressed(out / MODEL_PARAMS, **arrays)
 
 
 def read_model(folder: Path) -> tuple[Config, Params]:
     config = load_config(folder / CONFIG)
     try:
-        with np.load(folder / PARAMS, allow_pickle=False) as arrays:
+        with np.load(folder / MODEL_PARAMS, allow_pickle=False) as arrays:
             return config, traverse_util.unflatten_dict(dict(arrays), sep="/")
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise UsageError(f"{folder / PARAMS} is damaged: {error}") from None
+        raise UsageError(f"{folder / MODEL_PARAMS} is damaged: {error}") from None

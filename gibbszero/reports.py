@@ -121,9 +121,13 @@ def _ratings(run: Run, newest: int) -> "pd.DataFrame":
 
 
 def _draw_curves(axis: "Axes", title: str, labels: dict[str, str], metrics: "pd.DataFrame", x: str) -> None:
-    for name, label in labels.items():
+    for (name, label), style in zip(labels.items(), ("-", "--", "-.", ":"), strict=False):
         axis.plot(
-            metrics[x], metrics[name].astype(float), label=label, marker="." if len(metrics) < 12 else None
+            metrics[x],
+            metrics[name].astype(float),
+            linestyle=style,
+            label=label,
+            marker="." if len(metrics) < 12 else None,
         )
     axis.set_title(title)
     if len(labels) > 1:
@@ -188,7 +192,7 @@ def _draw_board(axis: "Axes", env: BoardEnv, policy: np.ndarray, perfect: np.nda
             color="0.4",
         )
     if len(policy) > env.grid.area and policy[-1] >= 0.005:
-        axis.set_title(f"{axis.get_title()}, {env.off_board_move} {100 * policy[-1]:.0f}", fontsize="medium")
+        axis.set_title(f"{axis.get_title()}, {env.off_board_move} {policy[-1]:.0%}", fontsize="medium")
     axis.set(
         aspect=1, xlim=(-1.3, (1 + slant) * (env.size - 1) + 0.7), ylim=(-height * (env.size - 1) - 0.7, 1.3)
     )

@@ -1,9 +1,8 @@
 """Matches as SGF."""
 
 import os
+import warnings
 from pathlib import Path
-
-from sgfmill import sgf_grammar
 
 from envs import Env
 from gibbszero.arena.result import MatchResult, Record
@@ -40,6 +39,9 @@ def save_sgf(result: MatchResult, path: str | os.PathLike[str]) -> None:
 
 
 def to_sgf(env: Env, record: Record, black: str, white: str) -> bytes:
+    with warnings.catch_warnings(action="ignore"):  # Its docstrings have stray backslashes.
+        from sgfmill import sgf_grammar
+
     known = entry(env)
     assert known.sgf_root
     notes = [f"The first {record.opening} moves were given."] * bool(record.opening) + [record.ending] * bool(

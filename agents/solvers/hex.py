@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from agents.solvers.base import Solver, as_int
-from envs import Hex
+from envs import GameError, Hex
 from envs.hex import HexState
 
 _WON = 1 << 62  # Joined to a proof when it is the mover who wins.
@@ -30,6 +30,8 @@ class HexSolver(Solver):
         self._table = np.zeros((1 << _TABLE_BITS, 3), np.int64)
 
     def _scores(self, state: HexState) -> dict[int, float]:
+        if as_int(state.own | state.other) & ~self._shape[_ALL]:
+            raise GameError(f"this is not a position of {self.env}")
         if state.winner >= 0:
             return {}
         return self._move_values(as_int(state.own), as_int(state.other), int(state.player))

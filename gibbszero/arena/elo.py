@@ -18,12 +18,12 @@ class Evidence(NamedTuple):
     """One side's results against another.
 
     Attributes:
-      games: how many were played.
+      games: how many were played, without repeats.
       score: the mean, with a draw as a half.
       worth: the number of independent games, each won or lost, that would pin the score down as well.
     """
 
-    games: int
+    games: float
     score: float
     worth: float
 
@@ -39,11 +39,12 @@ def evidence(scores: np.ndarray, distinct_pairs: int | None = None) -> Evidence:
     pair = np.arange(len(scores)) // 2
     sizes, score = np.bincount(pair), float(np.mean(scores))
     spread = ((np.bincount(pair, scores) - sizes * score) ** 2).sum() / sizes.mean() ** 2
-    # A pair's variance, as a share of the most that it could be. One imagined pair of the greatest
-    # variance stands in for the degree of freedom that the mean took, and keeps it above 0.
     pairs = distinct_pairs or len(sizes)
-    share = (spread / len(sizes) * pairs / (score * (1 - score)) + 1) / pairs if 0 < score < 1 else 1.0
-    return Evidence(len(scores), score, float(pairs / min(share, 1)))
+    kept = pairs / len(sizes)
+    # A pair's variance, as a share of the most that it could be. Imagined pairs of the greatest variance
+    # are added, because between near-equals, decisive pairs can be too rare to show up in a match.
+    share = (kept * spread / (score * (1 - score)) + 3) / (pairs + 2) if 0 < score < 1 else 1.0
+    return Evidence(kept * len(scores), score, float(pairs / min(share, 1)))
 
 
 def difference(result: Evidence) -> Estimate:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import logging
 import os
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
@@ -29,6 +30,7 @@ from gibbszero.sgf import check_target, save_sgf
 Side = Agent | Player | str | os.PathLike[str]
 MOST_GAMES = 100_000
 _BATCH = 512
+_log = logging.getLogger("gibbszero")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +52,7 @@ def match(
     other: Side,
     games: int | None = None,
     *,
-    env: Env | None = None,
+    env: Env | str | None = None,
     sgf: str | os.PathLike[str] | None = None,
     on_game: Callable[[Record], object] | None = None,
     **settings: Any,
@@ -70,12 +72,27 @@ def match(
             names = [_name(given, default) for given, default in ((agent, "agent"), (other, "opponent"))]
             if sgf is not None:
                 check_target(sides[0].env, Path(sgf).expanduser())
-            result = MatchResult(sides[0].env, (names[0], names[1]), tuple(_play(sides, chosen, on_game)))
-        if sgf is not None:
-            save_sgf(result, sgf)
-        return result
+            return _collect(
+                MatchResult(sides[0].env, (names[0], names[1]), ()), _play(sides, chosen, on_game), sgf
+            )
     except MISTAKES as error:
         raise UsageError(str(error)) from None
+
+
+def _collect(empty: MatchResult, games: Iterator[Record], sgf: str | os.PathLike[str] | None) -> MatchResult:
+    """A match that stops early still reports and saves the games that it finished."""
+    records: list[Record] = []
+    finished = False
+    try:
+        records.extend(games)
+        finished = True
+    finally:
+        result = dataclasses.replace(empty, records=tuple(records))
+        if records and not finished:
+            _log.warning("The match stopped early. So far:\n%s", result)
+        if records and sgf is not None:
+            save_sgf(result, sgf)
+    return result
 
 
 def _name(side: Side, default: str) -> str:

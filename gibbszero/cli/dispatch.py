@@ -6,8 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from types import TracebackType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from gibbszero.cli import export, grade, match, rate, report, solve, suite, train
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
@@ -72,6 +71,11 @@ def _parse(words: list[str]) -> argparse.Namespace:
         if name == "train":
             train.add_game_flags(command, words)
     arguments, unknown = parser.parse_known_args(words)
+    if unknown and not any(word.startswith("-") for word in unknown):  # Perhaps on both sides of a flag.
+        command = commands.choices[arguments.command]
+        arguments, unknown = command.parse_known_intermixed_args(
+            words[1:], argparse.Namespace(command=arguments.command)
+        )
     if unknown:
         word = next((word for word in unknown if word.startswith("--")), unknown[0]).partition("=")[0]
         flags = re.findall(r"--[\w.-]*\w", commands.choices[arguments.command].format_help())
@@ -82,10 +86,11 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 def _hush_orbax() -> None:
     """Besides raising a failed save, Orbax logs pages about it, and its abandoned writes print tracebacks."""
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    for name in ("absl", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
 
-    def report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
-        if (kind, str(error)) != (RuntimeError, "Event loop is closed"):
-            sys.__excepthook__(kind, error, traceback)
+    def report(unraisable: Any) -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(unraisable)
 
-    sys.excepthook = report
+    sys.unraisablehook = report

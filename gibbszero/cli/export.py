@@ -3,7 +3,6 @@
 import argparse
 
 from gibbszero.model_files import export
-from gibbszero.runs.run import split_generation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +11,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    path, generation = split_generation(arguments.run)
-    export(path, arguments.out, generation)
+    export(arguments.run, arguments.out)
     print(f"The model is {arguments.out}")

@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from envs.registry import split_spec
 from gibbszero.cli.arguments import add_game, add_json, add_node_limit, add_seed, given_game
 from gibbszero.errors import UsageError
 from gibbszero.grading.grades import grade
@@ -25,8 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.own_games:
-        if arguments.suite or arguments.game:
-            raise UsageError("--own-games takes neither --suite nor --game")
+        if arguments.suite or arguments.game or split_spec(arguments.agent)[1]:
+            raise UsageError(
+                "--own-games grades what was played, so it takes no suite, game or agent's options"
+            )
         path, generation = split_generation(arguments.agent)
         table = grade_games(path, None if generation is None else [generation], arguments.node_limit)
         if table.empty:

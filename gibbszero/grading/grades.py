@@ -1,5 +1,6 @@
 """An agent's answers, marked against exact values. A grade with no position to rest on is None."""
 
+import logging
 import os
 from typing import Any
 
@@ -12,9 +13,11 @@ from envs import State
 from gibbszero.catalogue import entry
 from gibbszero.errors import UsageError
 from gibbszero.grading.suite import find_suite
+from gibbszero.loading import load_agent
 from gibbszero.memory import check_agent_fits
 
 _BATCH = 256
+_log = logging.getLogger("gibbszero")
 
 
 def perfect_moves(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,8 +79,11 @@ def analyse(agent: Agent, states: State, seed: int = 0) -> Analysis:
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *found)
 
 
-def grade(agent: Agent, suite: str | os.PathLike[str] = "reporting", seed: int = 0) -> dict[str, Any]:
+def grade(
+    agent: Agent | str | os.PathLike[str], suite: str | os.PathLike[str] = "reporting", seed: int = 0
+) -> dict[str, Any]:
     """Grades on `reporting`, `tuning` or a suite's file, and on the opening where that is known."""
+    agent = agent if isinstance(agent, Agent) else load_agent(agent)
     env, found = agent.env, find_suite(agent.env, os.fspath(suite))
     check_agent_fits(agent, _BATCH)
     grades: dict[str, Any] = {}
@@ -91,6 +97,8 @@ def grade(agent: Agent, suite: str | os.PathLike[str] = "reporting", seed: int =
         raise UsageError(
             f"there is no suite for {env}: if a solver covers it, make one with `gibbszero suite`"
         )
+    if not found:
+        _log.warning("There is no %s suite for %s, so only the opening is graded", suite, env)
     return grades
 
 

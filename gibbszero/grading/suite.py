@@ -85,7 +85,8 @@ def find_suite(env: envs.Env, name: str) -> Suite | None:
     if shipped and not path.is_file():
         return None
     suite = load_suite(path)
-    if entry(env).suite_game(env) == entry(suite.game).suite_game(suite.game):
+    same_game = entry(env).suite_game(env) == entry(suite.game).suite_game(suite.game)
+    if same_game and suite.game.num_actions <= env.num_actions:
         return suite
     if shipped:
         return None

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CONFIG, METRICS, PROVENANCE = "config.toml", "metrics.jsonl", "provenance.jsonl"
+MODEL_PARAMS = "params.npz"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +52,10 @@ class Run:
         """The generation if the run has it, or for None the newest."""
         saved = self.generations
         if not saved:
-            raise UsageError(f"{self.path} has no checkpoint yet")
+            is_model = (self.path / MODEL_PARAMS).exists()
+            raise UsageError(
+                f"{self.path} {'is a model, not a run' if is_model else 'has no checkpoint yet'}"
+            )
         if generation is not None and generation not in saved:
             raise UsageError(
                 f"{self.path} has no generation {generation!r}: it has {saved[0]} to {saved[-1]}"

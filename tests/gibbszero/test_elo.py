@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy.special import expit
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 
 from gibbszero.arena.elo import Evidence, bradley_terry, difference, evidence
 from gibbszero.arena.rating import pairings
@@ -52,6 +52,18 @@ def test_a_tournaments_intervals_cover_the_truth(games, step):
     assert 0.93 <= np.mean(covered) <= 0.975
 
 
+@pytest.mark.parametrize(
+    ("pairs", "decisive"), [(100, 0.022), (100, 0.04), (100, 0.06), (32, 0.062), (25, 0.14)]
+)
+def test_the_interval_covers_a_player_that_seldom_errs(pairs, decisive):
+    """Most pairs split, and the rest are lost twice. The coverage is an exact sum."""
+    truth, coverage = PER_LOGIT * math.log((1 - decisive) / (1 + decisive)), 0
+    for lost in range(pairs + 1):
+        _, low, high = difference(evidence(np.array([0.0, 0] * lost + [1, 0] * (pairs - lost))))
+        coverage += binom.pmf(lost, pairs, decisive) * (low <= truth <= high)
+    assert coverage >= 0.94
+
+
 def test_the_interval_is_wilsons():
     _, low, high = difference(Evidence(80, 0.75, 80))
     np.testing.assert_allclose(
@@ -61,7 +73,7 @@ def test_the_interval_is_wilsons():
 
 def test_repeats_add_nothing_and_cancelling_openings_add_much():
     scores = np.resize([1.0, 1, 1, 0, 0, 0], 120)
-    assert evidence(scores, distinct_pairs=3).worth == pytest.approx(evidence(scores[:6]).worth)
+    assert evidence(scores, distinct_pairs=3) == pytest.approx(evidence(scores[:6]))
     assert evidence(np.resize([1.0, 0], 120)).worth > 10 * evidence(scores).worth
     assert evidence(np.resize([1.0, 0], 120), distinct_pairs=1).worth <= 2
 
