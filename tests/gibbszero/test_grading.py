@@ -135,6 +135,7 @@ def test_a_suite_reads_however_it_was_saved(tmp_path):
         (" b3", "", "each legal one"),
         ("scores", "x", "lacks 'scores'"),
         ("=3", "=4", "does not fit"),
+        ("=3", "=3,swap=true", "does not fit"),
     ],
 )
 def test_a_bad_suite_is_refused_before_a_run_begins(command, tmp_path, old, new, cause):
@@ -156,7 +157,7 @@ def test_solve_draws_each_moves_value(command):
     assert "swap: W" in command("solve", "B2", "--game", "hex:size=3,swap=true")[1]
     assert "the margin is +1" in command("solve", "--game", "go:size=2,komi=0")[1]
     assert json.loads(command("solve", "--game", "go:size=3,komi=0", "--json")[1])["scores"]["B2"] == 9
-    assert command("solve", "--game", "hex:size=3", "a1", "a1")[::2] == (
+    assert command("solve", "a1", "--game", "hex:size=3", "a1")[::2] == (
         2,
         "gibbszero: error: move 2, a1, is illegal: the point is occupied\n",
     )

@@ -62,15 +62,21 @@ def test_resigning_loses(tmp_path):
         ("gtp:engine 'unclosed", "quotation"),
         ("gtp:" + shlex.join([sys.executable, "-c", "pass"]), "exited with status 0"),
         (engine("size"), "unacceptable size"),
-        (engine("hang"), "hung in 3 games running"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_an_unusable_engine_exits_with_2(command, name, cause):
     status, _, errors = command(
         "match", engine("none"), name, "--game", "hex:size=3", "--timeout", 2, "--games", 8
     )
     assert status == 2 and cause in errors
+
+
+def test_a_match_that_stops_keeps_its_games(command, tmp_path):
+    words = ["--game", "hex:size=3", "--timeout", 2, "--sgf", tmp_path / "games"]
+    status, _, errors = command("match", "random", engine("hang"), *words)
+    assert status == 2 and "hung in 3 games running" in errors and "Game 3 was forfeited" in errors
+    assert len(list((tmp_path / "games").iterdir())) == 3
 
 
 def test_no_shell_reads_the_command(tmp_path):

@@ -9,6 +9,7 @@ from toys import Nim, RandomTree, Walk
 
 import envs
 import gibbszero as gz
+from gibbszero.model_files import SHIPPED
 from gibbszero.sgf import save_sgf
 
 HEX = envs.make("hex", size=3)
@@ -128,3 +129,13 @@ def test_an_exported_model_is_the_same_agent(trained, command, tmp_path):
     games = [gz.match(name, "perfect", 40).records for name in (tmp_path / "model", f"{trained.path}@2")]
     assert games[0] == games[1]
     assert command("export", trained.path, "--out", tmp_path / "model")[0] == 2
+    config = tmp_path / "model/config.toml"
+    config.write_text(config.read_text().replace("blocks = 1", "blocks = 0"))
+    with pytest.raises(gz.UsageError, match="do not fit"):
+        gz.load_agent(tmp_path / "model")
+
+
+def test_the_shipped_model_is_small_and_plays_go():
+    assert sum(file.stat().st_size for file in (SHIPPED / "go7").iterdir()) < 10**6
+    result = gz.match("go7:simulations=0", "random", 20, env="go:size=7,komi=9")
+    assert gz.load_agent("go7").env == envs.Go(7, 9.5) and result.wins >= 19

@@ -12,16 +12,25 @@ import gibbszero as gz
 pytestmark = pytest.mark.slow
 
 
-def test_hex5_answers_hard_positions(outside_data, tmp_path):
-    run = gz.train(gz.preset("hex5"), tmp_path)
+TARGETS = ((0, 0.92), (64, 0.98))
+
+
+@pytest.fixture(scope="module", params=range(3))
+def hex5(request, tmp_path_factory):
+    return gz.train(gz.preset("hex5", {"seed": request.param}), tmp_path_factory.mktemp("hex5"))
+
+
+def test_hex5_answers_the_reporting_suites_hard_positions(hex5):
+    for simulations, share in TARGETS:
+        assert gz.grade(gz.load_agent(hex5.path, simulations=simulations))["perfect_share_hard"] >= share
+
+
+def test_hex5_answers_another_solvers_hard_positions(hex5, outside_data):
     rows = [json.loads(line) for line in (outside_data / "hex/hard5.jsonl").read_text().splitlines()]
-    states = stack([run.config.game.play(row["moves"]) for row in rows])
-    for simulations, share in ((0, 0.92), (64, 0.98)):
-        actions = gz.load_agent(tmp_path, simulations=simulations).act(jax.random.key(0), states)
-        assert (
-            np.mean([action in row["win"] for action, row in zip(actions.tolist(), rows, strict=True)])
-            >= share
-        )
+    states = stack([hex5.config.game.play(row["moves"]) for row in rows])
+    for simulations, share in TARGETS:
+        actions = gz.load_agent(hex5.path, simulations=simulations).act(jax.random.key(0), states).tolist()
+        assert np.mean([action in row["win"] for action, row in zip(actions, rows, strict=True)]) >= share
 
 
 @pytest.mark.parametrize("seed", range(3))
