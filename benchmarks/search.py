@@ -39,7 +39,7 @@ def compare(kind: str, simulations: int, batch: int) -> None:
         for backend in ("gibbszero", "mctx")
     ]
     seconds = median_seconds(
-        [functools.partial(run, side, keys, states) for side in sides], 1 + 200 // simulations
+        [functools.partial(run, side, keys, states) for side in sides], 1 + 1600 // simulations
     )
     ours, theirs = (1e6 * time / batch / simulations for time in seconds)
     print_row(kind, str(simulations), str(batch), f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}")

@@ -1,4 +1,4 @@
-"""Gumbel search (Danihelka et al., 2022), with mctx's action selection and q-transform."""
+"""Gumbel search (Danihelka et al., 2022), with mctx's halving and q-transform at the root."""
 
 import functools
 from collections.abc import Callable
@@ -9,8 +9,10 @@ import mctx
 from jax import Array
 from mctx import Tree
 
-from agents.search.loop import Evaluate, Seams, at_node
+from agents.search.loop import Evaluate, Seams, at_node, read
 from agents.search.settings import SearchSettings
+
+_TINY = 1e-37
 
 
 def sigma(settings: SearchSettings) -> Callable[[Tree, Array | int], Array]:
@@ -33,6 +35,31 @@ def improved_logits(settings: SearchSettings, tree: Tree) -> Array:
     return at_node(lambda root: root.children_prior_logits[0] + sigma(settings)(root, 0), tree)
 
 
+def follow_policy(settings: SearchSettings, tree: Tree, node: Array) -> Array:
+    """The move whose share of the visits lags furthest behind softmax(logits + sigma(q)).
+
+    An unvisited move's q is (v + N * the prior's mean of the visited moves' q) / (1 + N). This is
+    mctx's interior selection on arrays of [A, B]: it runs at every level, and sums over a leading axis
+    are faster.
+    """
+    reward, discount, below = read(
+        (tree.children_rewards, tree.children_discounts, tree.children_values), node
+    )
+    logits, visits = read((tree.children_prior_logits, tree.children_visits), node)
+    q, logits, visits = jax.lax.optimization_barrier(
+        ((reward + discount * below).T, logits.T, visits.T.astype(float))
+    )
+    weights = jnp.where(visits > 0, jnp.maximum(jnp.exp(logits - logits.max(0)), _TINY), 0)
+    visited_q, total = (weights * q).sum(0) / jnp.maximum(weights.sum(0), _TINY), visits.sum(0)
+    q = jnp.where(visits > 0, q, (read(tree.raw_values, node) + total * visited_q) / (1 + total))
+    if settings.rescale_values:
+        q = (q - q.min(0)) / jnp.maximum(q.max(0) - q.min(0), 1e-8)
+    logits += (settings.visit_offset + visits.max(0)) * settings.value_scale * q
+    lag = jax.lax.optimization_barrier(jax.nn.softmax(logits, axis=0) - visits / (1 + total))
+    # The first of the largest. `argmax` gives the same, but does not vectorise.
+    return jnp.where(lag == lag.max(0), jnp.arange(len(lag))[:, None], len(lag) - 1).min(0)
+
+
 def seams(settings: SearchSettings, evaluate: Evaluate) -> Seams:
     def halve(root: Tree) -> Array:
         return mctx.gumbel_muzero_root_action_selection(
@@ -44,13 +71,10 @@ def seams(settings: SearchSettings, evaluate: Evaluate) -> Seams:
             qtransform=sigma(settings),
         )
 
-    def follow_policy(node: Tree) -> Array:
-        return mctx.gumbel_muzero_interior_action_selection(None, node, 0, 0, qtransform=sigma(settings))
-
     return Seams(
         evaluate,
         select_root=functools.partial(at_node, halve),
-        select_inside=functools.partial(at_node, follow_policy),
+        select_inside=functools.partial(follow_policy, settings),
         target=lambda tree: jax.nn.softmax(improved_logits(settings, tree)),
     )
 

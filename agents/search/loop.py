@@ -36,27 +36,47 @@ def fold_in(keys: Array, number: Array | int) -> Array:
     return jax.vmap(jax.random.fold_in, (0, None))(keys, number)
 
 
+def read(arrays: Any, node: Array, action: Array | None = None) -> Any:
+    """`x[game, node]`, or `x[game, node, action]`, for each game and each array of a pytree.
+
+    One flat index that is known to be in range makes a faster gather than two or three do.
+    """
+
+    def one(x: Array) -> Array:
+        index = jnp.arange(len(x)) * x.shape[1] + node
+        index, axes = (index, 2) if action is None else (index * x.shape[2] + action, 3)
+        rows = x.reshape(-1, *x.shape[axes:])
+        return rows.at[jax.lax.optimization_barrier(index)].get(
+            mode="promise_in_bounds", wrap_negative_indices=False
+        )
+
+    return jax.tree.map(one, arrays)
+
+
 def back_up_mean(tree: Tree, leaf: Array, active: Array) -> Tree:
     """Adds each active game's leaf value to the running mean of every node above it."""
     games = jnp.arange(len(leaf))
 
     def climb(carry: tuple[Tree, Array, Array]) -> tuple[Tree, Array, Array]:
         tree, node, value = carry
-        # A game that has reached its root points past the last node, where writes are dropped.
-        parent = jnp.where(node > Tree.ROOT_INDEX, tree.parents[games, node], tree.num_simulations + 1)
-        at, edge = (games, parent), (games, parent, tree.action_from_parent[games, node])
-        value = tree.children_rewards[edge] + tree.children_discounts[edge] * value
-        visits = tree.node_visits[at]
-        mean = (tree.node_values[at] * visits + value) / (visits + 1)
+        climbing = node > Tree.ROOT_INDEX
+        parent, action, below = read((tree.parents, tree.action_from_parent, tree.node_values), node)
+        parent, action = jnp.maximum(parent, 0), jnp.maximum(action, 0)
+        reward, discount = read((tree.children_rewards, tree.children_discounts), parent, action)
+        visits, mean = read((tree.node_visits, tree.node_values), parent)
+        value = reward + discount * value
         # Reading before writing lets XLA update the tree in place.
-        mean, below = jax.lax.optimization_barrier((mean, tree.node_values[games, node]))
+        mean, below = jax.lax.optimization_barrier(((mean * visits + value) / (visits + 1), below))
+        # A game that has reached its root points past the last node, where writes are dropped.
+        at = (games, jnp.where(climbing, parent, tree.num_simulations + 1))
+        edge = (*at, action)
         tree = tree.replace(
             node_values=tree.node_values.at[at].set(mean, mode="drop"),
             node_visits=tree.node_visits.at[at].add(1, mode="drop"),
             children_values=tree.children_values.at[edge].set(below, mode="drop"),
             children_visits=tree.children_visits.at[edge].add(1, mode="drop"),
         )
-        return tree, jnp.where(node > Tree.ROOT_INDEX, parent, node), value
+        return tree, parent, value
 
     start = (tree, jnp.where(active, leaf, Tree.ROOT_INDEX), tree.raw_values[games, leaf])
     return jax.lax.while_loop(lambda carry: (carry[1] > Tree.ROOT_INDEX).any(), climb, start)[0]
@@ -89,10 +109,10 @@ class Seams(NamedTuple):
 
 def at_node(function: Callable[[Tree], Array], tree: Tree, node: Array | int = Tree.ROOT_INDEX) -> Array:
     """Applies `function` to each game's node, cut out as an unbatched tree in which it is node 0."""
-    rows = (slice(None), node) if isinstance(node, int) else (jnp.arange(len(node)), node)
     per_game = {"root_invalid_actions": tree.root_invalid_actions, "extra_data": tree.extra_data}
     nodes = tree.replace(embeddings=None, root_invalid_actions=None, extra_data=None)
-    return jax.vmap(function)(jax.tree.map(lambda x: x[rows][:, None], nodes).replace(**per_game))
+    rows = jax.tree.map(lambda x: x[:, node], nodes) if isinstance(node, int) else read(nodes, node)
+    return jax.vmap(function)(jax.tree.map(lambda x: x[:, None], rows).replace(**per_game))
 
 
 def transition(
@@ -125,8 +145,7 @@ def _simulate(env: Env, seams: Seams, keys: Array, simulation: Array, tree: Tree
     games = jnp.arange(len(keys))
     active = seams.budget(tree, simulation)
     parent, action = _descend(seams, tree)
-    states = jax.tree.map(lambda x: x[games, parent], tree.embeddings)
-    child = tree.children_index[games, parent, action]
+    states, child = read(tree.embeddings, parent), read(tree.children_index, parent, action)
     states, child = jax.lax.optimization_barrier((states, child))
     step, states = transition(env, seams.evaluate, fold_in(keys, simulation), action, states)
 
@@ -156,14 +175,13 @@ def _simulate(env: Env, seams: Seams, keys: Array, simulation: Array, tree: Tree
 
 def _descend(seams: Seams, tree: Tree) -> tuple[Array, Array]:
     """Each game's first edge, as (node, action), that is new or ends the game."""
-    games = jnp.arange(len(tree.node_visits))
 
     def leads_on(node: Array, action: Array) -> Array:
-        return tree.children_discounts[games, node, action] != 0  # A new edge's discount is still 0.
+        return read(tree.children_discounts, node, action) != 0  # A new edge's discount is still 0.
 
     def deeper(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         node, action, going = carry
-        node = jnp.where(going, tree.children_index[games, node, action], node)
+        node = jnp.where(going, read(tree.children_index, node, action), node)
         action = jnp.where(going, seams.select_inside(tree, node), action)
         return node, action, leads_on(node, action)
 
