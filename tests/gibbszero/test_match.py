@@ -137,5 +137,5 @@ def test_an_exported_model_is_the_same_agent(trained, command, tmp_path):
 
 def test_the_shipped_model_is_small_and_plays_go():
     assert sum(file.stat().st_size for file in (SHIPPED / "go7").iterdir()) < 10**6
-    result = gz.match("go7:simulations=0", "random", 20, env="go:size=7,komi=9")
+    result = gz.match("go7", "random", 20, env="go:size=7,komi=9")
     assert gz.load_agent("go7").env == envs.Go(7, 9.5) and result.wins >= 19
