@@ -18,9 +18,8 @@ from envs import Env
 def fingerprints(env: Env, observations: Array) -> Array:
     """uint32[B], for observations of whole numbers."""
     views = jax.vmap(env.canonical)(observations)[0].reshape(len(observations), -1)
-    weights = np.random.RandomState(0).randint(
-        0, 2**32, views.shape[1], np.uint32
-    )  # A stream that NumPy has frozen.
+    stream = np.random.RandomState(0)  # NumPy has frozen this one.
+    weights = stream.randint(0, 2**32, size=views.shape[1], dtype=np.uint32)
     return (views.astype(jnp.uint32) * weights).sum(-1, dtype=jnp.uint32)
 
 

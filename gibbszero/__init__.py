@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from gibbszero.players.player import AgentPlayer, Forfeit, Player, Resignation
     from gibbszero.reports import report
     from gibbszero.runs.run import Run, load_run
+    from gibbszero.sweeps.results import load_sweep
+    from gibbszero.sweeps.running import sweep
+    from gibbszero.sweeps.study import load_study
     from gibbszero.training import train
 
 _MODULES = {
@@ -38,6 +41,9 @@ _MODULES = {
     "players.player": "AgentPlayer Forfeit Player Resignation",
     "reports": "report",
     "runs.run": "Run load_run",
+    "sweeps.results": "load_sweep",
+    "sweeps.running": "sweep",
+    "sweeps.study": "load_study",
     "training": "train",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

@@ -44,7 +44,7 @@ def find_devices(platform: str | None = None, count: int | None = None) -> list[
 
 def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -> Learner:
     """On the first device, unless others are given."""
-    devices = devices or jax.devices()[:1]
+    devices = devices or jax.local_devices()[:1]
     for name in ("self_play.games", "training.batch_size"):
         if (size := config.flat()[name]) % len(devices):
             raise UsageError(f"{name} ({size}) must be a multiple of the number of devices ({len(devices)})")

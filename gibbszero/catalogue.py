@@ -20,7 +20,10 @@ _HEX_OPENINGS = {
     8: ".......W ......WW .WWWWWW. .WWWWWWW WWWWWWW. .WWWWWW. WW...... W.......",
 }
 # Black's margin after each first move, by rows and columns from the centre (van der Werf). Others lose all.
-_GO_OPENINGS = {3: {(0, 0): 9, (0, 1): 3}, 5: {(0, 0): 25, (0, 1): 3, (1, 1): -1}}
+_GO_OPENINGS: dict[int, dict[tuple[int, ...], int]] = {
+    3: {(0, 0): 9, (0, 1): 3},
+    5: {(0, 0): 25, (0, 1): 3, (1, 1): -1},
+}
 
 
 def _hex_openings(env: Hex) -> np.ndarray | None:

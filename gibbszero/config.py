@@ -105,11 +105,15 @@ def setting_fields(record: Any = None, prefix: str = "") -> Iterator[tuple[str, 
             yield from setting_fields(getattr(record, field.name), f"{field.name}.")
 
 
+def plain_name(key: object) -> str:
+    return str(key).strip().lower().replace("-", "_")
+
+
 def flatten(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested tables by dotted name, in lower case and with underscores for dashes."""
     flat: dict[str, Any] = {}
     for key, value in tables.items():
-        name = prefix + str(key).strip().lower().replace("-", "_")
+        name = prefix + plain_name(key)
         inner = flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
         for repeated in flat.keys() & inner.keys():
             raise UsageError(f"{repeated} is given twice")

@@ -30,19 +30,23 @@ def preset(name: str, changes: Mapping[str, Any] | None = None) -> Config:
 
 def load_config(path: str | os.PathLike[str], changes: Mapping[str, Any] | None = None) -> Config:
     """A TOML file's config. Settings that it leaves out come from its `preset`, or else the defaults."""
-    text = read_text(Path(path).expanduser(), _LARGEST_FILE)
+    tables = read_toml(path)
     try:
-        values = flatten(_parse(text))
-        version = values.pop("format_version", FORMAT_VERSION)
-        if version != FORMAT_VERSION:
-            raise UsageError(f"format_version is {version!r}, and this GibbsZero reads {FORMAT_VERSION}")
-        base = preset(values.pop("preset")) if "preset" in values else None
-        if base is None and not values.keys() & {"game", "game.name"}:
-            raise UsageError('it names no game: add preset = "hex5", or a [game] table with a name')
-        config = (base or Config()).replace(values)
+        config = from_tables(tables)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     return config.replace(changes or {})
+
+
+def from_tables(tables: Mapping[str, Any]) -> Config:
+    values = flatten(tables)
+    version = values.pop("format_version", FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise UsageError(f"format_version is {version!r}, and this GibbsZero reads {FORMAT_VERSION}")
+    base = preset(values.pop("preset")) if "preset" in values else None
+    if base is None and not values.keys() & {"game", "game.name"}:
+        raise UsageError('it names no game: add preset = "hex5", or a [game] table with a name')
+    return (base or Config()).replace(values)
 
 
 def preset_or_file(source: str, changes: Mapping[str, Any] | None = None) -> Config:
@@ -62,8 +66,9 @@ def to_toml(config: Config) -> str:
     return tomli_w.dumps(tables)
 
 
-def _parse(text: str) -> dict[str, Any]:
+def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    text = read_text(Path(path).expanduser(), _LARGEST_FILE)
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"it is not valid TOML: {error}") from None
+        raise UsageError(f"{path}: it is not valid TOML: {error}") from None

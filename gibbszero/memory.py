@@ -26,8 +26,8 @@ def tree_bytes(env: envs.Env, games: int, simulations: int) -> int:
     return games * (simulations + 1) * (state + 4 * (5 + 6 * env.num_actions))
 
 
-def check_fits(config: Config, learner: Learner) -> None:
-    """Refuses a run whose largest arrays alone are more than its devices hold."""
+def check_fits(config: Config, learner: Learner, sharers: int = 1) -> None:
+    """Refuses a run whose largest arrays alone are more than its share of its devices holds."""
     env, network = config.game, config.network
     layer = 4 * math.prod(env.observation_shape[:-1]) * network.channels
     parts = {
@@ -38,26 +38,28 @@ def check_fits(config: Config, learner: Learner) -> None:
         * (config.training.batch_size * (4 * network.blocks + 3) + 3 * config.self_play.games),
     }
     devices = list(learner.mesh.devices.flat)
-    require(parts, devices)  # First, because tracing absurd shapes can itself fail.
+    require(parts, devices, sharers)  # First, because tracing absurd shapes can itself fail.
     state = jax.eval_shape(lambda: learner.initialise(jax.random.key(0)))
     # Each exists twice while its next version is made or it is saved.
     parts["replay (self_play.games, self_play.moves, training.window)"] = 2 * size_of(state.experience)
     parts["weights (network)"] = 2 * size_of(state[:2]) * len(devices)
-    require(parts, devices)
+    require(parts, devices, sharers)
 
 
 def check_agent_fits(agent: Agent, games: int) -> None:
     """Refuses a search whose trees for this many games at once are more than the device holds."""
     simulations = getattr(getattr(agent, "search", None), "simulations", 0)
     require(
-        {f"{games} search trees (simulations)": tree_bytes(agent.env, games, simulations)}, jax.devices()[:1]
+        {f"{games} search trees (simulations)": tree_bytes(agent.env, games, simulations)},
+        jax.local_devices()[:1],
     )
 
 
-def require(parts: dict[str, int], devices: list[jax.Device]) -> None:
+def require(parts: dict[str, int], devices: list[jax.Device], sharers: int = 1) -> None:
     """Refuses these numbers of bytes, by what they are for, if the devices lack the room."""
-    limits = [(device.memory_stats() or {}).get("bytes_limit", 0) for device in devices]
-    available = sum(limits) if all(limits) else _host_memory()
+    own = [device for device in devices if device.process_index == jax.process_index()]
+    limits = [(device.memory_stats() or {}).get("bytes_limit", 0) for device in own]
+    available = (sum(limits) if all(limits) else host_memory()) * len(devices) // len(own) // sharers
     if sum(parts.values()) > available:
         detail = "; ".join(
             f"{_gib(size)} for {name}" for name, size in sorted(parts.items(), key=lambda p: -p[1])
@@ -68,7 +70,7 @@ def require(parts: dict[str, int], devices: list[jax.Device]) -> None:
         )
 
 
-def _host_memory() -> int:
+def host_memory() -> int:
     texts = [Path(path).read_text().strip() for path in _CGROUP_LIMITS if Path(path).is_file()]
     return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())])
 

@@ -1,6 +1,7 @@
 """One generation's row of metrics. docs/runs.md defines each column."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -25,11 +26,26 @@ def opening_policy(agent: Agent) -> jax.Array:
     return agent.analyze(agent.env.init(jax.random.key(0))).prior
 
 
+def entropy(shares: np.ndarray) -> float:
+    return float(-(shares * np.log(np.where(shares > 0, shares, 1))).sum())
+
+
+@functools.cache
+def opening_twins(env: Env) -> np.ndarray:
+    """int[num_actions]: for each first move, the lowest action that a symmetry of the start makes it."""
+    start = np.asarray(jax.jit(lambda: env.observe(env.init(jax.random.key(0))))())
+    images = [s.actions for s in env.symmetries if np.array_equal(s.observation(start), start)]
+    return np.min([np.arange(env.num_actions), *images], 0)
+
+
 def opening_metrics(agent: Agent) -> Row:
     policy = np.asarray(opening_policy(agent), float)
+    merged = np.bincount(opening_twins(agent.env), policy)
     return {
-        "opening_entropy": float(-(policy * np.log(np.where(policy > 0, policy, 1))).sum()),
+        "opening_entropy": entropy(policy),
         "opening_top_share": float(policy.max()),
+        "opening_merged_entropy": entropy(merged),
+        "opening_merged_top_share": float(merged.max()),
         "opening_move": agent.env.format_move(int(policy.argmax())),
     }
 
@@ -61,7 +77,7 @@ def finished_games(env: Env, tally: Tally, count: int) -> list[Row]:
     """The last game of each of the first lanes that finished one."""
     return [
         {
-            "moves": [env.format_move(action) for action in tally.record[lane] if action >= 0],
+            "moves": [env.format_move(int(action)) for action in tally.record[lane] if action >= 0],
             "opening": int(tally.opening[lane]),
             "result": float(tally.result[lane]),
         }

@@ -21,7 +21,7 @@ from gibbszero.metrics import Row
 from gibbszero.runs import provenance
 from gibbszero.runs.forking import read_fork
 from gibbszero.runs.run import CONFIG, Run, split_generation
-from gibbszero.runs.writer import check_folder, claim
+from gibbszero.runs.writer import RunWriter, check_folder, claim
 
 _log = logging.getLogger("gibbszero")
 
@@ -33,6 +33,7 @@ def train(
     *,
     platform: str | None = None,
     devices: int | None = None,
+    tensorboard: bool = False,
 ) -> Run:
     """Trains in the folder `out` until the config's stopping rule, resuming the run that it holds.
 
@@ -58,7 +59,8 @@ def train(
     fork = read_fork(config, like) if config.init_from and not (path / CONFIG).exists() else None
     config = fork.config if fork else config
 
-    with claim(path) as writer, jax.default_device(chosen[0]):
+    writer = RunWriter(Run(path))
+    with claim(path), jax.default_device(chosen[0]):
         check_folder(path, config)  # Another process may have come and gone in the meantime.
         if row := writer.newest():
             state = jax.device_put(writer.load_state(row["generation"], like), generation.shardings(learner))

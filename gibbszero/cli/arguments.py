@@ -7,6 +7,7 @@ from typing import Any
 
 import envs
 from envs.registry import parse_value
+from gibbszero.assembly import PLATFORMS
 
 SETTING = "setting:"
 _PLACEHOLDERS = {bool: "true|false", int: "N", float: "X", str: "TEXT"}
@@ -66,6 +67,15 @@ def add_node_limit(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--node-limit", type=whole_number(1, 10**15), metavar="N", help="the solver's, for each position"
     )
+
+
+def add_hardware(parser: argparse.ArgumentParser) -> None:
+    """The flags that say where a run trains and logs, none of which changes its result."""
+    parser.add_argument(
+        "--platform", type=str.lower, choices=PLATFORMS, help="fail unless this kind of device is there"
+    )
+    parser.add_argument("--devices", type=int, metavar="N", help="how many a run uses; splits a CPU [all]")
+    parser.add_argument("--tensorboard", action="store_true", help="also log the metrics for TensorBoard")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

@@ -1,15 +1,23 @@
-"""A line for each generation, and on a terminal a live bar beneath them."""
+"""A line for each generation or cell, and on a terminal a live bar beneath them."""
 
+import contextlib
 import os
+import signal
 import sys
 import time
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Self
 
 import rich.progress
 from rich.console import Console
 
 from gibbszero.config import Config
+from gibbszero.errors import UsageError
 from gibbszero.metrics import Row
+from gibbszero.sweeps.folder import Reached, reached
+from gibbszero.sweeps.running import Outcome
+from gibbszero.sweeps.study import Study
 
 # Each column's heading, metric and format.
 _COLUMNS = (
@@ -27,9 +35,8 @@ _COLUMNS = (
 )
 
 
-class Progress:
-    def __init__(self, config: Config) -> None:
-        self._config, self._started, self._headed = config, time.monotonic(), False
+class _Bar:
+    def __init__(self, first_words: str) -> None:
         self._bar = rich.progress.Progress(
             rich.progress.SpinnerColumn(),
             *rich.progress.Progress.get_default_columns(),
@@ -37,8 +44,8 @@ class Progress:
             transient=True,
             refresh_per_second=2,
         )
-        self._live = sys.stdout.isatty()
-        self._task = self._bar.add_task("Compiling", total=None)
+        self._live, self._started = sys.stdout.isatty(), time.monotonic()
+        self._task = self._bar.add_task(first_words, total=None)
 
     def __enter__(self) -> Self:
         if self._live:
@@ -48,6 +55,22 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         if self._live:
             self._bar.stop()
+
+    def restore_terminal(self) -> None:
+        """Clears the bar and shows the cursor. It takes no lock, so a signal handler may call it."""
+        if self._live:
+            os.write(1, b"\r\x1b[2K\x1b[?25h")
+
+
+def _share_done(config: Config, at: Reached) -> float:
+    limits = zip(at, (config.generations, config.seconds), strict=True)
+    return min(1, max(0, *(part / limit if limit else 1 for part, limit in limits if limit is not None)))
+
+
+class Progress(_Bar):
+    def __init__(self, config: Config) -> None:
+        super().__init__("Compiling")
+        self._config, self._headed = config, False
 
     def show(self, row: Row) -> None:
         columns = [(name, key, form, max(len(name), 6)) for name, key, form in _COLUMNS if key in row]
@@ -59,16 +82,51 @@ class Progress:
             for _, key, form, width in columns
         )
         print(*cells, flush=True)
-        limits = [
-            (row["generation"], self._config.generations),
-            (time.monotonic() - self._started, self._config.seconds),
-        ]
-        done = max(reached / limit if limit else 1 for reached, limit in limits if limit is not None)
+        done = _share_done(self._config, Reached(row["generation"], time.monotonic() - self._started))
         self._bar.update(
             self._task, description=f"Generation {row['generation'] + 1}", total=1, completed=done
         )
 
-    def restore_terminal(self) -> None:
-        """Clears the bar and shows the cursor. It takes no lock, so a signal handler may call it."""
+
+class SweepProgress(_Bar):
+    def __init__(self, study: Study, out: Path) -> None:
+        super().__init__("Checking")
+        self._cells, self._out = study.cells, out
+        self._told: set[str] | None = None
+
+    def show(self, outcome: Outcome) -> None:
+        total = len(self._cells)
+        if self._told is None:
+            self._told = set(outcome.skipped)
+            print(f"{total} cells, of which {total - len(self._told)} to run", flush=True)
+        for name in [*outcome.trained, *outcome.failed]:
+            if name not in self._told:
+                self._told.add(name)
+                result = f"failed: {outcome.failed[name]}" if name in outcome.failed else "finished"
+                seconds = time.monotonic() - self._started
+                print(f"{len(self._told)}/{total} after {seconds:.0f} s: {name} {result}", flush=True)
         if self._live:
-            os.write(1, b"\r\x1b[2K\x1b[?25h")
+            with contextlib.suppress(UsageError, OSError):  # A damaged run is its worker's to report.
+                going = (cell for cell in self._cells if cell.name not in self._told)
+                done = len(self._told) + sum(
+                    _share_done(c.config, reached(self._out / c.name)) for c in going
+                )
+                self._bar.update(self._task, description="Training", total=total, completed=done)
+
+
+@contextlib.contextmanager
+def stop_at_once(bar: _Bar, folder: Path) -> Iterator[None]:
+    """The folder can be resumed at every instant, so a signal need not wait for a generation or a save."""
+
+    def stop(number: int, frame: object) -> None:
+        bar.restore_terminal()
+        message = f"Stopped by {signal.Signals(number).name}. The same command resumes {folder}.\n"
+        os.write(sys.stderr.fileno(), os.fsencode(message))
+        os._exit(128 + number)
+
+    previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,17 +1,11 @@
 """Train by self-play, or resume the run in the folder."""
 
 import argparse
-import contextlib
-import os
-import signal
-import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from envs.registry import parse_value
-from gibbszero.assembly import PLATFORMS
-from gibbszero.cli.arguments import SETTING, add_setting, given_settings
-from gibbszero.cli.progress import Progress
+from gibbszero.cli.arguments import SETTING, add_hardware, add_setting, given_settings
+from gibbszero.cli.progress import Progress, stop_at_once
 from gibbszero.config import setting_fields
 from gibbszero.config_files import preset_names, preset_or_file
 from gibbszero.errors import UsageError
@@ -23,10 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "A setting's default, in brackets, holds where the preset or file is silent."
     parser.add_argument("config", metavar="PRESET_OR_TOML", help=f"{', '.join(preset_names())}, or a file")
     parser.add_argument("--out", metavar="DIR", help="the run folder")
-    parser.add_argument(
-        "--platform", type=str.lower, choices=PLATFORMS, help="fail unless this kind of device is there"
-    )
-    parser.add_argument("--devices", type=int, metavar="N", help="how many to use; splits a CPU [all]")
+    add_hardware(parser)
     parser.add_argument(
         "--game",
         dest=f"{SETTING}game",
@@ -58,26 +49,13 @@ def run(arguments: argparse.Namespace) -> None:
     config = preset_or_file(arguments.config, given_settings(arguments))
     if not arguments.out:
         raise UsageError("give the run folder as --out DIR")
-    with Progress(config) as progress, _stop_at_once(progress, Path(arguments.out)):
+    with Progress(config) as progress, stop_at_once(progress, Path(arguments.out)):
         finished = train(
-            config, arguments.out, progress.show, platform=arguments.platform, devices=arguments.devices
+            config,
+            arguments.out,
+            progress.show,
+            platform=arguments.platform,
+            devices=arguments.devices,
+            tensorboard=arguments.tensorboard,
         )
     print(f"{finished.path} is at generation {finished.generations[-1]}.")
-
-
-@contextlib.contextmanager
-def _stop_at_once(progress: Progress, folder: Path) -> Iterator[None]:
-    """The folder can be resumed at every instant, so a signal need not wait for a generation or a save."""
-
-    def stop(number: int, frame: object) -> None:
-        progress.restore_terminal()
-        message = f"Stopped by {signal.Signals(number).name}. The same command resumes {folder}.\n"
-        os.write(sys.stderr.fileno(), os.fsencode(message))
-        os._exit(128 + number)
-
-    previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

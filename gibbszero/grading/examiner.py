@@ -8,7 +8,7 @@ import numpy as np
 
 from agents.agent import Agent
 from agents.held_out import symmetric_fingerprints
-from envs import State
+from envs import Env, State
 from gibbszero.config import Config
 from gibbszero.errors import UsageError
 from gibbszero.grading.grades import analyse, mark, mark_opening
@@ -32,10 +32,8 @@ class Examiner:
 
     def held_out(self) -> np.ndarray | None:
         """The sorted fingerprints of the positions that the run must not learn from."""
-        observe = jax.jit(jax.vmap(self._env.observe))
-        tables = [
-            symmetric_fingerprints(self._env, np.asarray(observe(s.states(self._env)))) for s in self._held
-        ]
+        env = self._env
+        tables = [symmetric_fingerprints(env, np.asarray(_observe(env, s.states(env)))) for s in self._held]
         return np.unique(np.concatenate(tables, 1)) if tables else None
 
     def grade(self, agent: Agent) -> dict[str, float | None]:
@@ -51,3 +49,8 @@ class Examiner:
             return None
         states = jax.device_get(self._suite.states(self._env))
         return states, self._suite.values(self._env, states)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _observe(env: Env, states: State) -> jax.Array:
+    return jax.vmap(env.observe)(states)

@@ -39,7 +39,7 @@ def mark(found: Analysis, values: np.ndarray) -> dict[str, float | None]:
     mass = np.where(perfect, found.policy.astype(float), 0)
     shares = mass / np.maximum(mass.sum(-1, keepdims=True), 1e-300)
     entropy = -(shares * np.log(np.where(shares > 0, shares, 1))).sum(-1)
-    truth = np.nanmax(values, -1)
+    truth, estimate = np.nanmax(values, -1), np.asarray(found.value)
 
     def balanced(marks: np.ndarray) -> float | None:
         """Won and lost positions weigh half each."""
@@ -53,8 +53,8 @@ def mark(found: Analysis, values: np.ndarray) -> dict[str, float | None]:
         "perfect_evenness": _mean(
             entropy / np.log(np.maximum(perfect.sum(-1), 2)), graded & (perfect.sum(-1) > 1)
         ),
-        "value_error": balanced((found.value - truth) ** 2),
-        "value_sign_accuracy": balanced((found.value > 0) == (truth > 0)),
+        "value_error": balanced((estimate - truth) ** 2),
+        "value_sign_accuracy": balanced((estimate > 0) == (truth > 0)),
     }
 
 

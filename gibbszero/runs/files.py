@@ -1,12 +1,15 @@
 """Reading text, and writing and removing so that a kill at any moment leaves either the old or the new."""
 
 import codecs
+import contextlib
 import json
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from gibbszero.errors import UsageError
 
@@ -69,3 +72,20 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
 
 def remove_folder(path: Path) -> None:
     shutil.rmtree(path.rename(path.with_name(path.name + PARTIAL)))
+
+
+@contextlib.contextmanager
+def locked(file: Path, if_held: str, timeout: float = 0) -> Iterator[None]:
+    """Holds a lock file against other processes. The system frees it however this one ends."""
+    lock = filelock.FileLock(file, timeout=timeout)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise UsageError(f"{file.parent} is in use: {if_held}") from None
+    except OSError as error:
+        raise UsageError(f"cannot write to {file.parent}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()

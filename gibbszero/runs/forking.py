@@ -31,14 +31,7 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
     run = load_run(path)
     generation = run.resolve(generation)
     source, params = f"{path}@{generation}", run.params(generation)
-    shapes = [
-        jax.tree.map(lambda x: x.shape, jax.eval_shape(to_named_arrays, p)) for p in (params, like.params)
-    ]
-    if shapes[0] != shapes[1] or type(run.config.game) is not type(config.game):
-        raise UsageError(
-            f"cannot start from {source}: its network ({run.config.network}, for {run.config.game}) "
-            f"does not fit this one ({config.network}, for {config.game})"
-        )
+    check_network_fits(source, run.config, params, config, like.params)
     arrays = run.saved_states.load(generation) if generation in run.saved_states.generations() else {}
     taken = {}
     for name, field in _PARTS.items():
@@ -58,6 +51,15 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
     pinned = "both" if len(taken) == len(_PARTS) else next(iter(taken), "neither")
     config = dataclasses.replace(config, init_from=source, init_with=pinned)
     return Fork(config, params, {_PARTS[name]: part for name, part in taken.items()})
+
+
+def check_network_fits(name: str, source: Config, params: Any, config: Config, like: Any) -> None:
+    shapes = [jax.tree.map(lambda x: x.shape, jax.eval_shape(to_named_arrays, p)) for p in (params, like)]
+    if shapes[0] != shapes[1] or type(source.game) is not type(config.game):
+        raise UsageError(
+            f"cannot start from {name}: its network ({source.network}, for {source.game}) "
+            f"does not fit this one ({config.network}, for {config.game})"
+        )
 
 
 def pinned_as(saved: Config, config: Config) -> Config:

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import jax
 
 from agents.learner import LearnerState
@@ -43,39 +42,31 @@ def check_folder(path: Path, config: Config) -> Config:
         )
     saved = Run(path).config
     config = pinned_as(saved, config)
-    there, here = saved.flat(), config.flat()
-    differences = [
-        f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
-        for name in there | here
-        if name not in STOPPING_RULE and there.get(name) != here.get(name)
-    ]
-    if differences:
+    if differences := conflicts(saved, config):
         raise UsageError(
-            f"the settings conflict with {path / CONFIG}: {'; '.join(differences)}. Resume with that "
+            f"the settings conflict with {path / CONFIG}: {differences}. Resume with that "
             "file as the config, or fork into another folder with --init-from"
         )
     return config
+
+
+def conflicts(saved: Config, config: Config, free: tuple[str, ...] = ()) -> str:
+    """The settings that differ, in words, apart from the stopping rule and the `free` ones."""
+    there, here = saved.flat(), config.flat()
+    return "; ".join(
+        f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
+        for name in there | here
+        if name not in (*STOPPING_RULE, *free) and there.get(name) != here.get(name)
+    )
 
 
 def _only_saved_config(path: Path, entries: set[str]) -> bool:
     return entries == {CONFIG} and (path / CONFIG).read_text("utf-8", "replace") == to_toml(Run(path).config)
 
 
-@contextlib.contextmanager
-def claim(path: Path) -> Iterator["RunWriter"]:
-    """Holds the folder against other processes. The system frees the lock however this one ends."""
-    lock = filelock.FileLock(path / _LOCK, timeout=0)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        raise UsageError(f"{path} is in use: another process is training in it") from None
-    except OSError as error:
-        raise UsageError(f"cannot write to {path}: {error.strerror}") from None
-    try:
-        yield RunWriter(Run(path))
-    finally:
-        lock.release()
+def claim(path: Path, timeout: float = 0) -> contextlib.AbstractContextManager[None]:
+    """Holds the folder against other processes."""
+    return files.locked(path / _LOCK, "another process is training in it", timeout)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,95 @@
+"""Run every cell of a study, or go on with those that are not finished."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from gibbszero.cli.arguments import add_hardware, whole_number
+from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
+from gibbszero.errors import TrainingError, UsageError
+from gibbszero.sweeps import cells, folder, running
+from gibbszero.sweeps.study import MOST_CELLS, Study, cell_name, load_study
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("study", metavar="STUDY.toml")
+    parser.add_argument("--out", metavar="DIR", help="the sweep's folder")
+    parser.add_argument("--dry-run", action="store_true", help="check and list the cells, and start none")
+    parser.add_argument(
+        "--workers-per-device",
+        type=whole_number(1, running.MOST_WORKERS),
+        metavar="N",
+        help="processes that share each accelerator, or the CPU [1, or one for each core]",
+    )
+    parser.add_argument("--ray", metavar="ADDRESS", help="run the cells on this Ray cluster")
+    parser.add_argument(
+        "--cell",
+        type=whole_number(0, MOST_CELLS),
+        metavar="K",
+        help="run only this one, from 0, in this process",
+    )
+    add_hardware(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    study = load_study(arguments.study)
+    if not arguments.out and not arguments.dry_run:
+        raise UsageError("give the sweep's folder as --out DIR")
+    if arguments.cell is not None:
+        if arguments.ray or arguments.workers_per_device:
+            raise UsageError("--cell runs in this process, without --ray or --workers-per-device")
+        if arguments.cell >= len(study.cells):
+            raise UsageError(f"there is no cell {arguments.cell}: the study has 0 to {len(study.cells) - 1}")
+    elif arguments.devices is not None:
+        raise UsageError("a worker has one device: --devices goes with --cell")
+    out = Path(arguments.out).expanduser().absolute() if arguments.out else None
+    if arguments.dry_run or out is None:
+        _list_cells(study, out, arguments)
+    elif arguments.cell is not None:
+        _run_cell(study, out, arguments)
+    else:
+        _run_all(study, out, arguments)
+
+
+def _list_cells(study: Study, out: Path | None, arguments: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as empty:
+        out = out or Path(empty)
+        running.check(study, out, arguments.platform, arguments.workers_per_device, arguments.ray is not None)
+        flat = {arm: cell.config.flat() for arm, cell in study.arms.items()}
+        first = next(iter(flat.values()))
+        width = max(len(cell.name) for cell in study.cells)
+        print(f"cell  {'folder':{width}}  {'state':14}  settings that differ from the first arm's")
+        for number, cell in enumerate(study.cells):
+            at = folder.reached(out / cell.name).generation
+            state = "new" if at < 0 else f"generation {at}"
+            state = "finished" if folder.is_finished(out / cell.name, cell.config) else state
+            own = (f"{name}={value}" for name, value in flat[cell.arm].items() if value != first.get(name))
+            if arguments.cell in (None, number):
+                print(f"{number:4}  {cell.name:{width}}  {state:14}  {' '.join(own)}".rstrip())
+
+
+def _run_cell(study: Study, out: Path, arguments: argparse.Namespace) -> None:
+    cell = study.cells[arguments.cell]
+    folder.check(out, Study((cell,)))
+    if cell.source and folder.reached(out / cell.name).generation < 0:
+        source = cell_name(cell.source, cell.config.seed)
+        if not folder.is_finished(out / source, study.arms[cell.source].config):
+            number = [other.name for other in study.cells].index(source)
+            raise UsageError(f"{cell.name} forks {source}, which is not finished: run --cell {number} first")
+    folder.record(out, study)
+    cells.share_compilations(out)
+    options = {name: getattr(arguments, name) for name in ("platform", "devices", "tensorboard")}
+    with Progress(cell.config) as progress, stop_at_once(progress, out / cell.name):
+        cells.complete(out, cell, progress.show, **options)
+    print(f"{out / cell.name} is finished.")
+
+
+def _run_all(study: Study, out: Path, arguments: argparse.Namespace) -> None:
+    options = {
+        name: getattr(arguments, name) for name in ("platform", "workers_per_device", "ray", "tensorboard")
+    }
+    with SweepProgress(study, out) as progress, stop_at_once(progress, out):
+        skipped, trained, failed = running.sweep(study, out, progress.show, **options)
+    print(f"{len(trained)} trained, {len(skipped)} already finished, {len(failed)} failed, in {out}.")
+    if failed:
+        raise TrainingError(f"these cells failed, and the same command tries them again: {', '.join(failed)}")

@@ -1,0 +1,1 @@
+"""Studies of many runs: reading one, running its cells, and comparing its arms."""

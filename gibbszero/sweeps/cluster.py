@@ -1,0 +1,94 @@
+"""Running cells on a Ray cluster that is already up."""
+
+import concurrent.futures
+import logging
+import os
+import socket
+import sys
+import urllib.parse
+from pathlib import Path
+from typing import Any
+
+from gibbszero.errors import UsageError
+from gibbszero.sweeps.local import RETRIES, memory_share
+from gibbszero.sweeps.study import Cell
+
+_CONNECT_SECONDS = 10
+
+
+class RayPool:
+    """A task for each cell. Ray runs it again when its worker dies, and ends it when the sweep does."""
+
+    def __init__(self, out: Path, address: str, per_device: int | None, options: dict[str, Any]) -> None:
+        try:
+            import ray
+        except ImportError:
+            raise UsageError("--ray needs Ray: pip install '.[ray]' in the checkout") from None
+        self._ray, self._out, self._sharers = ray, out, per_device or 1
+        self._tasks: list[Any] = []
+        self._ours = not ray.is_initialized()
+        if self._ours:
+            _check_listening(address)
+            try:
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+            except (ConnectionError, RuntimeError, ValueError) as error:
+                raise UsageError(f"cannot join the Ray cluster at {address}: {error}") from None
+        have = ray.cluster_resources()
+        platform = options["platform"] or next((p for p in ("gpu", "tpu") if have.get(p.upper())), "cpu")
+        self._options = options | {"platform": platform}
+        needs = {
+            "cpu": {"num_cpus": 1 / self._sharers},
+            # A process keeps its device until it ends, so it serves one cell.
+            "gpu": {"num_gpus": 1 / self._sharers, "max_calls": 1},
+            "tpu": {"resources": {"TPU": 1}, "max_calls": 1},
+        }[platform]
+        if platform == "tpu" and self._sharers > 1:
+            self.close()
+            raise UsageError("a TPU chip serves one process: leave out --workers-per-device")
+        if not have.get(platform.upper()):
+            logging.getLogger("gibbszero").warning("Waiting for the cluster to get a %s", platform.upper())
+        variables = {"JAX_PLATFORMS": "cpu"} if platform == "cpu" else memory_share(self._sharers)
+        variables["PYTHONPATH"] = os.pathsep.join(_user_paths())
+        self._task = ray.remote(**needs, max_retries=RETRIES, runtime_env={"env_vars": variables})(_attempt)
+
+    def submit(self, cell: Cell) -> concurrent.futures.Future[str | None]:
+        self._tasks.append(self._task.remote(os.getcwd(), self._out, cell, self._options))
+        return self._tasks[-1].future()
+
+    def close(self) -> None:
+        if self._ours:
+            self._ray.shutdown()
+        else:
+            for task in self._tasks:
+                self._ray.cancel(task, force=True)
+
+
+def _attempt(directory: str, out: Path, cell: Cell, options: dict[str, Any]) -> str | None:
+    from gibbszero.sweeps.cells import attempt
+
+    if os.path.isdir(directory):  # A config's paths are relative to where the sweep was started.
+        os.chdir(directory)
+    return attempt(out, cell, options)
+
+
+def _user_paths() -> list[str]:
+    """Where a module:Class may be. Python's own folders are each node's affair."""
+    own = (sys.prefix, sys.base_prefix)
+    return [os.path.abspath(path) for path in sys.path if not path.startswith(own)]
+
+
+def _check_listening(address: str) -> None:
+    """Ray itself retries a wrong address for many minutes."""
+    if address == "auto":
+        return
+    try:
+        parts = urllib.parse.urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not host or not port:
+        raise UsageError(f"--ray takes the HOST:PORT of a running cluster, or auto, not {address!r}")
+    try:
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
+    except OSError as error:
+        raise UsageError(f"no Ray cluster answers at {address}: {error.strerror or error}") from None

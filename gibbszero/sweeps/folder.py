@@ -1,0 +1,124 @@
+"""A sweep's folder: `sweep.json`, and a run folder for each cell at ARM/seed-N."""
+
+import contextlib
+import dataclasses
+import json
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gibbszero.config import STOPPING_RULE, Config
+from gibbszero.errors import UsageError
+from gibbszero.runs import files
+from gibbszero.runs.run import CONFIG, METRICS, Run, split_generation
+from gibbszero.runs.writer import check_folder, conflicts
+from gibbszero.sweeps.study import Cell, Study, cell_name
+
+FORMAT_VERSION = 1
+MANIFEST = "sweep.json"
+
+
+class Reached(NamedTuple):
+    """A run's newest committed generation, and the seconds that it took to get there."""
+
+    generation: int = -1
+    seconds: float = 0.0
+
+    def meets(self, generations: int | None, seconds: float | None) -> bool:
+        if generations is not None and self.generation >= generations:
+            return True
+        return seconds is not None and self.generation > 0 and self.seconds >= seconds
+
+
+def reached(path: Path) -> Reached:
+    for generation in Run(path).saved_states.generations()[-1:]:
+        for row in reversed(files.read_rows(path / METRICS)):
+            if row.get("generation") == generation:
+                return Reached(generation, row["seconds"])
+    return Reached()
+
+
+def is_finished(path: Path, config: Config) -> bool:
+    return reached(path).meets(config.generations, config.seconds)
+
+
+def is_sweep(path: Path) -> bool:
+    return os.path.isfile(path / MANIFEST)
+
+
+def read_manifest(out: Path) -> dict[str, Any]:
+    if not is_sweep(out):
+        problem = f"it has no {MANIFEST}" if os.path.exists(out) else "it does not exist"
+        raise UsageError(f"{out} is not a sweep's folder: {problem}")
+    text = files.read_text(out / MANIFEST)
+    try:
+        manifest = json.loads(text)
+        version, _, _, _ = (manifest[key] for key in ("format_version", "arms", "measures", "last"))
+    except (ValueError, KeyError, TypeError):
+        raise UsageError(f"{out / MANIFEST} is damaged") from None
+    if version != FORMAT_VERSION:
+        raise UsageError(
+            f"{out / MANIFEST} has format {version!r}, and this GibbsZero reads {FORMAT_VERSION}"
+        )
+    return manifest
+
+
+def seeds_of(out: Path, arm: str) -> list[int]:
+    """Those that have begun, whether or not the study still lists them."""
+    names = (path.parent.name.removeprefix("seed-") for path in (out / arm).glob(f"seed-*/{CONFIG}"))
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
+def placed(out: Path, cell: Cell) -> Config:
+    """The cell's config, with a source in the study named by its folder."""
+    if cell.source is None:
+        return cell.config
+    name, generation = cell_name(cell.source, cell.config.seed), split_generation(cell.config.init_from)[1]
+    path = str(out / name)
+    if (out / cell.name / CONFIG).is_file():  # The sweep's folder may have moved since the fork.
+        saved = split_generation(Run(out / cell.name).config.init_from)[0]
+        path = saved if Path(saved).match(name) else path
+    return dataclasses.replace(cell.config, init_from=path if generation is None else f"{path}@{generation}")
+
+
+def check(out: Path, study: Study) -> None:
+    """Refuses a folder that holds anything but runs of this study's arms as they now stand."""
+    try:
+        entries = [name for name in os.listdir(out) if name[0] != "."] if os.path.lexists(out) else []
+    except OSError as error:
+        raise UsageError(f"cannot use {out} as a sweep's folder: {error.strerror}") from None
+    if strangers := [name for name in entries if name != MANIFEST + files.PARTIAL]:
+        if not is_sweep(out):
+            raise UsageError(
+                f"{out} is not a sweep's folder and is not empty (it holds {min(strangers)}): choose another"
+            )
+        read_manifest(out)
+    for arm, cell in study.arms.items():
+        for seed in seeds_of(out, arm)[:1]:
+            saved = Run(out / cell_name(arm, seed))
+            free = ("seed", "init_from", "init_with") if cell.config.init_from else ("seed",)
+            if differences := conflicts(saved.config, cell.config, free):
+                raise UsageError(
+                    f"arm {arm} conflicts with {saved.path / CONFIG}: {differences}. "
+                    "Give the changed arm another name, or the sweep another folder"
+                )
+    for cell in study.cells:
+        check_folder(out / cell.name, placed(out, cell))
+
+
+def record(out: Path, study: Study) -> None:
+    """Saves what the results need. An arm that has left the study stays, if it has runs."""
+    # A job array's cells all come here at once.
+    with files.locked(out / ".manifest.lock", f"another process is writing {MANIFEST}", timeout=300):
+        earlier = read_manifest(out)["arms"] if is_sweep(out) else {}
+        arms = {
+            arm: {name: getattr(c.config, name) for name in STOPPING_RULE} for arm, c in study.arms.items()
+        }
+        arms |= {arm: rule for arm, rule in earlier.items() if arm not in arms and seeds_of(out, arm)}
+        manifest = {"format_version": FORMAT_VERSION, "measures": study.measures, "last": study.last}
+        files.write_text(out / MANIFEST, json.dumps(manifest | {"arms": arms}, indent=2) + "\n")
+
+
+def claim(out: Path) -> contextlib.AbstractContextManager[None]:
+    """Holds the folder against another sweep."""
+    return files.locked(out / ".sweep.lock", "another sweep is running in it")

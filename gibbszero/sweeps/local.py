@@ -1,0 +1,106 @@
+"""Running cells in worker processes on this machine."""
+
+import concurrent.futures
+import os
+import queue
+import threading
+from pathlib import Path
+from typing import Any
+
+from gibbszero import memory
+from gibbszero.errors import UsageError
+from gibbszero.sweeps import cells
+from gibbszero.sweeps.study import LOGS, Cell
+from gibbszero.sweeps.worker import Place, Worker, WorkerDied
+
+RETRIES = 3
+"""How often a cell starts again, from its checkpoint, after its worker has died."""
+_WORKER_BYTES = 2**31
+_FIRST_TPU_PORT = 8476
+
+
+def memory_share(sharers: int) -> dict[str, str]:
+    """Splits a GPU's memory. A tenth is left for the driver's own needs in each process."""
+    return {"XLA_PYTHON_CLIENT_MEM_FRACTION": f"{0.9 / sharers:.4f}"} if sharers > 1 else {}
+
+
+def places(platform: str, devices: int, per_device: int | None, cell_count: int) -> list[Place]:
+    """One for each worker. The CPU counts as one device, which by default has a worker for each core."""
+    if platform == "cpu":
+        pinnable = hasattr(os, "sched_getaffinity")
+        cores = sorted(os.sched_getaffinity(0)) if pinnable else list(range(os.cpu_count() or 1))
+        count = min(per_device or min(len(cores), max(memory.host_memory() // _WORKER_BYTES, 1)), cell_count)
+        shares = [cores[index % len(cores) :: count] for index in range(count)]
+        return [Place({"JAX_PLATFORMS": "cpu"}, share if pinnable else ()) for share in shares]
+    if platform == "tpu":
+        if (per_device or 1) > 1:
+            raise UsageError("a TPU chip serves one process: leave out --workers-per-device")
+        return [_tpu_place(chip, index) for index, chip in enumerate(_visible("TPU_VISIBLE_CHIPS", devices))]
+    sharers = per_device or 1
+    return [
+        Place({"CUDA_VISIBLE_DEVICES": card} | memory_share(sharers))
+        for _ in range(sharers)
+        for card in _visible("CUDA_VISIBLE_DEVICES", devices)
+    ]
+
+
+def _visible(variable: str, count: int) -> list[str]:
+    names = [name.strip() for name in os.environ.get(variable, "").split(",") if name.strip()]
+    return names[:count] or [str(number) for number in range(count)]
+
+
+def _tpu_place(chip: str, index: int) -> Place:
+    port = _FIRST_TPU_PORT + index
+    alone = dict.fromkeys(("TPU_CHIPS_PER_PROCESS_BOUNDS", "TPU_PROCESS_BOUNDS"), "1,1,1")
+    own_port = {"TPU_PROCESS_PORT": str(port), "TPU_PROCESS_ADDRESSES": f"localhost:{port}"}
+    return Place({"TPU_VISIBLE_CHIPS": chip} | alone | own_port)
+
+
+class LocalPool:
+    """A worker for each place, kept from cell to cell so that its compilations are too."""
+
+    def __init__(self, out: Path, where: list[Place], options: dict[str, Any]) -> None:
+        self._out, self._places, self._options = out, where, options
+        self._workers: dict[int, Worker] = {}
+        self._free: queue.SimpleQueue[int] = queue.SimpleQueue()
+        for index in range(len(where)):
+            self._free.put(index)
+        self._threads = concurrent.futures.ThreadPoolExecutor(len(where))
+        self._lock, self._closed = threading.Lock(), False
+
+    def submit(self, cell: Cell) -> concurrent.futures.Future[str | None]:
+        return self._threads.submit(self._run, cell)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for worker in self._workers.values():
+                worker.close()
+        self._threads.shutdown(cancel_futures=True)
+
+    def _run(self, cell: Cell) -> str | None:
+        index = self._free.get()
+        try:
+            for _ in range(RETRIES + 1):
+                try:
+                    return self._worker(index).call(cells.attempt, self._out, cell, self._options)
+                except WorkerDied as error:
+                    cause = f"{error}, on all {RETRIES + 1} tries (see {self._log(index)})"
+                    with self._lock:
+                        self._workers.pop(index, None)
+            return cause
+        finally:
+            self._free.put(index)
+
+    def _worker(self, index: int) -> Worker:
+        with self._lock:
+            if self._closed:
+                raise WorkerDied("the sweep was stopped")
+            if index not in self._workers:
+                self._log(index).parent.mkdir(exist_ok=True)
+                with self._log(index).open("ab") as log:
+                    self._workers[index] = Worker(self._places[index], log)
+            return self._workers[index]
+
+    def _log(self, index: int) -> Path:
+        return self._out / LOGS / f"worker-{index}.log"

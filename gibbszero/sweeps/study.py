@@ -1,0 +1,186 @@
+"""A study's TOML file, and the cells that it stands for. docs/sweeps.md gives the format."""
+
+import dataclasses
+import itertools
+import math
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gibbszero.config import STOPPING_RULE, Config, flatten, plain_name
+from gibbszero.config_files import from_tables, read_toml
+from gibbszero.errors import UsageError, suggestion
+from gibbszero.runs.run import split_generation
+
+MOST_CELLS = 10_000
+LOGS = "logs"
+_OWN_KEYS = ("arms", "grid", "seeds", "measures", "last")
+_ARM_NAME = re.compile(r"[A-Za-z0-9][\w.=,+-]{0,199}", re.ASCII)
+_OWN_FILES = re.compile(rf"{LOGS}|(sweep|report|arms|differences)\.(json|png|svg|pdf|csv)", re.IGNORECASE)
+
+
+class Cell(NamedTuple):
+    """One arm with one seed. `source` is the arm of this study that it forks, if any."""
+
+    arm: str
+    config: Config
+    source: str | None = None
+
+    @property
+    def name(self) -> str:
+        """Also its folder, within the sweep's."""
+        return cell_name(self.arm, self.config.seed)
+
+
+def cell_name(arm: str, seed: int) -> str:
+    return f"{arm}/seed-{seed}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Study:
+    """Its cells go seed by seed, so a sweep that is cut short has covered its arms evenly.
+
+    Attributes:
+      measures: the metrics on which arms are compared.
+      last: how many of a run's final generations are averaged for that.
+    """
+
+    cells: tuple[Cell, ...]
+    measures: tuple[str, ...] = ()
+    last: int = 1
+
+    @property
+    def arms(self) -> dict[str, Cell]:
+        """A cell of each arm, in the file's order."""
+        return {cell.arm: cell for cell in self.cells}
+
+
+def load_study(path: str | os.PathLike[str]) -> Study:
+    """Reads a study, and checks every setting of every arm."""
+    tables = read_toml(Path(path))
+    try:
+        return _study(tables)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _study(tables: dict[str, Any]) -> Study:
+    own: dict[str, Any] = {}
+    for key in list(tables):
+        if (name := plain_name(key)) in own:
+            raise UsageError(f"{name} is given twice")
+        if name in _OWN_KEYS:
+            own[name] = tables.pop(key)
+        elif name != "seed" and (hint := suggestion(name, _OWN_KEYS)):
+            raise UsageError(f"unknown key {name}{hint}")
+    shared = flatten(tables)
+    for name in shared:
+        if name.rpartition(".")[2] in _OWN_KEYS and not name.startswith("game."):
+            raise UsageError(f"{name}: put {name.rpartition('.')[2]} above the file's first [table]")
+    if "seed" in shared and "seeds" in own:
+        raise UsageError("give seeds or seed, not both")
+    seeds = _seeds(own.get("seeds", [shared.pop("seed", 0)]))
+    arms = _arms(own.get("arms", {}), own.get("grid", {}), len(seeds))
+    base = {name: _config(name, shared, changes) for name, changes in arms.items()}
+    sources = {name: _source(name, base) for name in base}
+    cells = [
+        Cell(name, _seeded(config, seed), sources[name]) for seed in seeds for name, config in base.items()
+    ]
+
+    measures, last = own.get("measures", []), own.get("last", 1)
+    if not isinstance(measures, list) or not all(isinstance(name, str) for name in measures):
+        raise UsageError(f"measures must be a list of metrics' names, not {measures!r}")
+    if type(last) is not int or last < 1:
+        raise UsageError(f"last must be a whole number of generations, from 1, not {last!r}")
+    return Study(tuple(cells), tuple(dict.fromkeys(map(plain_name, measures))), last)
+
+
+def _seeds(seeds: Any) -> list[int]:
+    if not isinstance(seeds, list) or not seeds or any(type(seed) is not int for seed in seeds):
+        raise UsageError(f"seeds must be a list of whole numbers, such as [0, 1, 2], not {seeds!r}")
+    if len(set(seeds)) < len(seeds):
+        raise UsageError("seeds has the same seed twice")
+    return seeds
+
+
+def _arms(named: Any, grid: Any, seeds: int) -> dict[str, dict[str, Any]]:
+    """Each arm's own settings: every named arm at every point of the grid."""
+    if not isinstance(named, Mapping) or not all(isinstance(arm, Mapping) for arm in named.values()):
+        raise UsageError("each arm must be a table of settings, under a heading such as [arms.warm]")
+    if not isinstance(grid, Mapping):
+        raise UsageError("the grid must be a table, under the heading [grid]")
+    grid = flatten(grid)
+    for name, values in grid.items():
+        if not isinstance(values, list) or not values:
+            raise UsageError(f"grid: {name} must be a list of values, not {values!r}")
+    count = max(len(named), 1) * math.prod(map(len, grid.values())) * seeds
+    if count > MOST_CELLS:
+        raise UsageError(f"it has {count:,} cells, and the limit is {MOST_CELLS:,}")
+
+    leaves = [name.rpartition(".")[2] for name in grid]
+    labels = [leaf if leaves.count(leaf) == 1 else name for name, leaf in zip(grid, leaves, strict=True)]
+    arms: dict[str, dict[str, Any]] = {}
+    taken = set()
+    for (given, table), point in itertools.product(
+        (named or {None: {}}).items(), itertools.product(*grid.values())
+    ):
+        parts = [f"{label}={_label(value)}" for label, value in zip(labels, point, strict=True)]
+        name, own = ",".join(parts if given is None else [given, *parts]), flatten(table)
+        name = name if named or grid else "base"
+        if not _ARM_NAME.fullmatch(name) or _OWN_FILES.fullmatch(name):
+            raise UsageError(
+                f"an arm cannot be called {name!r}: its name is its folder, so use up to 200 letters, "
+                f"digits and _.=,+-, start with a letter or digit, and leave {LOGS} to the sweep"
+            )
+        if name.lower() in taken:
+            raise UsageError(f"two arms are called {name}")
+        for setting in own.keys() & grid.keys():
+            raise UsageError(f"{setting} is set both by the arm {given} and by the grid")
+        taken.add(name.lower())
+        arms[name] = own | flatten(dict(zip(grid, point, strict=True)))
+    return arms
+
+
+def _label(value: Any) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return re.sub(r"[^\w.=,+-]+", "_", text, flags=re.ASCII)
+
+
+def _config(arm: str, shared: dict[str, Any], own: dict[str, Any]) -> Config:
+    try:
+        if "seed" in own:
+            raise UsageError("it cannot set the seed: list the study's as seeds = [0, 1, 2]")
+        for name in own:
+            if name[:1].isdigit():
+                raise UsageError(
+                    f'put a name with a dot in quotes, as in [arms."{arm}.{name.split(".")[0]}"]'
+                )
+        start = {name: own.pop(name) for name in ("preset",) if name in own}
+        if not (shared | start).keys() & {"preset", "game", "game.name"}:
+            start = {name: own[name] for name in own if name.split(".")[0] == "game"}
+        config = from_tables(shared | start).replace(own).checked()
+        if all(getattr(config, name) is None for name in STOPPING_RULE):
+            raise UsageError("it would never stop: set generations or seconds")
+    except UsageError as error:
+        raise UsageError(f"arm {arm}: {error}") from None
+    return config
+
+
+def _source(arm: str, arms: dict[str, Config]) -> str | None:
+    names, chain = {name.lower(): name for name in arms}, [arm]
+    while source := names.get(split_generation(arms[chain[-1]].init_from)[0].lower()):
+        if source in chain:
+            raise UsageError(f"arm {source} forks itself, by way of {' and '.join(chain)}")
+        chain.append(source)
+    if len(chain) == 1:
+        return None
+    generation, reached = split_generation(arms[arm].init_from)[1], arms[chain[1]].generations
+    if generation is not None and reached is not None and generation > reached:
+        raise UsageError(f"arm {arm} forks generation {generation} of {chain[1]}, which stops at {reached}")
+    return chain[1]
+
+
+def _seeded(config: Config, seed: int) -> Config:
+    return config.replace({"seed": seed, "init_from": config.init_from.replace("{seed}", str(seed))})

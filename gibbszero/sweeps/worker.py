@@ -1,0 +1,94 @@
+"""A worker process, which makes the calls that its parent sends and ends the moment that the parent does.
+
+Calls and answers go over a pipe of their own. Nothing here imports JAX, so the parent's death
+is noticed even during start-up.
+"""
+
+import contextlib
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Collection, Mapping
+from multiprocessing.connection import Connection, Pipe
+from typing import IO, Any, NamedTuple
+
+
+class Place(NamedTuple):
+    """Where a worker runs: its environment's extra variables, and its cores if they are limited."""
+
+    variables: Mapping[str, str]
+    cores: Collection[int] = ()
+
+
+class WorkerDied(RuntimeError):
+    pass
+
+
+class Worker:
+    def __init__(self, place: Place, log: IO[bytes] | None = None) -> None:
+        self._line, theirs = Pipe()
+        paths = os.pathsep.join(path or os.getcwd() for path in sys.path)  # For module:Class.
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), *map(str, place.cores)],
+                env={**os.environ, **place.variables, "PYTHONPATH": paths},
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=log or subprocess.DEVNULL,
+                stderr=log,
+                process_group=0,  # Ctrl-C is for the parent alone.
+            )
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """The result of a module's function, or its exception."""
+        try:
+            self._line.send((function, arguments))
+            result, error = self._line.recv()
+        except (EOFError, OSError):
+            self.close()
+            status = self._process.returncode
+            how = (
+                f"of signal {-status} ({signal.strsignal(-status)})"
+                if status < 0
+                else f"with status {status}"
+            )
+            raise WorkerDied(f"its worker died {how}") from None
+        if error:
+            raise error
+        return result
+
+    def close(self) -> None:
+        """A run can be resumed at every instant, so there is nothing to wait for."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(0.05)  # Keeps the status of one that is dying by itself.
+        self._process.kill()
+        self._process.wait()
+
+
+def _serve(line: Connection, cores: list[int]) -> None:
+    if cores:
+        os.sched_setaffinity(0, cores)  # Before any thread starts. XLA sizes its pools by this.
+    calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                calls.put(line.recv_bytes())
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        try:
+            function, arguments = pickle.loads(calls.get())
+            line.send((function(*arguments), None))
+        except Exception as error:
+            line.send((None, error))
+
+
+if __name__ == "__main__":
+    os.set_inheritable(int(sys.argv[1]), False)
+    _serve(Connection(int(sys.argv[1])), [int(core) for core in sys.argv[2:]])
