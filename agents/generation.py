@@ -36,7 +36,9 @@ def self_play(learner: Learner, params: Params, experience: Any, key: Array) -> 
         out_specs=_BY_LANE,
         check_vma=False,  # Otherwise every game's loops would have to mark their constants as varying.
     )
-    return play(learner, params, experience, jax.random.split(key, learner.self_play_settings.games))
+    keys = jax.random.split(key, learner.self_play_settings.games)
+    experience, tally = play(learner, params, experience, keys)
+    return experience, jax.lax.with_sharding_constraint(tally, shardings(learner).params)  # For every host.
 
 
 @jax.jit

@@ -35,5 +35,5 @@ def contains(env: Env, table: Array | None, observations: Array) -> Array:
     """bool[B]: whether each position is in a sorted table of fingerprints."""
     if table is None:
         return jnp.zeros(len(observations), bool)
-    wanted = fingerprints(env, observations)
+    table, wanted = jnp.asarray(table), fingerprints(env, observations)
     return table[jnp.minimum(jnp.searchsorted(table, wanted), len(table) - 1)] == wanted

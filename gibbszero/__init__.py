@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from gibbszero.config_files import load_config, preset, preset_names
     from gibbszero.errors import TrainingError, UsageError
     from gibbszero.grading.grades import grade
+    from gibbszero.grading.lock_in import lock_ins
     from gibbszero.grading.own_games import grade_games
     from gibbszero.loading import load_agent, load_player
     from gibbszero.model_files import export, model_names
     from gibbszero.players.player import AgentPlayer, Forfeit, Player, Resignation
     from gibbszero.reports import report
     from gibbszero.runs.run import Run, load_run
-    from gibbszero.sweeps.results import load_sweep
+    from gibbszero.sweeps.comparison import compare_arms, summarise_arms
+    from gibbszero.sweeps.report import draw_arms, report_sweep
+    from gibbszero.sweeps.results import load_sweep, sweep_runs
     from gibbszero.sweeps.running import sweep
     from gibbszero.sweeps.study import load_study
     from gibbszero.training import train
@@ -35,13 +38,16 @@ _MODULES = {
     "config_files": "load_config preset preset_names",
     "errors": "TrainingError UsageError",
     "grading.grades": "grade",
+    "grading.lock_in": "lock_ins",
     "grading.own_games": "grade_games",
     "loading": "load_agent load_player",
     "model_files": "export model_names",
     "players.player": "AgentPlayer Forfeit Player Resignation",
     "reports": "report",
     "runs.run": "Run load_run",
-    "sweeps.results": "load_sweep",
+    "sweeps.comparison": "compare_arms summarise_arms",
+    "sweeps.report": "draw_arms report_sweep",
+    "sweeps.results": "load_sweep sweep_runs",
     "sweeps.running": "sweep",
     "sweeps.study": "load_study",
     "training": "train",

@@ -23,7 +23,7 @@ _MOST_CPU_DEVICES = 256
 
 
 def find_devices(platform: str | None = None, count: int | None = None) -> list[jax.Device]:
-    """The first `count` devices of a platform. A platform that is asked for is never replaced by another.
+    """Each process's first `count` devices. A platform that is asked for is never replaced by another.
 
     The CPU is split into `count` devices, if JAX has not yet started.
     """
@@ -37,9 +37,10 @@ def find_devices(platform: str | None = None, count: int | None = None) -> list[
     except RuntimeError as error:
         advice = "`make install ACCELERATOR=cuda` (or tpu) installs that build of JAX"
         raise UsageError(f"no {platform or 'usable'} device: {str(error).rstrip('.')}. {advice}") from None
-    if count is not None and not 1 <= count <= len(devices):
-        raise UsageError(f"devices must be from 1 to the {len(devices)} that there are, not {count}")
-    return devices[:count]
+    by_process = [[d for d in devices if d.process_index == index] for index in range(jax.process_count())]
+    if count is not None and not 1 <= count <= (fewest := min(map(len, by_process))):
+        raise UsageError(f"devices must be from 1 to the {fewest} that there are, not {count}")
+    return [device for own in by_process for device in own[:count]]
 
 
 def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -> Learner:

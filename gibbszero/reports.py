@@ -64,11 +64,7 @@ def report(
     from matplotlib.figure import Figure
 
     run = load_run(run)
-    path = Path(out).expanduser() if out else run.path / "report.png"
-    if against not in AXES:
-        raise UsageError(f"a report is drawn against {' or '.join(AXES)}, not {against!r}")
-    if path.suffix.lower() not in FORMATS:
-        raise UsageError(f"a report is saved as {' or '.join(FORMATS)}, not as {path.name}")
+    path = check_figure(out or run.path / "report.png", against)
     newest, metrics, x = run.resolve(None), run.metrics, AXES[against]
     if not {"generation", x} <= set(metrics):
         raise UsageError(f"{run.path} has no metrics yet")
@@ -107,6 +103,15 @@ def report(
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
     return figure
+
+
+def check_figure(out: str | os.PathLike[str], against: str) -> Path:
+    path = Path(out).expanduser()
+    if against not in AXES:
+        raise UsageError(f"a report is drawn against {' or '.join(AXES)}, not {against!r}")
+    if path.suffix.lower() not in FORMATS:
+        raise UsageError(f"a report is saved as {' or '.join(FORMATS)}, not as {path.name}")
+    return path
 
 
 def _ratings(run: Run, newest: int) -> "pd.DataFrame":

@@ -1,5 +1,6 @@
 """The generation loop: self-play, updates, metrics, checkpoint."""
 
+import contextlib
 import logging
 import os
 import time
@@ -12,13 +13,14 @@ from jax import Array
 
 from agents import generation
 from agents.learner import Learner, LearnerState
-from gibbszero import memory, metrics
+from gibbszero import hosts, memory, metrics
 from gibbszero.assembly import build_learner, find_devices
 from gibbszero.config import Config
+from gibbszero.config_files import to_toml
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.grading.examiner import Examiner
 from gibbszero.metrics import Row
-from gibbszero.runs import provenance
+from gibbszero.runs import boards, provenance
 from gibbszero.runs.forking import read_fork
 from gibbszero.runs.run import CONFIG, Run, split_generation
 from gibbszero.runs.writer import RunWriter, check_folder, claim
@@ -40,7 +42,10 @@ def train(
     Args:
       on_generation: called with each trained generation's metrics, once it is saved.
       platform: "cpu", "gpu" or "tpu"; by default JAX's choice.
-      devices: how many to use; by default all.
+      devices: how many of each process's to use; by default all.
+      tensorboard: whether to log the metrics in the run's `tensorboard` folder too.
+
+    After `jax.distributed.initialize`, every process makes this same call and they train one run.
 
     Raises:
       UsageError: before anything is compiled or changed.
@@ -49,39 +54,53 @@ def train(
     started, path = time.monotonic(), Path(out).expanduser()
     if not isinstance(config, Config):
         raise UsageError(f"train needs a Config, such as gz.preset gives, not {config!r}")
-    config = check_folder(path, config.checked())
-    if config.generations is None and config.seconds is None:
-        raise UsageError("the run would never stop: set generations or seconds")
-    chosen = find_devices(platform, devices)
-    learner, examiner = build_learner(config, chosen), Examiner(config)
-    memory.check_fits(config, learner)
-    like = jax.eval_shape(lambda: learner.initialise(jax.random.key(0)))
-    fork = read_fork(config, like) if config.init_from and not (path / CONFIG).exists() else None
-    config = fork.config if fork else config
+    chosen, writer = find_devices(platform, devices), RunWriter(Run(path))
+    with hosts.together():
+        config = check_folder(path, config.checked())
+        if config.generations is None and config.seconds is None:
+            raise UsageError("the run would never stop: set generations or seconds")
+        if tensorboard:
+            boards.require()
+        learner, examiner = build_learner(config, chosen), Examiner(config)
+        memory.check_fits(config, learner)
+        like = jax.eval_shape(lambda: learner.initialise(jax.random.key(0)))
+        fork = read_fork(config, like) if config.init_from and not (path / CONFIG).exists() else None
+        config = fork.config if fork else config
+    hosts.require_same(to_toml(config), "the processes were given different settings")
 
-    writer = RunWriter(Run(path))
-    with claim(path), jax.default_device(chosen[0]):
-        check_folder(path, config)  # Another process may have come and gone in the meantime.
-        if row := writer.newest():
-            state = jax.device_put(writer.load_state(row["generation"], like), generation.shardings(learner))
-            _log.info("Resuming %s after generation %d", path, row["generation"])
-        elif config.init_from:
-            fork = fork or read_fork(config, like)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(hosts.watching_peers())
+        stack.enter_context(jax.default_device(learner.mesh.local_devices[0]))
+        with hosts.together():
+            if hosts.is_leader():
+                stack.enter_context(claim(path))
+        with hosts.together():
+            check_folder(path, config)  # Another process may have come and gone in the meantime.
+            if row := writer.newest():
+                state = hosts.place(writer.load_state(row["generation"], like), generation.shardings(learner))
+                _log.info("Resuming %s after generation %d", path, row["generation"])
+            elif config.init_from:
+                fork = fork or read_fork(config, like)
         newest = row["generation"] if row else -1
         writer.begin(config, newest, provenance.describe(newest + 1, chosen))
+        board = stack.enter_context(boards.logging_to(path)) if tensorboard and hosts.is_leader() else None
         learner = learner.replace(held_out=examiner.held_out())
         earlier_seconds = row["seconds"] if row else 0
 
         def finish(state: LearnerState, row: Row, games: list[Row]) -> Row:
-            agent = metrics.network_alone(learner, state.params)
-            row = row | metrics.opening_metrics(agent) | examiner.grade(agent)
-            row["seconds"] = round(earlier_seconds + time.monotonic() - started, 3)
+            if hosts.is_leader():
+                agent = metrics.network_alone(learner, jax.device_get(state.params))
+                row = row | metrics.opening_metrics(agent) | examiner.grade(agent)
+                row["seconds"] = round(earlier_seconds + time.monotonic() - started, 3)
+            row = hosts.gather(row)[0]
             writer.save(config, state, row, games)
+            if board:
+                board(row)
             return row
 
         if not row:
             state = generation.initialise(learner, _key(config, 0), fork and fork.params)
-            state = jax.device_put(
+            state = hosts.place(
                 state._replace(**fork.parts) if fork else state, generation.shardings(learner)
             )
             row = finish(state, metrics.NOTHING_YET, [])
@@ -90,7 +109,7 @@ def train(
             row = finish(state, row, games)
             if on_generation:
                 on_generation(dict(row))
-            if config.seconds is not None and time.monotonic() - started >= config.seconds:
+            if config.seconds is not None and hosts.gather(time.monotonic() - started)[0] >= config.seconds:
                 break
         writer.settle(config, row["generation"])
     return Run(path)

@@ -1,23 +1,62 @@
-"""Draw a run's learning curves, exact grades, Elo and opening policy."""
+"""Draw a run's learning curves, exact grades, Elo and opening policy; or compare a sweep's arms."""
 
 import argparse
+import math
 from pathlib import Path
 
+from gibbszero.errors import UsageError
 from gibbszero.reports import AXES, report
+from gibbszero.sweeps.folder import is_sweep
+from gibbszero.sweeps.report import SweepReport, report_sweep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN")
+    parser.add_argument("run", type=Path, metavar="RUN_OR_SWEEP")
     parser.add_argument(
         "--against", type=str.lower, choices=AXES, default="generations", help="the x axis [generations]"
     )
-    parser.add_argument("--out", type=Path, metavar="FILE", help="a .png, .svg or .pdf [RUN/report.png]")
     parser.add_argument(
-        "--no-elo", action="store_true", help="leave out the ratings, which take matches to update"
+        "--out", type=Path, metavar="FILE", help="a .png, .svg or .pdf [report.png in the folder]"
+    )
+    parser.add_argument(
+        "--no-elo", action="store_true", help="a run: leave out the ratings, which take matches to update"
+    )
+    parser.add_argument(
+        "--measures", nargs="+", metavar="METRIC", help="a sweep: what to compare [the study's]"
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    out = arguments.out or arguments.run / "report.png"
-    report(arguments.run, out, arguments.against, elo=not arguments.no_elo)
+    folder = arguments.run.expanduser()
+    out = arguments.out or folder / "report.png"
+    if is_sweep(folder):
+        measures = [name for word in arguments.measures or () for name in word.split(",") if name]
+        _print_tables(report_sweep(folder, out, arguments.against, measures))
+        print(f"Every pair of arms is in {folder / 'differences.csv'}")
+    elif arguments.measures:
+        raise UsageError(f"--measures is for a sweep, and {folder} is not one")
+    else:
+        report(folder, out, arguments.against, elo=not arguments.no_elo)
     print(f"The report is {out}")
+
+
+def _print_tables(result: SweepReport) -> None:
+    def with_interval(form: str, value: float, low: float, high: float) -> str:
+        return f"{value:{form}} " + (
+            "(no interval)" if math.isnan(low) else f"({low:{form}} to {high:{form}})"
+        )
+
+    span = "last generation" if result.last == 1 else f"last {result.last} generations"
+    print(f"Means of each run's {span}, with 95% intervals over seeds.")
+    for measure, arms in result.arms.groupby("measure", sort=False):
+        first, pairs = arms.arm.iloc[0], result.differences
+        gaps = pairs[(pairs.measure == measure) & (pairs.versus == first)].set_index("arm")
+        rows = [(measure, "seeds", "mean", f"minus {first}" if len(gaps) else "")]
+        for _, arm, seeds, *mean in arms.to_numpy():
+            gap = "" if arm == first else with_interval("+.3f", *gaps.loc[arm, ["difference", "low", "high"]])
+            rows.append((f"  {arm}", str(seeds), with_interval(".3f", *mean), gap))
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        print()
+        for row in rows:
+            print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print()

@@ -77,9 +77,12 @@ def _run_cell(study: Study, out: Path, arguments: argparse.Namespace) -> None:
             number = [other.name for other in study.cells].index(source)
             raise UsageError(f"{cell.name} forks {source}, which is not finished: run --cell {number} first")
     folder.record(out, study)
-    cells.share_compilations(out)
     options = {name: getattr(arguments, name) for name in ("platform", "devices", "tensorboard")}
-    with Progress(cell.config) as progress, stop_at_once(progress, out / cell.name):
+    with (
+        cells.shared_compilations(out),
+        Progress(cell.config) as progress,
+        stop_at_once(progress, out / cell.name),
+    ):
         cells.complete(out, cell, progress.show, **options)
     print(f"{out / cell.name} is finished.")
 

@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from envs.registry import parse_value
-from gibbszero.cli.arguments import SETTING, add_hardware, add_setting, given_settings
+from gibbszero import hosts
+from gibbszero.cli.arguments import SETTING, add_hardware, add_setting, given_settings, whole_number
 from gibbszero.cli.progress import Progress, stop_at_once
 from gibbszero.config import setting_fields
 from gibbszero.config_files import preset_names, preset_or_file
@@ -18,6 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", metavar="PRESET_OR_TOML", help=f"{', '.join(preset_names())}, or a file")
     parser.add_argument("--out", metavar="DIR", help="the run folder")
     add_hardware(parser)
+    several = parser.add_argument_group("several hosts, each given the same command")
+    several.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens, or auto")
+    several.add_argument("--processes", type=whole_number(1, 2**16), metavar="N", help="how many there are")
+    several.add_argument("--process-id", type=whole_number(0, 2**16), metavar="K", help="this one, from 0")
     parser.add_argument(
         "--game",
         dest=f"{SETTING}game",
@@ -49,6 +54,10 @@ def run(arguments: argparse.Namespace) -> None:
     config = preset_or_file(arguments.config, given_settings(arguments))
     if not arguments.out:
         raise UsageError("give the run folder as --out DIR")
+    if arguments.coordinator:
+        hosts.join(arguments.coordinator, arguments.processes, arguments.process_id)
+    elif arguments.processes is not None or arguments.process_id is not None:
+        raise UsageError("--processes and --process-id need --coordinator")
     with Progress(config) as progress, stop_at_once(progress, Path(arguments.out)):
         finished = train(
             config,

@@ -1,7 +1,8 @@
 """A folder of Orbax checkpoints, one for each generation.
 
-Arrays are saved from the host, so a checkpoint opens on any devices. Saves are synchronous, so none
-fails unnoticed, and Orbax gives one its name only when it is whole.
+Of an array that spans processes, each saves its own shards. All is read back whole onto the host, so a
+checkpoint opens on any devices. Saves are synchronous, so none fails unnoticed, and Orbax gives one its
+name only when it is whole.
 """
 
 import contextlib
@@ -19,10 +20,19 @@ from gibbszero.errors import UsageError
 from gibbszero.runs.files import PARTIAL, remove_folder
 
 
-def _checkpointer() -> Any:
+def _checkpointer(alone: bool) -> Any:
+    """One that is `alone` waits for no other process."""
     import orbax.checkpoint as ocp  # A second to import, which `--help` and an error need not wait for.
 
-    return ocp.Checkpointer(ocp.StandardCheckpointHandler())
+    own = jax.process_index()
+    options = ocp.options.MultiprocessingOptions(*((own, {own}) if alone else ()))
+    handler = ocp.StandardCheckpointHandler(multiprocessing_options=options)
+    return ocp.Checkpointer(handler, multiprocessing_options=options)
+
+
+def _to_host(x: Any) -> Any:
+    spans_processes = isinstance(x, jax.Array) and not (x.is_fully_addressable or x.is_fully_replicated)
+    return x if spans_processes else jax.device_get(x)
 
 
 @contextlib.contextmanager
@@ -47,11 +57,11 @@ class Checkpoints:
     def save(self, generation: int, arrays: dict[str, Any]) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         with _plain_path(self.path) as folder:
-            _checkpointer().save(folder / str(generation), jax.device_get(arrays))
+            _checkpointer(alone=False).save(folder / str(generation), jax.tree.map(_to_host, arrays))
 
     def load(self, generation: int) -> dict[str, Any]:
         """The saved dict, of NumPy arrays."""
-        checkpointer = _checkpointer()
+        checkpointer = _checkpointer(alone=True)
         try:
             with _plain_path(self.path) as folder:
                 path = folder / str(generation)

@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import errno
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 import jax
 
 from agents.learner import LearnerState
+from gibbszero import hosts
 from gibbszero.config import STOPPING_RULE, Config
 from gibbszero.config_files import to_toml
 from gibbszero.errors import TrainingError, UsageError
@@ -24,6 +26,7 @@ from gibbszero.runs.forking import pinned_as
 from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, Run
 
 _LOCK = ".lock"
+_NETWORK_LAG_SECONDS = 15
 _HARMLESS = {_LOCK, CONFIG + files.PARTIAL, ".DS_Store"}
 
 
@@ -101,15 +104,23 @@ class RunWriter:
     def begin(self, config: Config, newest: int, provenance: dict[str, Any]) -> None:
         """Records this call, and discards whatever is newer than generation `newest`."""
         path = self.run.path
-        with self._saving("the config"):
-            files.write_text(path / CONFIG, to_toml(config))
-            (path / PROVENANCE).touch()
-            files.write_rows(path / PROVENANCE, [*files.read_rows(path / PROVENANCE), provenance])
-            rows = files.read_rows(path / METRICS)
-            files.write_rows(path / METRICS, [row for row in rows if row.get("generation", 0) <= newest])
-            self.run.saved_params.tidy(newest)
-            self.run.saved_states.tidy(newest)
-            self._prune(config)
+        hosts.require_same(str(newest), f"the processes do not see the same {path}: it must be shared")
+        with hosts.together(), self._saving("the config"):
+            if hosts.is_leader():
+                files.write_text(path / CONFIG, to_toml(config))
+                (path / PROVENANCE).touch()
+                files.write_rows(path / PROVENANCE, [*files.read_rows(path / PROVENANCE), provenance])
+                rows = files.read_rows(path / METRICS)
+                files.write_rows(path / METRICS, [row for row in rows if row.get("generation", 0) <= newest])
+                self.run.saved_params.tidy(newest)
+                self.run.saved_states.tidy(newest)
+                self._prune(config)
+        with hosts.together():
+            deadline = time.monotonic() + _NETWORK_LAG_SECONDS
+            while not (path / PROVENANCE).exists():
+                if time.monotonic() > deadline:
+                    raise UsageError(f"{path} is not the folder that process 0 writes: it must be shared")
+                time.sleep(0.2)
 
     def save(
         self, config: Config, state: LearnerState, row: dict[str, Any], games: list[dict[str, Any]]
@@ -117,17 +128,20 @@ class RunWriter:
         generation = row["generation"]
         with self._saving(f"generation {generation}"):
             self.run.saved_params.save(generation, state.params)
-            if games:
-                self.run.games_file(generation).parent.mkdir(exist_ok=True)
-                files.write_rows(self.run.games_file(generation), games)
-            files.append_row(self.run.path / METRICS, row)
+            if hosts.is_leader():
+                if games:
+                    self.run.games_file(generation).parent.mkdir(exist_ok=True)
+                    files.write_rows(self.run.games_file(generation), games)
+                files.append_row(self.run.path / METRICS, row)
             self.run.saved_states.save(generation, to_named_arrays(state))
-            self._prune(config)
+            if hosts.is_leader():
+                self._prune(config)
 
     def settle(self, config: Config, reached: int) -> None:
         """Saves the generation reached as the stopping rule, which a time limit could not reproduce."""
-        with self._saving("the config"):
-            files.write_text(self.run.path / CONFIG, to_toml(config.replace({"generations": reached})))
+        with hosts.together(), self._saving("the config"):
+            if hosts.is_leader():
+                files.write_text(self.run.path / CONFIG, to_toml(config.replace({"generations": reached})))
 
     def _prune(self, config: Config) -> None:
         every = config.checkpoints.keep_every
@@ -142,6 +156,8 @@ class RunWriter:
         except jax.errors.JaxRuntimeError:
             raise
         except Exception as error:  # Orbax and TensorStore raise all sorts.
+            if hosts.lost_peer(error):
+                raise
             named = [text for text in map(os.strerror, errno.errorcode) if text in str(error)]
             cause = max(named, key=len, default=" ".join(str(error).split())[:300])
             raise TrainingError(

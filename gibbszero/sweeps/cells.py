@@ -5,11 +5,12 @@ import functools
 import os
 import platform
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
+from jax.experimental.compilation_cache import compilation_cache
 
 from gibbszero import memory
 from gibbszero.assembly import build_learner, find_devices
@@ -25,6 +26,7 @@ from gibbszero.sweeps.study import LOGS, Cell, Study
 from gibbszero.training import train
 
 _COMPILED = ".compiled"
+_CACHE_OPTIONS = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs")
 _LINGERING_SECONDS = 10
 
 
@@ -58,11 +60,24 @@ def check(out: Path, study: Study, platform: str | None, sharers: int | None) ->
     return devices[0].platform, len(devices)
 
 
-def share_compilations(out: Path) -> None:
-    """Lets a machine's workers load what one of them has compiled, unless the user has a cache already."""
-    if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(out / _COMPILED / platform.node()))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+@contextlib.contextmanager
+def shared_compilations(out: Path) -> Iterator[None]:
+    """Lets a machine's processes load what one of them has compiled, unless the user has a cache already."""
+    before = {name: jax.config.values[name] for name in _CACHE_OPTIONS}
+    if before[_CACHE_OPTIONS[0]]:
+        yield
+        return
+    _set_cache(dict(zip(_CACHE_OPTIONS, (str(out / _COMPILED / platform.node()), 0), strict=True)))
+    try:
+        yield
+    finally:
+        _set_cache(before)
+
+
+def _set_cache(options: dict[str, Any]) -> None:
+    for name, value in options.items():
+        jax.config.update(name, value)
+    compilation_cache.reset_cache()
 
 
 def complete(
@@ -90,8 +105,8 @@ def attempt(out: Path, cell: Cell, options: dict[str, Any]) -> str | None:
         return f"{platform.node()} cannot see {out}: the folder must be shared, under the same path"
     log = out / LOGS / f"{cell.name.replace('/', '-')}.log"
     try:
-        share_compilations(out)
-        complete(out, cell, devices=1, **options)
+        with shared_compilations(out):
+            complete(out, cell, devices=1, **options)
     except Exception as error:  # A user's own game or learner may raise anything.
         with contextlib.suppress(OSError):
             os.makedirs(log.parent, exist_ok=True)

@@ -36,12 +36,12 @@ class RayPool:
         have = ray.cluster_resources()
         platform = options["platform"] or next((p for p in ("gpu", "tpu") if have.get(p.upper())), "cpu")
         self._options = options | {"platform": platform}
-        needs = {
+        needs: dict[str, dict[str, Any]] = {
             "cpu": {"num_cpus": 1 / self._sharers},
             # A process keeps its device until it ends, so it serves one cell.
             "gpu": {"num_gpus": 1 / self._sharers, "max_calls": 1},
             "tpu": {"resources": {"TPU": 1}, "max_calls": 1},
-        }[platform]
+        }
         if platform == "tpu" and self._sharers > 1:
             self.close()
             raise UsageError("a TPU chip serves one process: leave out --workers-per-device")
@@ -49,7 +49,9 @@ class RayPool:
             logging.getLogger("gibbszero").warning("Waiting for the cluster to get a %s", platform.upper())
         variables = {"JAX_PLATFORMS": "cpu"} if platform == "cpu" else memory_share(self._sharers)
         variables["PYTHONPATH"] = os.pathsep.join(_user_paths())
-        self._task = ray.remote(**needs, max_retries=RETRIES, runtime_env={"env_vars": variables})(_attempt)
+        self._task = ray.remote(**needs[platform], max_retries=RETRIES, runtime_env={"env_vars": variables})(
+            _attempt
+        )
 
     def submit(self, cell: Cell) -> concurrent.futures.Future[str | None]:
         self._tasks.append(self._task.remote(os.getcwd(), self._out, cell, self._options))

@@ -1,1 +1,66 @@
-def load_sweep(): ...
+"""Reading a sweep's results. It is safe while the sweep runs."""
+
+import logging
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gibbszero.config import STOPPING_RULE, flatten
+from gibbszero.config_files import read_toml
+from gibbszero.errors import UsageError
+from gibbszero.runs.files import read_rows
+from gibbszero.runs.run import CONFIG, METRICS, Run
+from gibbszero.sweeps import folder
+from gibbszero.sweeps.study import cell_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_log = logging.getLogger("gibbszero")
+
+
+def sweep_runs(path: str | os.PathLike[str]) -> dict[tuple[str, int], Run]:
+    """Every run that has begun, by (arm, seed)."""
+    out = Path(path).expanduser()
+    arms = folder.read_manifest(out)["arms"]
+    return {
+        (arm, seed): Run(out / cell_name(arm, seed)) for arm in arms for seed in folder.seeds_of(out, arm)
+    }
+
+
+def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
+    """A row for each arm, seed and generation.
+
+    The columns are `arm`, `seed`, `finished` (whether that run is), each setting that differs between
+    arms, and the metrics.
+    """
+    import pandas as pd
+
+    runs, rules = sweep_runs(path), folder.read_manifest(Path(path).expanduser())["arms"]
+    settings = {key: flatten(read_toml(run.path / CONFIG)) for key, run in runs.items()}
+    names = dict.fromkeys(name for one in settings.values() for name in one)
+    varied = [
+        name
+        for name in names
+        if name not in ("seed", "format_version", *STOPPING_RULE)
+        and len({str(one.get(name)) for one in settings.values()}) > 1
+    ]
+    rows = []
+    for (arm, seed), run in runs.items():
+        at, rule = folder.reached(run.path), rules[arm]
+        label = {"arm": arm, "seed": seed, "finished": at.meets(**rule)}
+        label |= {name: settings[arm, seed].get(name) for name in varied}
+        end = at.generation if rule["generations"] is None else min(at.generation, rule["generations"])
+        rows += [label | row for row in read_rows(run.path / METRICS) if row.get("generation", 0) <= end]
+    if not rows:
+        raise UsageError(f"{path} has no results yet")
+    return pd.DataFrame(rows)
+
+
+def final_values(table: "pd.DataFrame", measures: list[str], last: int = 1) -> "pd.DataFrame":
+    """A row for each finished run: its measures, averaged over its last generations."""
+    if unfinished := sorted({cell_name(*key) for key in table[~table.finished][["arm", "seed"]].to_numpy()}):
+        _log.warning("Not finished, so left out of the tables: %s", ", ".join(unfinished))
+    ends = table[table.finished].groupby(["arm", "seed"], sort=False).tail(last)
+    ends = ends.astype(dict.fromkeys(measures, float))
+    return ends.groupby(["arm", "seed"], sort=False, as_index=False)[measures].mean()

@@ -109,6 +109,9 @@ def _arms(named: Any, grid: Any, seeds: int) -> dict[str, dict[str, Any]]:
     """Each arm's own settings: every named arm at every point of the grid."""
     if not isinstance(named, Mapping) or not all(isinstance(arm, Mapping) for arm in named.values()):
         raise UsageError("each arm must be a table of settings, under a heading such as [arms.warm]")
+    for arm, table in named.items():
+        for key in (key for key in table if key[:1].isdigit()):
+            raise UsageError(f'put a name with a dot in quotes, as in [arms."{arm}.{key}"]')
     if not isinstance(grid, Mapping):
         raise UsageError("the grid must be a table, under the heading [grid]")
     grid = flatten(grid)
@@ -152,11 +155,6 @@ def _config(arm: str, shared: dict[str, Any], own: dict[str, Any]) -> Config:
     try:
         if "seed" in own:
             raise UsageError("it cannot set the seed: list the study's as seeds = [0, 1, 2]")
-        for name in own:
-            if name[:1].isdigit():
-                raise UsageError(
-                    f'put a name with a dot in quotes, as in [arms."{arm}.{name.split(".")[0]}"]'
-                )
         start = {name: own.pop(name) for name in ("preset",) if name in own}
         if not (shared | start).keys() & {"preset", "game", "game.name"}:
             start = {name: own[name] for name in own if name.split(".")[0] == "game"}

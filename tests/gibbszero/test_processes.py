@@ -1,4 +1,4 @@
-"""Real processes: signals, kills and several devices."""
+"""Real processes: signals and kills."""
 
 import contextlib
 import os
@@ -9,25 +9,13 @@ import subprocess
 import sys
 import time
 
-import jax
-import numpy as np
 import psutil
 import pytest
 import tiny
 from playing import same
+from watching import saving, wait_for
 
 import gibbszero as gz
-
-
-def wait_for(process, condition):
-    deadline = time.monotonic() + 400
-    while not condition() and process.poll() is None:
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
-
-
-def saving(out, kind, generation):
-    return lambda: any((out / "checkpoints" / kind).glob(f"{generation}*"))
 
 
 def test_signals_and_a_kill_during_a_save_change_nothing(trained, tmp_path):
@@ -65,16 +53,6 @@ def test_kills_at_random_moments_change_nothing(tmp_path, devices):
     assert all(
         same(killed.params(n), alone.params(n)) and killed.games(n) == alone.games(n) for n in range(31)
     )
-
-
-def test_four_devices_play_the_same_games_and_their_checkpoint_opens_on_one(trained, tmp_path):
-    flags = ["--generations", 1, "--devices", 4, "--platform", "cpu"]
-    status, _, errors = tiny.finish(tiny.start(tiny.config_file(tmp_path), tmp_path / "run", *flags))
-    assert status == 0, errors
-    run = gz.train(tiny.CONFIG.replace({"generations": 2}), tmp_path / "run")
-    assert '["cpu", "cpu", "cpu", "cpu"]' in (run.path / "provenance.jsonl").read_text()
-    assert run.games(1) == trained.games(1) and run.generations == [0, 1, 2]
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-3), run.params(1), trained.params(1))
 
 
 def test_a_terminal_gets_a_live_bar_and_its_cursor_back(copy):

@@ -1,6 +1,7 @@
 """A run small enough for tests. All that use it share its compilations."""
 
 import hashlib
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -27,9 +28,17 @@ def config_file(folder):
     return path
 
 
-def start(config, out, *flags, **options):
-    command = [sys.executable, TRAIN, config, "--out", out, *map(str, flags)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+def environment():
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (TRAIN.parent, Path(__file__).parent)))}
+
+
+def launch(command, env=None):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, env=env or environment(), text=True, **pipes)
+
+
+def start(config, out, *flags):
+    return launch([sys.executable, TRAIN, config, "--out", out, *map(str, flags)])
 
 
 def finish(process):

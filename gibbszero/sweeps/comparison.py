@@ -1,0 +1,49 @@
+"""Means over seeds, and differences between arms, with 95% intervals. One seed gives no interval: NaN."""
+
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def half_width(standard_error: Any, degrees_of_freedom: Any) -> Any:
+    from scipy import stats
+
+    return standard_error * stats.t.ppf(0.975, degrees_of_freedom)
+
+
+def summarise_arms(runs: "pd.DataFrame", measures: Sequence[str]) -> "pd.DataFrame":
+    """Each arm's mean with Student's interval, from a table that has an `arm` column and a row a run."""
+    import pandas as pd
+
+    rows = []
+    for measure in measures:
+        for arm, values in _samples(runs, measure).items():
+            mean, half = values.mean(), half_width(values.sem(), len(values) - 1)
+            rows.append((measure, arm, len(values), mean, mean - half, mean + half))
+    return pd.DataFrame(rows, columns=["measure", "arm", "seeds", "mean", "low", "high"])
+
+
+def compare_arms(runs: "pd.DataFrame", measures: Sequence[str]) -> "pd.DataFrame":
+    """Each arm's mean minus each earlier arm's, with Welch's interval, from a table like the above."""
+    import pandas as pd
+
+    rows = []
+    for measure in measures:
+        for (versus, base), (arm, values) in itertools.combinations(_samples(runs, measure).items(), 2):
+            variances, counts = np.array([base.sem(), values.sem()]) ** 2, np.array([len(base), len(values)])
+            half = total = variances.sum()
+            if total > 0:
+                half = half_width(total**0.5, total**2 / (variances**2 / (counts - 1)).sum())
+            gap = values.mean() - base.mean()
+            rows.append((measure, arm, versus, gap, gap - half, gap + half))
+    return pd.DataFrame(rows, columns=["measure", "arm", "versus", "difference", "low", "high"])
+
+
+def _samples(runs: "pd.DataFrame", measure: str) -> dict[str, "pd.Series"]:
+    known = runs.dropna(subset=measure)
+    return {arm: rows[measure].astype(float) for arm, rows in known.groupby("arm", sort=False)}

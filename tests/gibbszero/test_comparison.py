@@ -1,0 +1,27 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy import stats
+
+import gibbszero as gz
+
+SAMPLES = {"b": [1.0, 2.0, 4.0], "a": [3.0, 9.0, 4.0, 8.0, 7.5], "alone": [5.0]}
+RUNS = pd.DataFrame([(arm, x) for arm, values in SAMPLES.items() for x in values], columns=["arm", "x"])
+
+
+def test_intervals_agree_with_scipys_tests():
+    means, gaps = gz.summarise_arms(RUNS, ["x"]), gz.compare_arms(RUNS, ["x"])
+    assert means.arm.tolist() == list(SAMPLES) and (gaps.arm[0], gaps.versus[0]) == ("a", "b")
+    expected = stats.ttest_1samp(SAMPLES["b"], 0).confidence_interval()
+    assert (means.low[0], means.high[0]) == pytest.approx(expected)
+    expected = stats.ttest_ind(SAMPLES["a"], SAMPLES["b"], equal_var=False).confidence_interval()
+    assert (gaps.low[0], gaps.high[0]) == pytest.approx(expected)
+    assert np.isnan(means.low[2]) and gaps.low[1:].isna().all()
+
+
+def test_runs_are_interpolated_onto_one_axis():
+    rows = [("a", 0, 0, 0), ("a", 0, 4, 4), ("a", 0, 10, 10), ("a", 1, 0, 0), ("a", 1, 8, 24)]
+    axis = Figure().add_subplot()
+    gz.draw_arms(axis, pd.DataFrame(rows, columns=["arm", "seed", "seconds", "y"]), "y", "seconds")
+    assert axis.lines[0].get_xydata().tolist() == [[0, 0], [4, 8], [10, 10]]

@@ -1,0 +1,138 @@
+"""One run on several devices and several processes, and its programs on other platforms."""
+
+import ipaddress
+import json
+import re
+import shutil
+import socket
+
+import jax
+import numpy as np
+import pytest
+import tiny
+from watching import free_port, saving, wait_for
+
+import gibbszero as gz
+from agents import generation
+from gibbszero.assembly import build_learner
+from gibbszero.config_files import to_toml
+from gibbszero.grading.examiner import Examiner
+
+on_loopback = pytest.mark.skipif(
+    not ipaddress.ip_address(socket.gethostbyname(socket.gethostname())).is_loopback,
+    reason="Gloo listens at the address of the host's name, which is not loopback here",
+)
+
+
+def assert_close(ours, theirs, tolerance):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=tolerance), ours, theirs)
+
+
+def devices_used(run):
+    return [len(json.loads(line)["devices"]) for line in (run.path / "provenance.jsonl").open()]
+
+
+def test_four_devices_update_as_one_does_and_each_resumes_the_other(tmp_path):
+    """The network has batch statistics, and a batch of 16 leaves each device only 4 positions."""
+    config = tiny.CONFIG.replace(
+        {
+            "network.name": "toys:Normalised",
+            "training": {"updates": 1, "optimiser": "adamw"},
+            "generations": 2,
+        }
+    )
+    (tmp_path / "config.toml").write_text(to_toml(config))
+    one = gz.train(config, tmp_path / "one")
+    shutil.copytree(one.path, tmp_path / "mixed")
+    four = tiny.start(tmp_path / "config.toml", tmp_path / "mixed", "--generations", 3, "--devices", 4)
+    status, _, errors = tiny.finish(four)
+    assert status == 0, errors
+    one, mixed = (gz.train(config.replace({"generations": 4}), tmp_path / name) for name in ("one", "mixed"))
+
+    assert devices_used(mixed) == [1, 4, 1] and mixed.games(3) == one.games(3)
+    states = [run.saved_states.load(3) for run in (one, mixed)]
+    statistics = [name for name in states[0] if name.startswith("training.params.batch_stats")]
+    assert len(statistics) == 2 and all(states[0][name].std() > 1e-3 for name in statistics)
+    for name in (name for name in states[0] if not name.startswith("experience")):
+        # Normalisation cancels a constant input. Its weight's gradient is rounding alone, which Adam
+        # scales up to a whole step; the gradient itself is compared all the same, as Adam's moments.
+        moment = states[0].get("training.optimiser.0.mu." + name.rpartition("params.")[2], np.float32(1))
+        moved = np.broadcast_to(abs(moment) > 1e-7, states[0][name].shape)
+        assert_close(states[0][name][moved], states[1][name][moved], 1e-5)
+    assert mixed.metrics.loss[3] == pytest.approx(one.metrics.loss[3], abs=1e-5)
+    assert mixed.saved_states.load(4)["training.updates"] == 4
+
+
+def start_pair(config, out, *flags, second=()):
+    both = ["--coordinator", f"127.0.0.1:{free_port()}", "--processes", 2, "--devices", 2, *flags]
+    return [tiny.start(config, out, *both, "--process-id", k, *second * k) for k in (0, 1)]
+
+
+@on_loopback
+def test_two_processes_train_one_run_and_resume_it(trained, tmp_path):
+    config, out = tiny.config_file(tmp_path), tmp_path / "run"
+    for generations in (1, 2):
+        for status, _, errors in map(tiny.finish, start_pair(config, out, "--generations", generations)):
+            assert status == 0, errors
+    assert len(list((out / "checkpoints/state/2").glob("ocdbt.process_*"))) == 2
+    run = gz.train(tiny.CONFIG.replace({"generations": 3}), out)
+    assert devices_used(run) == [4, 4, 1] and run.metrics.generation.tolist() == [0, 1, 2, 3]
+    assert run.games(1) == trained.games(1) and run.metrics.games[1] == trained.metrics.games[1]
+    assert_close(run.params(1), trained.params(1), 1e-3)
+
+
+@on_loopback
+@pytest.mark.slow
+def test_processes_stop_together_and_lose_nothing(trained, tmp_path):
+    config, out = tiny.config_file(tmp_path), tmp_path / "run"
+    for status, _, errors in map(tiny.finish, start_pair(config, out, second=("--seed", 1))):
+        assert status == 2 and "different settings" in errors and not out.exists()
+    for status, _, errors in map(tiny.finish, start_pair(config, out, second=("--out", tmp_path / "other"))):
+        assert status == 2 and "must be shared" in errors
+
+    fork = ("--init-from", f"{trained.path}@3", "--generations")
+    leader, follower = start_pair(config, out := tmp_path / "fork", *fork, 1000)
+    wait_for(follower, saving(out, "state", 2))
+    follower.kill()
+    assert tiny.finish(follower)[0] == -9 and tiny.finish(leader)[0] != 0
+    last = gz.load_run(out).generations[-1] + 1
+    assert [tiny.finish(process)[0] for process in start_pair(config, out, *fork, last)] == [0, 0]
+    assert gz.load_run(out).metrics.generation.tolist() == list(range(last + 1))
+    assert_close(gz.load_run(out).params(1), trained.params(4), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--processes", 2], "need --coordinator"),
+        (["--coordinator", "127.0.0.1"], "HOST:PORT"),
+        (["--coordinator", "127.0.0.1:1"], "needs --processes"),
+        (["--coordinator", "127.0.0.1:1", "--processes", 2, "--process-id", 2], "from 0 to 1"),
+    ],
+)
+def test_bad_flags_for_several_hosts_are_refused(command, tmp_path, flags, cause):
+    status, _, errors = command("train", "hex5", "--out", tmp_path, *flags)
+    assert status == 2 and cause in errors
+
+
+def faults(step, *arguments):
+    """Host callbacks and 64-bit types, in the traced program. JAX's own random bits lower to some uint64."""
+    return set(re.findall(r"\b[fiu]64(?=\[)|\w+_callback|debug_print", str(step.trace(*arguments).jaxpr)))
+
+
+def test_the_search_for_faults_finds_them():
+    with jax.enable_x64():
+        assert faults(jax.jit(lambda x: x + 1), np.zeros(2)) == {"f64"}
+    assert faults(jax.jit(lambda x: jax.pure_callback(abs, x, x)), np.float32(1)) == {"pure_callback"}
+
+
+@pytest.mark.parametrize("name", ["hex5", "go7-sai", "go9"])
+def test_self_play_and_updates_lower_for_accelerators(name):
+    config, key = gz.preset(name), jax.random.key(0)
+    learner = build_learner(config).replace(held_out=Examiner(config).held_out())
+    state = jax.eval_shape(learner.initialise, key)
+    steps = {generation.self_play: (state.params, state.experience, key), generation.update: (state, key, 0)}
+    for step, arguments in steps.items():
+        exported = jax.export.export(step, platforms=("cuda", "tpu"))(learner, *arguments)
+        assert exported.platforms == ("cuda", "tpu") and "f64>" not in exported.mlir_module()
+        assert not faults(step, learner, *arguments)

@@ -1,0 +1,119 @@
+from pathlib import Path
+
+import pytest
+
+import gibbszero as gz
+from gibbszero.config import flatten
+from gibbszero.config_files import read_toml
+from gibbszero.sweeps.local import places
+
+EXPERIMENTS = Path(__file__).parents[2] / "experiments"
+
+
+@pytest.fixture
+def study(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "study.toml").write_bytes(text.encode(encoding))
+        return gz.load_study(tmp_path / "study.toml")
+
+    return read
+
+
+def test_arms_cross_the_grid_and_cells_go_seed_by_seed(study):
+    cells = study("""
+        preset = "hex5"
+        seeds = [7, 3]
+        search.c_puct = 2
+        [arms.plain]
+        [arms.go]
+        preset = "go5"
+        seconds = 9
+        [grid]
+        search.softmax_temp = [1, 1.25]
+    """).cells
+    arms = [f"{arm},softmax_temp={value}" for arm in ("plain", "go") for value in (1, 1.25)]
+    assert [cell.name for cell in cells] == [f"{arm}/seed-{seed}" for seed in (7, 3) for arm in arms]
+    assert cells[0].config == gz.preset("hex5", {"seed": 7, "search.c_puct": 2})
+    changes = {"seed": 3, "seconds": 9, "search": {"c_puct": 2, "softmax_temp": 1.25}}
+    assert cells[-1].config == gz.preset("go5", changes)
+
+
+def test_a_file_as_people_save_it(study):
+    clean = 'preset = "hex5"\nseeds = [1]\nmeasures = ["loss"]\n[arms.a]\nsearch.softmax_temp = 2\n'
+    messy = (
+        'Preset = "HEX5"\r\n\r\nSEEDS = [1]\r\nMeasures = ["Loss"]\r\n[Arms.a]\r\nSearch.Softmax-Temp = 2\r\n'
+    )
+    assert study(messy, "utf-8-sig") == study(messy, "utf-16") == study(clean)
+
+
+def test_a_fork_names_an_arm_or_a_folder(study):
+    arms = study("""
+        preset = "hex5"
+        seeds = [4]
+        arms.inside.init_from = "first@3"
+        arms.outside.init_from = "runs/seed-{seed}@3"
+        arms.first = {}
+    """).arms
+    assert arms["inside"].source == "first"
+    assert (arms["outside"].source, arms["outside"].config.init_from) == (None, "runs/seed-4@3")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("seeds = 3", "seeds must be a list"),
+        ("seeds = [1, 1]", "same seed twice"),
+        ("seeds = [-1]", "seed must be"),
+        ("[search]\nseeds = [1]", "put seeds above"),
+        ("[arm.a]", "did you mean arms"),
+        ("[[arms]]", "each arm must be a table"),
+        ("[arms.a]\n[arms.A]", "two arms are called A"),
+        ('[arms."../up"]', "cannot be called"),
+        ('[arms."=1+1"]', "cannot be called"),
+        ("[arms.logs]", "cannot be called"),
+        ("[arms.t1.25]\nsearch.softmax_temp = 1.25", "in quotes"),
+        ("[arms.t1.25]", "in quotes"),
+        ("[arms.a]\n[arms.b]\nsearch.softmax_tmp = 1", "arm b: unknown setting search.softmax_tmp"),
+        ("[arms.a]\nseed = 1", "cannot set the seed"),
+        ("[grid]\nsearch.softmax_temp = [1, 0]", "arm softmax_temp=0: search.softmax_temp must be"),
+        ("[grid]\nsearch.softmax_temp = 1", "must be a list"),
+        ("[grid]\nsearch.c_puct = [1]\n[arms.a]\nsearch.c_puct = 2", "both by the arm a and by the grid"),
+        (f"seeds = {list(range(101))}\n[grid]\ngenerations = {list(range(100))}", "10,100 cells"),
+        ('arms.a.init_from = "b"\narms.b.init_from = "a"', "forks itself"),
+        ('[arms.a]\n[arms.b]\ninit_from = "a@41"', "stops at 40"),
+        ("last = 0", "last must be"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_bad_study_is_refused(study, text, cause):
+    with pytest.raises(gz.UsageError, match=cause):
+        study('preset = "hex5"\n' + text)
+
+
+@pytest.mark.parametrize("path", sorted(EXPERIMENTS.glob("*/*.toml")), ids=lambda path: path.stem)
+def test_our_studies_load_and_lean_on_no_preset(path):
+    assert len(gz.load_study(path).cells) > 1
+    assert not [name for name in flatten(read_toml(path)) if name.endswith("preset")]
+
+
+def test_workers_split_the_visible_cards_and_their_memory(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,2")
+    assert [place.variables for place in places("gpu", 2, None, 9)] == [
+        {"CUDA_VISIBLE_DEVICES": card} for card in "52"
+    ]
+    shared = [place.variables for place in places("gpu", 2, 3, 9)]
+    assert [one["CUDA_VISIBLE_DEVICES"] for one in shared] == list("525252")
+    assert {float(one["XLA_PYTHON_CLIENT_MEM_FRACTION"]) for one in shared} == {0.3}
+    assert [place.variables["TPU_VISIBLE_CHIPS"] for place in places("tpu", 4, None, 9)] == list("0123")
+    with pytest.raises(gz.UsageError, match="one process"):
+        places("tpu", 4, 2, 9)
+
+
+def test_workers_split_the_cores(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {2, 3, 6, 7}, raising=False)
+    monkeypatch.setattr("gibbszero.memory.host_memory", lambda: 2**40)
+    shares = {
+        (workers, cells): [list(place.cores) for place in places("cpu", 1, workers, cells)]
+        for workers, cells in [(None, 9), (None, 2), (5, 9)]
+    }
+    assert list(shares.values()) == [[[2], [3], [6], [7]], [[2, 6], [3, 7]], [[2], [3], [6], [7], [2]]]

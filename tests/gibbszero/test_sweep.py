@@ -1,0 +1,248 @@
+"""Sweeps with real workers."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+
+import jax
+import pandas as pd
+import psutil
+import pytest
+import tiny
+from playing import same
+from watching import free_port, saving, wait_for
+
+import gibbszero as gz
+from gibbszero.config_files import to_toml
+
+ARMS = """
+[arms.warm]
+[arms.cold]
+search.softmax_temp = 1
+[arms.fork]
+init_from = "warm@3"
+generations = 1
+"""
+# Fails unless the process that ran the sweep can still choose its devices, and so has taken none.
+WITHOUT_A_DEVICE = """
+import sys, jax
+from gibbszero.cli import main
+status = main(sys.argv[1:])
+jax.config.update("jax_num_cpu_devices", 3)
+sys.exit(status)
+"""
+
+
+def write_study(folder, seeds=(0,), arms=ARMS):
+    settings = to_toml(tiny.CONFIG).replace("seed = 0\n", "")
+    (folder / "study.toml").write_text(f"seeds = {list(seeds)}\n{settings}{arms}")
+    return folder / "study.toml"
+
+
+def start(study, out, *flags, **options):
+    command = [sys.executable, "-c", WITHOUT_A_DEVICE, "sweep", study, "--out", out, *map(str, flags)]
+    return tiny.launch(command, **options)
+
+
+def assert_all_end(processes):
+    deadline = time.monotonic() + 30
+    while any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in processes):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    """A sweep whose parent was killed during a save, and which was then started again."""
+    folder = tmp_path_factory.mktemp("swept")
+    study, out = write_study(folder), folder / "out"
+    parent = start(study, out, "--workers-per-device", 1)
+    wait_for(parent, saving(out / "warm/seed-0", "state", 2))
+    workers = psutil.Process(parent.pid).children(recursive=True)
+    parent.kill()
+    assert tiny.finish(parent)[0] == -9 and workers
+    assert_all_end(workers)
+    assert not (out / "cold").exists()
+    status, output, errors = tiny.finish(start(study, out, "--workers-per-device", 1))
+    assert status == 0 and "3 trained, 0 already finished" in output, errors
+    return out
+
+
+@pytest.fixture
+def out(swept, tmp_path):
+    return shutil.copytree(swept, tmp_path / "moved")
+
+
+def test_a_killed_sweep_completes_as_if_left_alone(swept, trained):
+    runs = gz.sweep_runs(swept)
+    assert same(runs["warm", 0].params(), trained.params()) and tiny.untimed(runs["warm", 0]) == tiny.untimed(
+        trained
+    )
+    assert same(runs["fork", 0].params(1), trained.params(4))
+    assert not same(runs["cold", 0].params(), trained.params())
+
+
+def test_the_table_is_tidy(swept, trained):
+    table = gz.load_sweep(swept)
+    assert list(table.groupby("arm", sort=False).size().items()) == [("warm", 5), ("cold", 5), ("fork", 2)]
+    assert table.groupby("arm")["search.softmax_temp"].first().to_dict() == {
+        "cold": 1,
+        "warm": 1.25,
+        "fork": 1.25,
+    }
+    assert "search.c_puct" not in table and table.finished.all()
+    assert table[table.arm == "warm"].games.tolist() == trained.metrics.games.tolist()
+
+
+def test_a_new_seed_runs_alone_and_a_failure_stops_only_its_forks(out, tmp_path, command):
+    arms = (
+        ARMS + "[arms.nan]\ntraining.learning_rate = 1e6\ntraining.weight_decay = 10\ngenerations = 9\n"
+        '[arms.heir]\ninit_from = "nan"'
+    )
+    before = tiny.contents(out / "warm/seed-0")
+    status, output, errors = command(
+        "sweep", write_study(tmp_path, (0, 1), arms), "--out", out, "--workers-per-device", 1
+    )
+    assert status == 1 and "3 trained, 3 already finished, 4 failed" in output
+    assert "NaN" in output and "forks nan/seed-1, which failed" in output and "heir/seed-0" in errors
+    assert tiny.contents(out / "warm/seed-0") == before
+
+    status, output, errors = command("report", out, "--measures", "loss", "--against", "time")
+    assert status == 0 and "minus warm" in output and "nan/seed-0" in errors and (out / "report.png").exists()
+    ends = {key: run.metrics.iloc[-1].get("loss") for key, run in gz.sweep_runs(out).items()}
+    gap = pd.read_csv(out / "differences.csv").set_index(["arm", "versus"]).difference["cold", "warm"]
+    assert gap == pytest.approx(sum(ends["cold", seed] - ends["warm", seed] for seed in (0, 1)) / 2)
+    assert "did you mean loss" in command("report", out, "--measures", "losss")[2]
+
+
+def test_a_dry_run_lists_the_cells_and_changes_nothing(out, tmp_path, command):
+    before = tiny.contents(out)
+    status, output, _ = command("sweep", write_study(tmp_path, (0, 5)), "--out", out, "--dry-run")
+    lines = [line.split() for line in output.splitlines()[1:]]
+    assert status == 0 and len(lines) == 6 and tiny.contents(out) == before
+    assert lines[0] == ["0", "warm/seed-0", "finished"]
+    assert lines[4] == ["4", "cold/seed-5", "new", "search.softmax_temp=1.0"]
+
+
+def test_a_bad_last_cell_stops_the_sweep_before_it_starts(tmp_path, command):
+    study = write_study(tmp_path, arms=ARMS + "network.channels = 4")
+    status, _, errors = command("sweep", study, "--out", tmp_path / "out")
+    assert status == 2 and "arm fork: cannot start from warm" in errors and not (tmp_path / "out").exists()
+
+
+def test_a_changed_arm_and_a_strange_folder_are_refused(out, tmp_path, command):
+    study = write_study(tmp_path, (1,), ARMS.replace("temp = 1", "temp = 3"))
+    assert "arm cold conflicts" in command("sweep", study, "--out", out)[2]
+    assert "not a sweep's folder" in command("sweep", study, "--out", tmp_path)[2]
+    assert "no cell 3" in command("sweep", study, "--out", out, "--cell", 3)[2]
+
+
+def test_single_cells_share_their_compilations(trained, tmp_path, command, caplog):
+    study = write_study(
+        tmp_path, (0, 1), ARMS + "[arms.other]\nsearch.c_puct = 3\ntraining.learning_rate = 0.1"
+    )
+    flags = ["sweep", study, "--out", tmp_path / "out", "--cell"]
+    assert "run --cell 0 first" in command(*flags, 2)[2]
+    assert command(*flags, 0)[0] == 0
+    with jax.log_compiles():
+        assert [command(*flags, cell)[0] for cell in (5, 7)] == [0, 0]
+        jax.jit(lambda x: x + 1)(1)  # To show that a compilation would be seen.
+    assert len([line for line in caplog.messages if line.startswith("Compiling")]) == 1
+    assert list(gz.sweep_runs(tmp_path / "out")) == [("warm", 0), ("cold", 1), ("other", 1)]
+
+
+def test_a_limit_in_seconds_counts_every_call(trained, tmp_path, command):
+    study = write_study(tmp_path, arms="[arms.timed]\nseconds = 0.001")
+    for _ in range(2):
+        assert command("sweep", study, "--out", tmp_path / "out", "--cell", 0)[0] == 0
+    assert gz.load_sweep(tmp_path / "out").generation.tolist() == [0, 1]
+
+
+def test_tensorboard_gets_each_generation_once(copy):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+    from tensorboard.util.tensor_util import make_ndarray
+
+    for generations in (5, 6):
+        gz.train(tiny.CONFIG.replace({"generations": generations}), copy.path, tensorboard=True)
+    events = EventAccumulator(str(copy.path / "tensorboard")).Reload().Tensors("games")
+    logged = [(event.step, make_ndarray(event.tensor_proto).item()) for event in events]
+    assert logged == list(enumerate(copy.metrics.games))
+
+
+def kill_the_worker_of(run, family):
+    """Kills whichever descendant of `family` holds the run's folder."""
+    for process in psutil.Process(family.pid).children(recursive=True):
+        if str(run / ".lock") in [file.path for file in process.open_files()]:
+            return process.kill()
+    raise AssertionError("no worker holds the folder")
+
+
+@pytest.mark.slow
+def test_a_local_sweep_survives_a_killed_worker(tmp_path):
+    study, run = write_study(tmp_path, arms="[arms.long]\ngenerations = 40"), tmp_path / "out/long/seed-0"
+    parent = start(study, tmp_path / "out")
+    wait_for(parent, saving(run, "state", 2))
+    kill_the_worker_of(run, parent)
+    assert tiny.finish(parent)[0] == 0 and len((run / "provenance.jsonl").read_text().splitlines()) == 2
+    assert gz.load_run(run).metrics.generation.tolist() == list(range(41))
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    """A Ray head on loopback, with telemetry off. Gives its process, address and environment."""
+    home, port = tmp_path_factory.mktemp("home"), free_port()
+    # Without this file, Ray asks cloud metadata services where it is, even with usage statistics off.
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    env = tiny.environment() | {
+        "HOME": str(home),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this keeps every service on loopback.
+    }
+    with tempfile.TemporaryDirectory() as scratch:  # Short, since it holds Unix sockets.
+        flags = f"--head --block --port {port} --node-ip-address 127.0.0.1 --num-cpus 2 --num-gpus 0"
+        flags += " --include-dashboard false --disable-usage-stats --object-store-memory 100000000"
+        command = [
+            sys.executable,
+            "-m",
+            "ray.scripts.scripts",
+            "start",
+            *flags.split(),
+            "--temp-dir",
+            scratch,
+        ]
+        head = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL)
+        try:
+            wait_for(head, lambda: os.path.exists(f"{scratch}/ray_current_cluster"))
+            yield head, f"127.0.0.1:{port}", env
+        finally:
+            family = psutil.Process(head.pid).children(recursive=True)
+            head.send_signal(signal.SIGTERM)
+            for process in psutil.wait_procs([psutil.Process(head.pid), *family], 20)[1]:
+                process.kill()
+
+
+@pytest.mark.slow
+def test_a_ray_sweep_survives_a_killed_worker(cluster, tmp_path):
+    head, address, env = cluster
+    arms = '[arms.long]\ngenerations = 40\n[arms.fork]\ninit_from = "long"\nlearner = "toys:Counting"'
+    study, run = write_study(tmp_path, arms=arms), tmp_path / "out/long/seed-0"
+    parent = start(study, tmp_path / "out", "--ray", address, env=env)
+    wait_for(parent, saving(run, "state", 2))
+    kill_the_worker_of(run, head)
+    status, output, errors = tiny.finish(parent)
+    assert status == 0 and "2 trained" in output, errors
+    assert len((run / "provenance.jsonl").read_text().splitlines()) == 2
+    alone = gz.train(tiny.CONFIG.replace({"generations": 40}), tmp_path / "alone")
+    assert gz.load_run(run).games(40) == alone.games(40) and gz.load_run(run).generations == alone.generations
+
+
+def test_a_ray_address_where_nothing_listens_is_refused(tmp_path):
+    from gibbszero.sweeps.cluster import RayPool
+
+    for address, cause in [(f"127.0.0.1:{free_port()}", "no Ray cluster answers"), ("local", "HOST:PORT")]:
+        with pytest.raises(gz.UsageError, match=cause):
+            RayPool(tmp_path, address, None, {})

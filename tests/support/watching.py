@@ -1,0 +1,21 @@
+"""Waiting on real processes."""
+
+import socket
+import time
+
+
+def wait_for(process, condition):
+    deadline = time.monotonic() + 400
+    while not condition() and process.poll() is None:
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def saving(out, kind, generation):
+    return lambda: any((out / "checkpoints" / kind).glob(f"{generation}*"))
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
