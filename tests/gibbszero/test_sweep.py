@@ -1,6 +1,7 @@
 """Sweeps with real workers."""
 
 import os
+import secrets
 import shutil
 import signal
 import subprocess
@@ -199,6 +200,8 @@ def cluster(tmp_path_factory):
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     env = tiny.environment() | {
         "HOME": str(home),
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this keeps every service on loopback.
     }
@@ -215,13 +218,15 @@ def cluster(tmp_path_factory):
             scratch,
         ]
         head = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL)
+        parent = psutil.Process(head.pid)
         try:
             wait_for(head, lambda: os.path.exists(f"{scratch}/ray_current_cluster"))
+            assert head.poll() is None
             yield head, f"127.0.0.1:{port}", env
         finally:
-            family = psutil.Process(head.pid).children(recursive=True)
+            family = [parent, *parent.children(recursive=True)] if head.poll() is None else []
             head.send_signal(signal.SIGTERM)
-            for process in psutil.wait_procs([psutil.Process(head.pid), *family], 20)[1]:
+            for process in psutil.wait_procs(family, 20)[1]:
                 process.kill()
 
 
