@@ -34,10 +34,12 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	for study in experiments/*/; do $(BIN)/mypy $$study || exit 1; done
 
 benchmark: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/games.py
 	$(BIN)/python benchmarks/search.py
+	$(BIN)/python benchmarks/search_free.py
 
 # Pins the newest versions for every supported Python. Needs uv.
 pins:

@@ -10,13 +10,13 @@ from jax import Array
 
 from agents import held_out, optimiser, replay
 from agents.agent import Agent, NetworkAgent, evaluator
-from agents.games import NO_MOVE, Game, advance, new_game
+from agents.games import Game, advance
+from agents.lanes import fresh_games, play_lanes
 from agents.learner import Learner, LearnerState, Tally
 from agents.network import Params, predict
-from agents.replay import Examples, Labels, Position
+from agents.replay import Examples, Labels, Position, weighted_mean
 from agents.search import SearchSettings, search
-from agents.search.loop import fold_in, mask
-from envs.base import choose
+from agents.search.loop import mask
 
 
 class Experience(NamedTuple):
@@ -29,7 +29,7 @@ class AlphaZero(Learner):
     def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
         network_key, games_key = jax.random.split(key)
         keys = jax.random.split(games_key, self.self_play_settings.games)
-        games = jax.vmap(self._new_game)(keys)
+        games = fresh_games(self.env, self.self_play_settings, keys)
         view, _ = self.env.canonical(self.env.observe(self.env.init(key)))
         if params is None:
             params = self.network.init(network_key, view[None], False)
@@ -65,32 +65,16 @@ class AlphaZero(Learner):
         )
 
     def self_play(self, params: Params, experience: Experience, keys: Array) -> tuple[Experience, Tally]:
-        def step(carry: tuple[Game, Game], number: Array) -> tuple[tuple[Game, Game], tuple[Position, Array]]:
-            games, position = self.move(params, carry[0], fold_in(keys, 2 * number))
-            fresh = jax.vmap(self._new_game)(fold_in(keys, 2 * number + 1))
-            carry = jax.vmap(choose)(position.ended, (fresh, games), (games, carry[1]))
-            return carry, (position, games.moves)
-
-        moves, games = self.self_play_settings.moves, experience.games
-        none_finished = games._replace(record=jnp.full_like(games.record, NO_MOVE))
-        (games, finished), steps = jax.lax.scan(step, (games, none_finished), jnp.arange(moves))
-        latest, lengths = jax.tree.map(lambda x: x.swapaxes(0, 1), steps)
+        moves, move = self.self_play_settings.moves, functools.partial(self.move, params)
+        games, latest, tally = play_lanes(self.env, self.self_play_settings, move, experience.games, keys)
         window = replay.append(experience.window, latest)
         labels = self._label(window)
 
         just_ended = window.legal.any(-1) & (labels.end >= labels.end.shape[1] - moves)
-        tally = Tally(
-            positions=jnp.full(len(keys), moves),
-            evaluations=jnp.full(len(keys), moves * (self.search.simulations + 1)),
-            games=latest.ended.sum(1),
-            black_wins=(latest.ended & (latest.result > 0)).sum(1),
-            draws=(latest.ended & (latest.result == 0)).sum(1),
-            length=(latest.ended * lengths).sum(1),
+        tally = tally._replace(
+            evaluations=tally.positions * (self.search.simulations + 1),
             labelled=just_ended.sum(1),
             dropped=(just_ended & labels.dropped).sum(1),
-            record=finished.record,
-            opening=finished.opening,
-            result=jax.vmap(self.env.rewards)(finished.state)[:, 0],
         )
         return Experience(games, window, labels), tally
 
@@ -105,37 +89,25 @@ class AlphaZero(Learner):
         )
         log_policy = jnp.where(batch.legal, jax.nn.log_softmax(mask(logits, batch.legal)), 0)
         losses = {
-            "policy_loss": _weighted_mean(-(batch.policy * log_policy).sum(-1), batch.policy_weight),
-            "value_loss": _weighted_mean(optax.squared_error(values, batch.value), batch.value_weight),
+            "policy_loss": weighted_mean(-(batch.policy * log_policy).sum(-1), batch.policy_weight),
+            "value_loss": weighted_mean(optax.squared_error(values, batch.value), batch.value_weight),
         }
         loss = losses["policy_loss"] + settings.value_weight * losses["value_loss"]
         if ownership is not None and batch.ownership is not None:
             errors = optax.sigmoid_binary_cross_entropy(ownership.astype(float), (batch.ownership + 1) / 2)
-            losses["ownership_loss"] = _weighted_mean(errors.mean(-1), batch.value_weight)
+            losses["ownership_loss"] = weighted_mean(errors.mean(-1), batch.value_weight)
             loss += settings.ownership_weight * losses["ownership_loss"]
         return loss, (params, {"loss": loss} | losses)
 
     def update(self, state: LearnerState, key: Array) -> tuple[LearnerState, dict[str, Array]]:
-        settings, (averaged, training, experience) = self.training_settings, state
+        settings, experience = self.training_settings, state.experience
         batch = replay.sample(
             self.env, key, experience.window, experience.labels, settings.batch_size, settings.symmetries
         )
-        gradient, (params, losses) = jax.grad(
-            lambda weights: self.loss({**training.params, "params": weights}, self.spread(batch)),
-            has_aux=True,
-        )(training.params["params"])
-        training = optimiser.step(settings, training._replace(params=params), gradient)
-        return LearnerState(optimiser.average(settings, averaged, training), training, experience), losses
+        return self.descend(state, self.loss, batch)
 
     def agent(self, params: Params, search: SearchSettings) -> Agent:
         return NetworkAgent(env=self.env, network=self.network, params=params, search=search)
 
-    def _new_game(self, key: Array) -> Game:
-        return new_game(self.env, key, most=self.self_play_settings.random_opening)
-
     def _label(self, window: Position) -> Labels:
         return jax.vmap(replay.label, (0, None))(window, self.training_settings.td_lambda)
-
-
-def _weighted_mean(values: Array, weights: Array) -> Array:
-    return (values * weights).sum() / jnp.maximum(weights.sum(), 1)

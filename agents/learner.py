@@ -1,6 +1,7 @@
 """What the generation loop asks of a way of learning."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -8,10 +9,12 @@ from flax import struct
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from agents import optimiser
 from agents.agent import Agent
 from agents.network import Params
 from agents.optimiser import TrainingSettings
 from agents.search import SearchSettings
+from agents.search_free.settings import SearchFreeSettings
 from agents.settings import setting, settings
 from envs import Env
 
@@ -65,8 +68,12 @@ class Learner(struct.PyTreeNode, kw_only=True):
     search: SearchSettings
     self_play_settings: SelfPlaySettings
     training_settings: TrainingSettings
+    search_free: SearchFreeSettings = struct.field(default_factory=SearchFreeSettings)
     held_out: Array | None = None  # see agents.held_out
     mesh: Mesh = struct.field(pytree_node=False)
+
+    agent_options: ClassVar[tuple[str, ...]] = ()
+    """The `search_free` settings that may be changed when its agent is loaded."""
 
     def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
         """A fresh state, around these parameters if a fork brings them."""
@@ -83,6 +90,21 @@ class Learner(struct.PyTreeNode, kw_only=True):
     def agent(self, params: Params, search: SearchSettings) -> Agent:
         """What acts with these parameters."""
         raise NotImplementedError
+
+    def search_to_win(self) -> SearchSettings:
+        """What its agent searches with, unless told otherwise."""
+        return self.search.to_win()
+
+    def descend(
+        self, state: LearnerState, loss: Callable[[Params, Any], Any], batch: Any
+    ) -> tuple[LearnerState, dict[str, Array]]:
+        """One step down `loss(params, batch)`, which gives (loss, (params, losses by name))."""
+        settings, (averaged, training, experience) = self.training_settings, state
+        gradient, (params, losses) = jax.grad(
+            lambda weights: loss({**training.params, "params": weights}, self.spread(batch)), has_aux=True
+        )(training.params["params"])
+        training = optimiser.step(settings, training._replace(params=params), gradient)
+        return LearnerState(optimiser.average(settings, averaged, training), training, experience), losses
 
     def spread(self, batch: Any) -> Any:
         """Splits a batch over the devices by its first axis."""

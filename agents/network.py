@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from agents.settings import setting, settings
+from agents.settings import SettingError, setting, settings
 from envs import Env
 
 Params = Any
@@ -17,12 +17,15 @@ Params = Any
 
 @settings
 class NetworkSettings:
-    name: str = setting("resnet", "resnet, or your own Flax module as module:Class")
-    blocks: int = setting(3, "residual blocks, of two convolutions each", high=200)
+    name: str = setting(
+        "resnet", "resnet, ratings (for the search-free learner), or your own Flax module as module:Class"
+    )
+    blocks: int = setting(3, "residual blocks: of two convolutions in resnet, and one in ratings", high=200)
     channels: int = setting(32, "channels in the trunk", low=1, high=4096)
     dtype: str = setting(
         "float32", "of the computation; parameters stay float32", choices=("float32", "bfloat16")
     )
+    moves_left: bool = setting(False, "ratings: also predict the moves left, to finish won games quickly")
 
 
 def global_pool(x: Array) -> Array:
@@ -94,6 +97,8 @@ def predict(
     views, indices = jax.vmap(env.canonical)(observations)
     mutable = ["intermediates", "batch_stats"] if training else []
     (logits, values), collections = network.apply(params, views, training, mutable=mutable)
+    if values is None or values.ndim != 1:
+        raise SettingError("this network has no value head: use it with the learner search_free")
     changed: dict[str, Any] = dict(collections)
     (ownership,) = changed.pop("intermediates", {}).get("ownership", (None,))
     if indices is not None:

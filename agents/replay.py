@@ -5,7 +5,7 @@ that spans generations is labelled like any other once it ends.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,8 @@ import numpy as np
 from jax import Array
 
 from envs import Env
+
+Window = TypeVar("Window")
 
 
 class Position(NamedTuple):
@@ -53,7 +55,17 @@ def store(observation: Array) -> Array:
     return jnp.packbits(observation.ravel()) if observation.dtype == bool else observation.ravel()
 
 
-def append(window: Position, latest: Position) -> Position:
+def restore(env: Env, stored: Array) -> Array:
+    """The inverse, for a batch, which stays flat."""
+    seen = jax.eval_shape(lambda: env.observe(env.init(jax.random.key(0))))
+    return jnp.unpackbits(stored, -1, seen.size).astype(bool) if seen.dtype == bool else stored
+
+
+def weighted_mean(values: Array, weights: Array) -> Array:
+    return (values * weights).sum() / jnp.maximum(weights.sum(), 1)
+
+
+def append(window: Window, latest: Window) -> Window:
     return jax.tree.map(lambda old, new: jnp.concatenate([old[:, new.shape[1] :], new], 1), window, latest)
 
 
@@ -89,13 +101,11 @@ def sample(env: Env, key: Array, window: Position, labels: Labels, size: int, au
     at = lanes, labels.order[lanes, drawn - starts[lanes]]
     position, labels = jax.tree.map(lambda x: x[at], (window, labels))
 
-    seen = jax.eval_shape(lambda: env.observe(env.init(key)))
-    observation, legal, policy = position.observation, position.legal, position.policy.astype(jnp.float32)
+    observation = restore(env, position.observation)
+    legal, policy = position.legal, position.policy.astype(jnp.float32)
     ownership = None
     if window.ownership is not None:
         ownership = window.ownership[lanes, labels.end] * (1 - 2 * position.player[:, None])
-    if seen.dtype == bool:
-        observation = jnp.unpackbits(observation, -1, seen.size).astype(bool)
     if augment and env.symmetries:
         which = jax.random.randint(symmetry_key, (size,), 0, len(env.symmetries))
         entries, actions = (jnp.asarray(table)[which] for table in symmetry_tables(env))
@@ -105,7 +115,8 @@ def sample(env: Env, key: Array, window: Position, labels: Labels, size: int, au
             ownership = jnp.take_along_axis(ownership, actions[:, : ownership.shape[1]], -1)
     # The result of a game says little about the position in which its last blunder was chosen.
     weights = labels.usable, labels.usable & ~position.blunder
-    return Examples(observation.reshape(size, *seen.shape), legal, policy, labels.value, *weights, ownership)
+    observation = observation.reshape(size, *env.observation_shape)
+    return Examples(observation, legal, policy, labels.value, *weights, ownership)
 
 
 def symmetry_tables(env: Env) -> tuple[np.ndarray, np.ndarray]:

@@ -43,7 +43,7 @@ class Drawing(str):
 class Env(abc.ABC):
     """The rules of a two-player zero-sum game. Its dataclass fields are the game's options.
 
-    Methods down to `canonical` are pure and unbatched, for `jit` and `vmap`; the rest run on the host.
+    Methods down to `bordered` are pure and unbatched, for `jit` and `vmap`; the rest run on the host.
     Besides the abstract methods, a game gives `num_actions` and `max_steps` (no game is longer),
     each as a field, class attribute or property.
     """
@@ -109,6 +109,10 @@ class Env(abc.ABC):
     def canonical(self, observation: Array) -> tuple[Array, Array | None]:
         """The view that a network learns from, and each action's index in it (None if unchanged)."""
         return observation, None
+
+    def bordered(self, views: Array) -> Array | None:
+        """Canonical views, batched or not, with a border of one cell, in a game whose edges matter."""
+        return None
 
     def parse_move(self, text: str) -> int:
         """The action that `text` names, in any letter case."""

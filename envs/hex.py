@@ -110,6 +110,12 @@ class Hex(BoardEnv):
         view = jnp.where(white, observation.swapaxes(0, 1), observation) | (np.arange(4) == _WHITE_PLANE)
         return view, jnp.where(white, self._symmetry(np.transpose).actions, np.arange(self.num_actions))
 
+    def bordered(self, views: Array) -> Array:
+        """Own and opposing stones, with each side's edges drawn as its stones. Corners stay empty."""
+        edges = np.zeros((self.size + 2, self.size + 2, 2), bool)
+        edges[[0, -1], 1:-1, 0] = edges[1:-1, [0, -1], 1] = True
+        return jnp.pad(views[..., :2], [(0, 0)] * (views.ndim - 3) + [(1, 1), (1, 1), (0, 0)]) | edges
+
     def legal_action_mask(self, state: HexState) -> Array:
         empty = self.grid.unpack(self.grid.everywhere(~self.is_terminal(state)) & ~(state.own | state.other))
         return jnp.append(empty, self._may_swap(state)) if self.swap else empty

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gibbszero.catalogue import solver_for
     from gibbszero.config import Config
     from gibbszero.config_files import load_config, preset, preset_names
+    from gibbszero.drawing import draw_board
     from gibbszero.errors import TrainingError, UsageError
     from gibbszero.grading.grades import grade
     from gibbszero.grading.lock_in import lock_ins
@@ -36,6 +37,7 @@ _MODULES = {
     "catalogue": "solver_for",
     "config": "Config",
     "config_files": "load_config preset preset_names",
+    "drawing": "draw_board",
     "errors": "TrainingError UsageError",
     "grading.grades": "grade",
     "grading.lock_in": "lock_ins",

@@ -10,14 +10,17 @@ import jax
 from jax.sharding import Mesh
 
 from agents.alphazero import AlphaZero
-from agents.learner import BATCH_AXIS, Learner
+from agents.learner import BATCH_AXIS, Learner, LearnerState
 from agents.network import ResNet
+from agents.search_free.learner import SearchFree
+from agents.search_free.network import RatingNet
+from agents.settings import SettingError
 from envs.registry import import_class
-from gibbszero.config import Config
+from gibbszero.config import Config, plain_name
 from gibbszero.errors import UsageError
 
-NETWORKS: dict[str, type] = {"resnet": ResNet}
-LEARNERS: dict[str, type] = {"alphazero": AlphaZero}
+NETWORKS: dict[str, type] = {"resnet": ResNet, "ratings": RatingNet}
+LEARNERS: dict[str, type] = {"alphazero": AlphaZero, "search_free": SearchFree}
 PLATFORMS = ("cpu", "gpu", "tpu")
 _MOST_CPU_DEVICES = 256
 
@@ -50,25 +53,33 @@ def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -
         if (size := config.flat()[name]) % len(devices):
             raise UsageError(f"{name} ({size}) must be a multiple of the number of devices ({len(devices)})")
     network = _find_class("network.name", config.network.name, NETWORKS, nn.Module)
+    game = {"env": config.game} if any(field.name == "env" for field in dataclasses.fields(network)) else {}
     return _find_class("learner", config.learner, LEARNERS, Learner)(
         env=config.game,
-        network=network(num_actions=config.game.num_actions, settings=config.network),
+        network=network(num_actions=config.game.num_actions, settings=config.network, **game),
         search=config.search,
+        search_free=config.search_free,
         self_play_settings=config.self_play,
         training_settings=config.training,
         mesh=Mesh(devices, (BATCH_AXIS,)),
     )
 
 
+def state_shapes(learner: Learner) -> LearnerState:
+    """Found without computing anything. Refuses a network that does not suit the learner."""
+    try:
+        return jax.eval_shape(lambda: learner.initialise(jax.random.key(0)))
+    except SettingError as error:
+        raise UsageError(str(error)) from None
+
+
 def _find_class(setting: str, name: str, ours: dict[str, type], base: type) -> type:
-    if name.lower() in ours:
-        return ours[name.lower()]
+    if plain_name(name) in ours:
+        return ours[plain_name(name)]
     try:
         found: Any = import_class(name)
     except ImportError as error:
-        raise UsageError(
-            f"{setting} must be {' or '.join(ours)}, or your own module:Class: {error}"
-        ) from None
+        raise UsageError(f"{setting} must be {', '.join(ours)}, or your own module:Class: {error}") from None
     if not issubclass(found, base):
         raise UsageError(f"{setting} {name} is not a subclass of {base.__module__}.{base.__name__}")
     for method in ("initialise", "self_play", "update", "agent") if base is Learner else ():

@@ -9,6 +9,7 @@ from agents.learner import SelfPlaySettings
 from agents.network import NetworkSettings
 from agents.optimiser import TrainingSettings
 from agents.search import SearchSettings
+from agents.search_free.settings import SearchFreeSettings
 from agents.settings import changed, setting, settings
 from envs.registry import name_of, split_spec
 from gibbszero.errors import MISTAKES, UsageError, suggestion
@@ -41,8 +42,9 @@ class Config:
         "which of its optimiser and replay to take too",
         choices=("available", "both", "optimiser", "replay", "neither"),
     )
-    learner: str = setting("alphazero", "alphazero, or your own as module:Class")
+    learner: str = setting("alphazero", "alphazero, search_free, or your own as module:Class")
     search: SearchSettings = dataclasses.field(default_factory=SearchSettings)
+    search_free: SearchFreeSettings = dataclasses.field(default_factory=SearchFreeSettings)
     network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
     self_play: SelfPlaySettings = dataclasses.field(default_factory=SelfPlaySettings)
     training: TrainingSettings = dataclasses.field(default_factory=TrainingSettings)

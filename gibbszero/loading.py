@@ -19,7 +19,7 @@ from agents.settings import changed, setting
 from envs import Env, from_spec, spec_of
 from envs.registry import split_spec
 from gibbszero import model_files
-from gibbszero.assembly import build_learner
+from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.catalogue import solver_for
 from gibbszero.config import Config
 from gibbszero.errors import MISTAKES, UsageError
@@ -138,13 +138,15 @@ def _trained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
 
 
 def trained_agent(config: Config, params: Params, /, **options: Any) -> Agent:
-    return build_learner(config).agent(jax.device_put(params), _search(config.search, options))
+    learner = build_learner(config)
+    own = {name: options.pop(name) for name in learner.agent_options if name in options}
+    learner = learner.replace(search_free=changed(learner.search_free, **own))
+    return learner.agent(jax.device_put(params), _search(learner.search_to_win(), options))
 
 
 @functools.lru_cache(maxsize=16)
 def _parameter_shapes(config: Config) -> Params:
-    state = jax.eval_shape(lambda: build_learner(config).initialise(jax.random.key(0)))
-    return jax.tree.map(lambda leaf: leaf.shape, state.params)
+    return jax.tree.map(lambda leaf: leaf.shape, state_shapes(build_learner(config)).params)
 
 
 def _read(name: str) -> tuple[Config, Params]:
@@ -165,6 +167,6 @@ def _read(name: str) -> tuple[Config, Params]:
 def _search(trained: SearchSettings, options: dict[str, Any]) -> SearchSettings:
     if options.get("simulations") == 0:
         return dataclasses.replace(_search(trained, options | {"simulations": 1}), simulations=0)
-    search = changed(trained.to_win(), **options)
+    search = changed(trained, **options)
     search.check_backend()
     return search

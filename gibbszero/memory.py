@@ -10,6 +10,7 @@ import psutil
 import envs
 from agents.agent import Agent
 from agents.learner import Learner
+from gibbszero.assembly import state_shapes
 from gibbszero.config import Config
 from gibbszero.errors import UsageError
 
@@ -32,14 +33,14 @@ def check_fits(config: Config, learner: Learner, sharers: int = 1) -> None:
     layer = 4 * math.prod(env.observation_shape[:-1]) * network.channels
     parts = {
         "search trees (self_play.games, search.simulations)": tree_bytes(
-            env, config.self_play.games, config.search.simulations
+            env, config.self_play.games, learner.search_to_win().simulations
         ),
         "activations (training.batch_size, self_play.games, network)": layer
         * (config.training.batch_size * (4 * network.blocks + 3) + 3 * config.self_play.games),
     }
     devices = list(learner.mesh.devices.flat)
     require(parts, devices, sharers)  # First, because tracing absurd shapes can itself fail.
-    state = jax.eval_shape(lambda: learner.initialise(jax.random.key(0)))
+    state = state_shapes(learner)
     # Each exists twice while its next version is made or it is saved.
     parts["replay (self_play.games, self_play.moves, training.window)"] = 2 * size_of(state.experience)
     parts["weights (network)"] = 2 * size_of(state[:2]) * len(devices)

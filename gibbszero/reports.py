@@ -9,6 +9,7 @@ import numpy as np
 from envs import BoardEnv, Env, spec_of
 from gibbszero.arena.rating import RATINGS, rate
 from gibbszero.catalogue import entry
+from gibbszero.drawing import draw_board
 from gibbszero.errors import UsageError
 from gibbszero.grading.grades import perfect_moves
 from gibbszero.loading import trained_agent
@@ -33,7 +34,12 @@ _PANELS = {
         "perfect_evenness": "evenness among them",
     },
     "Value against the exact one": {"value_sign_accuracy": "sign accuracy", "value_error": "squared error"},
-    "Training losses": {"policy_loss": "policy", "value_loss": "value", "ownership_loss": "ownership"},
+    "Training losses": {
+        "policy_loss": "policy",
+        "value_loss": "value",
+        "ownership_loss": "ownership",
+        "moves_left_loss": "moves left",
+    },
     "Opening policy": {
         "opening_top_share": "top move's share",
         "opening_perfect_mass": "mass on perfect moves",
@@ -151,7 +157,7 @@ def _draw_openings(figure: Any, run: Run) -> None:
         policy = np.asarray(opening_policy(trained_agent(run.config, run.params(generation), simulations=0)))
         axis.set_title(f"generation {generation}", fontsize="medium")
         if isinstance(env, BoardEnv):
-            _draw_board(axis, env, policy, perfect)
+            draw_board(axis, env, policy, perfect)
         else:
             _draw_bars(axis, env, policy)
 
@@ -160,45 +166,3 @@ def _draw_bars(axis: "Axes", env: Env, policy: np.ndarray) -> None:
     top = np.argsort(-policy)[:8]
     axis.bar(range(len(top)), 100 * policy[top])
     axis.set_xticks(range(len(top)), [env.format_move(action) for action in top], parse_math=False)
-
-
-def _draw_board(axis: "Axes", env: BoardEnv, policy: np.ndarray, perfect: np.ndarray | None) -> None:
-    from matplotlib import colormaps
-    from matplotlib.patches import RegularPolygon
-
-    sides, radius, slant, height = (6, 3**-0.5, 0.5, 0.75**0.5) if env.slanted else (4, 0.5**0.5, 0, 1)
-    font = 45 / env.size / (1 + slant / 2)
-    for point, share in enumerate(policy[: env.grid.area]):
-        row, column = divmod(point, env.size)
-        centre, shade = (column + slant * row, -height * row), float(share) ** 0.5
-        shape: dict[str, Any] = {
-            "xy": centre,
-            "numVertices": sides,
-            "orientation": 0 if env.slanted else np.pi / 4,
-        }
-        axis.add_patch(
-            RegularPolygon(**shape, radius=radius, facecolor=colormaps["Blues"](shade), edgecolor="0.7")
-        )
-        if perfect is not None and perfect[point]:
-            axis.add_patch(RegularPolygon(**shape, radius=0.84 * radius, fill=False, edgecolor="darkorange"))
-        if share >= 0.005:
-            axis.text(
-                *centre, f"{100 * share:.0f}", ha="center", va="center", size=font, color="kw"[shade > 0.6]
-            )
-    for line in range(env.size):
-        axis.text(line - slant / 2, 0.9, env.columns[line], ha="center", va="center", size=font, color="0.4")
-        axis.text(
-            slant * line - 0.9,
-            -height * line,
-            env.row_name(line),
-            ha="center",
-            va="center",
-            size=font,
-            color="0.4",
-        )
-    if len(policy) > env.grid.area and policy[-1] >= 0.005:
-        axis.set_title(f"{axis.get_title()}, {env.off_board_move} {policy[-1]:.0%}", fontsize="medium")
-    axis.set(
-        aspect=1, xlim=(-1.3, (1 + slant) * (env.size - 1) + 0.7), ylim=(-height * (env.size - 1) - 0.7, 1.3)
-    )
-    axis.axis("off")

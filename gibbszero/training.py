@@ -14,7 +14,7 @@ from jax import Array
 from agents import generation
 from agents.learner import Learner, LearnerState
 from gibbszero import hosts, memory, metrics
-from gibbszero.assembly import build_learner, find_devices
+from gibbszero.assembly import build_learner, find_devices, state_shapes
 from gibbszero.config import Config
 from gibbszero.config_files import to_toml
 from gibbszero.errors import TrainingError, UsageError
@@ -63,7 +63,7 @@ def train(
             boards.require()
         learner, examiner = build_learner(config, chosen), Examiner(config)
         memory.check_fits(config, learner)
-        like = jax.eval_shape(lambda: learner.initialise(jax.random.key(0)))
+        like = state_shapes(learner)
         fork = read_fork(config, like) if config.init_from and not (path / CONFIG).exists() else None
         config = fork.config if fork else config
     hosts.require_same(to_toml(config), "the processes were given different settings")

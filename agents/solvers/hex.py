@@ -3,19 +3,17 @@
 A proof is a set of empty cells within which the winner wins even if every other cell goes to the
 loser. So once a move is refuted, every move outside the refutation's proof is refuted too, and the
 mover must play in the intersection of the proofs so far (Hayward et al.'s "must-play" region).
-Boards are int64, with cell row * size + column at that bit.
 """
 
 import numba
 import numpy as np
 
 from agents.solvers.base import Solver, as_int
+from agents.solvers.hex_bits import ALL, SIZE, new_table, shape_of, slot, winning_cells
 from envs import GameError, Hex
 from envs.hex import HexState
 
 _WON = 1 << 62  # Joined to a proof when it is the mover who wins.
-_TABLE_BITS = 22
-_SIZE, _ALL, _NOT_LEFT, _NOT_RIGHT, _EDGES = range(5)  # The entries of `shape`.
 
 
 class HexSolver(Solver):
@@ -24,13 +22,10 @@ class HexSolver(Solver):
 
     def __init__(self, env: Hex, node_limit: int | None = None) -> None:
         super().__init__(env, node_limit)
-        cells = 1 << env.grid.points().astype(np.int64)
-        parts = (cells, cells[:, 1:], cells[:, :-1], cells[0], cells[-1], cells[:, 0], cells[:, -1])
-        self._shape = (env.size, *(int(part.sum()) for part in parts))
-        self._table = np.zeros((1 << _TABLE_BITS, 3), np.int64)
+        self._shape, self._table = shape_of(env), new_table()
 
     def _scores(self, state: HexState) -> dict[int, float]:
-        if as_int(state.own | state.other) & ~self._shape[_ALL]:
+        if as_int(state.own | state.other) & ~self._shape[ALL]:
             raise GameError(f"this is not a position of {self.env}")
         if state.winner >= 0:
             return {}
@@ -38,7 +33,7 @@ class HexSolver(Solver):
 
     def _move_values(self, own: int, other: int, player: int) -> dict[int, float]:
         area, values = self.env.grid.area, {}
-        must_play = self._shape[_ALL]
+        must_play = self._shape[ALL]
         for cell in (cell for cell in range(area) if not (own | other) >> cell & 1):
             if must_play >> cell & 1:
                 reply = self._prove(other, own | 1 << cell, 1 - player)
@@ -62,38 +57,6 @@ class HexSolver(Solver):
 
 
 @numba.njit
-def _neighbours(cells: int, shape: tuple[int, ...]) -> int:
-    size, leftward, rightward = (
-        shape[_SIZE],
-        (cells & shape[_NOT_LEFT]) >> 1,
-        (cells & shape[_NOT_RIGHT]) << 1,
-    )
-    return (leftward | rightward | (cells | leftward) << size | (cells | rightward) >> size) & shape[_ALL]
-
-
-@numba.njit
-def _flood(seed: int, stones: int, shape: tuple[int, ...]) -> int:
-    reach, before = seed & stones, 0
-    while reach != before:
-        reach, before = (reach | _neighbours(reach, shape)) & stones, reach
-    return reach
-
-
-@numba.njit
-def _winning_cells(stones: int, empty: int, player: int, shape: tuple[int, ...]) -> int:
-    """The empty cells on which one more stone joins the player's edges; -1 if they are joined already."""
-    first, last = shape[_EDGES + 2 * player], shape[_EDGES + 2 * player + 1]
-    from_first = _flood(first, stones, shape)
-    if from_first & last:
-        return -1
-    return (
-        empty
-        & (first | _neighbours(from_first, shape))
-        & (last | _neighbours(_flood(last, stones, shape), shape))
-    )
-
-
-@numba.njit
 def _promise(own: int, empty: int, player: int, shape: tuple[int, ...]) -> np.ndarray:
     """For each cell, in how many random fillings of the board that cell alone decides the game.
 
@@ -106,20 +69,13 @@ def _promise(own: int, empty: int, player: int, shape: tuple[int, ...]) -> np.nd
         bits ^= bits >> np.uint64(7)
         bits ^= bits << np.uint64(17)
         mine = own | empty & int(np.int64(bits >> np.uint64(8)))
-        theirs = shape[_ALL] & ~mine
-        deciding = _winning_cells(mine, empty & theirs, player, shape)
+        theirs = shape[ALL] & ~mine
+        deciding = winning_cells(mine, empty & theirs, player, shape)
         if deciding < 0:
-            deciding = _winning_cells(theirs, empty & mine, 1 - player, shape)
+            deciding = winning_cells(theirs, empty & mine, 1 - player, shape)
         for cell in range(64):
             counts[cell] += deciding >> cell & 1
     return counts
-
-
-@numba.njit
-def _slot(own: int, other: int) -> int:
-    return (own * 0x2545F4914F6CDD1D + other * 0x5851F42D4C957F2D) >> (64 - _TABLE_BITS) & (
-        1 << _TABLE_BITS
-    ) - 1
 
 
 @numba.njit
@@ -127,18 +83,18 @@ def _prove(
     own: int, other: int, player: int, shape: tuple[int, ...], table: np.ndarray, nodes_left: np.ndarray
 ) -> int:
     """The winner's proof, with _WON if that is the mover. The table holds whole positions, not hashes."""
-    empty = shape[_ALL] & ~(own | other)
-    threats = _winning_cells(other, empty, 1 - player, shape)
+    empty = shape[ALL] & ~(own | other)
+    threats = winning_cells(other, empty, 1 - player, shape)
     if threats < 0:
         return 0
-    wins = _winning_cells(own, empty, player, shape)
+    wins = winning_cells(own, empty, player, shape)
     if wins:
         return _WON | wins & -wins
     spare = threats & threats - 1
     if spare:
         return threats & -threats | spare & -spare
     name = own | (1 + player) << 60
-    entry = table[_slot(name, other)]
+    entry = table[slot(name, other)]
     if entry[0] == name and entry[1] == other:
         return entry[2]
 
@@ -147,7 +103,7 @@ def _prove(
     promise = np.zeros(64, np.int32) if threats else _promise(own, empty, player, shape)
     while must_play:
         best = -1
-        for cell in range(shape[_SIZE] ** 2):
+        for cell in range(shape[SIZE] ** 2):
             if must_play >> cell & 1 and (best < 0 or promise[cell] > promise[best]):
                 best = cell
         if nodes_left[0] < 0:

@@ -84,17 +84,10 @@ def main() -> None:
     parser.add_argument("sweep", type=Path, help="its folder")
     name, folder = vars(parser.parse_args()).values()
     try:
-        study, runs, table = (
-            gz.load_study(HERE / f"{name}.toml"),
-            gz.sweep_runs(folder),
-            gz.load_sweep(folder),
-        )
+        study = gz.load_study(HERE / f"{name}.toml")
+        runs, table = gz.sweep_runs(folder, study), gz.load_sweep(folder)
     except gz.UsageError as error:
         parser.error(str(error))
-    if {f"{arm}/seed-{seed}" for arm, seed in table[table.finished][["arm", "seed"]].to_numpy()} != {
-        cell.name for cell in study.cells
-    }:
-        parser.error(f"{folder} does not hold exactly the finished cells of {name}.toml")
 
     curves = table[["arm", "seed", "generation", *study.measures]]
     if name in POOLS:

@@ -13,7 +13,7 @@ import jax
 from jax.experimental.compilation_cache import compilation_cache
 
 from gibbszero import memory
-from gibbszero.assembly import build_learner, find_devices
+from gibbszero.assembly import build_learner, find_devices, state_shapes
 from gibbszero.config import Config
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
 from gibbszero.grading.examiner import Examiner
@@ -40,9 +40,7 @@ def check(out: Path, study: Study, platform: str | None, sharers: int | None) ->
 
     @functools.cache
     def shapes(arm: str) -> Any:
-        return jax.eval_shape(
-            lambda: build_learner(arms[arm].config, devices[:1]).initialise(jax.random.key(0))
-        )
+        return state_shapes(build_learner(arms[arm].config, devices[:1]))
 
     for cell in study.cells:
         try:
@@ -50,6 +48,7 @@ def check(out: Path, study: Study, platform: str | None, sharers: int | None) ->
                 learner, _ = build_learner(cell.config, devices[:1]), Examiner(cell.config)
                 if sharers:
                     memory.check_fits(cell.config, learner, sharers)
+                shapes(cell.arm)
                 if source := cell.source:
                     params = shapes(source).params, shapes(cell.arm).params
                     check_network_fits(source, arms[source].config, params[0], cell.config, params[1])

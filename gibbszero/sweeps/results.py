@@ -11,7 +11,7 @@ from gibbszero.errors import UsageError
 from gibbszero.runs.files import read_rows
 from gibbszero.runs.run import CONFIG, METRICS, Run
 from gibbszero.sweeps import folder
-from gibbszero.sweeps.study import cell_name
+from gibbszero.sweeps.study import Study, cell_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,10 +19,15 @@ if TYPE_CHECKING:
 _log = logging.getLogger("gibbszero")
 
 
-def sweep_runs(path: str | os.PathLike[str]) -> dict[tuple[str, int], Run]:
-    """Every run that has begun, by (arm, seed)."""
+def sweep_runs(path: str | os.PathLike[str], study: Study | None = None) -> dict[tuple[str, int], Run]:
+    """Every run that has begun, by (arm, seed). Given a study, it insists that all its cells are finished."""
     out = Path(path).expanduser()
     arms = folder.read_manifest(out)["arms"]
+    if study:
+        folder.check(out, study)
+        for cell in study.cells:
+            if not folder.is_finished(out / cell.name, cell.config):
+                raise UsageError(f"{out / cell.name} is not finished")
     return {
         (arm, seed): Run(out / cell_name(arm, seed)) for arm in arms for seed in folder.seeds_of(out, arm)
     }

@@ -13,6 +13,7 @@ import gibbszero as gz
 from agents.solvers import Unsolved
 from agents.solvers.go import GoSolver
 from agents.solvers.hex import HexSolver
+from agents.solvers.hex_length import HexLengths
 from gibbszero.catalogue import entry
 
 
@@ -179,3 +180,33 @@ def test_perfect_works_under_jit_and_refuses_outside_it():
     assert found.value == 1 and found.values[found.action] == 1
     with pytest.raises(Unsolved):
         gz.load_agent("perfect:node_limit=10", env=envs.Hex(7)).act(jax.random.key(0), envs.Hex(7).play([]))
+
+
+def hex_lengths(state, known):
+    """Each move's plies to the end, by OpenSpiel's rules: odd if it wins."""
+    if (name := str(state)) not in known:
+        children = {action: state.child(action) for action in state.legal_actions()}
+        known[name] = {
+            action: 1 if child.is_terminal() else 1 + min(hex_lengths(child, known).values(), key=haste)
+            for action, child in children.items()
+        }
+    return known[name]
+
+
+def haste(plies):
+    return plies if plies % 2 else 100 - plies
+
+
+@pytest.mark.parametrize(("size", "fewest"), [(3, 0), (4, 7), (5, 16)])
+def test_shortest_wins_agree_with_plain_minimax(size, fewest):
+    env, known, seen = envs.make("hex", size=size), {}, set()
+    games, solver = RandomGames(env, 24), HexLengths(env)
+    for game, length in enumerate(games.lengths[:8]):
+        state = pyspiel.load_game("hex", {"board_size": size}).new_initial_state()
+        for move in range(length):
+            if move >= fewest:
+                expected = min(hex_lengths(state, known).items(), key=lambda pair: haste(pair[1]))
+                assert solver.best_line(games.state(game, move)) == expected
+                seen.add(expected[1])
+            state.apply_action(int(games.actions[game, move]))
+    assert seen >= {1, 2, 3, 4, 5}

@@ -4,13 +4,15 @@ import jax
 import numpy as np
 import pytest
 import tiny
-from playing import stack
+from playing import RandomGames, stack
 
 import envs
 import gibbszero as gz
 from agents.agent import unsearched
 from gibbszero.grading.grades import mark
 from gibbszero.grading.suite import PURPOSES, find_suite, load_suite
+from gibbszero.metrics import opening_twins
+from gibbszero.runs.files import write_rows
 
 NAN = np.nan
 SHIPPED = pytest.mark.parametrize("spec", ["hex:size=3", "hex:size=4", "hex:size=5", "go:size=3,komi=0"])
@@ -161,3 +163,36 @@ def test_solve_draws_each_moves_value(command):
         2,
         "gibbszero: error: move 2, a1, is illegal: the point is occupied\n",
     )
+
+
+def test_merged_opening_metrics_count_twins_once(trained):
+    """The untrained policy is all but even, and a half turn pairs eight of Hex 3x3's nine cells."""
+    shares = np.array([2, 2, 2, 2, 1]) / 9
+    assert trained.metrics.opening_merged_entropy[0] == pytest.approx(
+        -(shares * np.log(shares)).sum(), abs=0.01
+    )
+    assert sorted(np.bincount(opening_twins(envs.Go(4))))[-4:] == [1, 4, 4, 8]
+
+
+def test_lock_in_needs_one_losing_move_for_long_enough(copy):
+    """The policy is made sure of its favourite in generations 2 and 3, and the games are planted."""
+    sharp = copy.params(2)
+    sharp["params"]["points"]["kernel"] = sharp["params"]["points"]["kernel"] * 1e5
+    for generation in (2, 3):
+        copy.saved_params.remove(generation)
+        copy.saved_params.save(generation, sharp)
+    config = copy.path / "config.toml"
+    config.write_text(config.read_text().replace("hold_out = true", "hold_out = false"))
+    env, agent, expected = copy.config.game, gz.load_agent(f"{copy.path}@2:simulations=0"), []
+    played, games = RandomGames(env, 24), []
+    for game, length in enumerate(played.lengths):
+        moves = [env.format_move(action) for action in played.actions[game, :length]]
+        games.append({"moves": moves, "opening": 1})
+        for count in range(1, length):
+            state = played.state(game, count)
+            found, values = agent.analyze(state), gz.solver_for(env).solve(state).values
+            if found.prior.max() > 0.9 and values[found.action] < 0 < np.nanmax(values):
+                expected.append([2, game, " ".join(moves[:count]), env.format_move(int(found.action))])
+    write_rows(copy.games_file(2), games)
+    assert expected and gz.lock_ins(copy.path, generations=2).to_numpy().tolist() == expected
+    assert gz.lock_ins(copy.path, generations=3).empty

@@ -1,6 +1,7 @@
 import json
 
 import jax
+import numpy as np
 import pytest
 import tiny
 from playing import stack
@@ -9,6 +10,7 @@ from toys import Nim, RandomTree, Walk
 
 import envs
 import gibbszero as gz
+from agents.arena import play_pairs
 from gibbszero.model_files import SHIPPED
 from gibbszero.sgf import save_sgf
 
@@ -139,3 +141,12 @@ def test_the_shipped_model_is_small_and_plays_go():
     assert sum(file.stat().st_size for file in (SHIPPED / "go7").iterdir()) < 10**6
     result = gz.match("go7", "random", 20, env="go:size=7,komi=9")
     assert gz.load_agent("go7").env == envs.Go(7, 9.5) and result.wins >= 19
+
+
+def test_all_pairs_at_once_play_the_games_that_each_pair_plays(trained):
+    agents = [gz.load_agent(f"{trained.path}@{generation}:simulations=0") for generation in range(5)]
+    together = play_pairs(agents[:2], agents, batch=2).record
+    for black, white in np.ndindex(2, 5):
+        actions = gz.match(agents[black], agents[white], games=1, openings="none").records[0].moves
+        assert tuple(together[black, white, : len(actions)]) == actions
+    assert len(np.unique(together.reshape(10, -1), axis=0)) > 3

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from playing import stack
 
+import envs
 import gibbszero as gz
+from gibbszero.catalogue import entry
 
 pytestmark = pytest.mark.slow
 
@@ -36,3 +38,17 @@ def test_hex5_answers_another_solvers_hard_positions(hex5, outside_data):
 @pytest.mark.parametrize("seed", range(3))
 def test_go5_opens_at_the_centre(tmp_path, seed):
     assert gz.train(gz.preset("go5", {"seed": seed}), tmp_path).metrics.opening_move.iloc[-1] == "C3"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hex5_value_answers_hard_positions(tmp_path, seed):
+    assert (
+        gz.grade(gz.train(gz.preset("hex5-value", {"seed": seed}), tmp_path).path)["perfect_share_hard"]
+        >= 0.93
+    )
+
+
+def test_hex5_value_swaps_the_winning_openings(tmp_path):
+    agent = gz.load_agent(gz.train(gz.preset("hex5-value", {"game.swap": True}), tmp_path).path)
+    swapped = agent.act(jax.random.key(0), stack([agent.env.play([cell]) for cell in range(25)])) == 25
+    assert (swapped == (entry(envs.Hex(5)).opening_values(envs.Hex(5)) > 0)).sum() >= 23

@@ -1,0 +1,57 @@
+"""Self-play's outer loop, for any learner: lanes that each play one game after another."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from agents.games import NO_MOVE, Game, new_game
+from agents.learner import SelfPlaySettings, Tally
+from agents.search.loop import fold_in
+from envs import Env
+from envs.base import choose
+
+
+def fresh_games(env: Env, settings: SelfPlaySettings, keys: Array) -> Game:
+    return jax.vmap(lambda key: new_game(env, key, most=settings.random_opening))(keys)
+
+
+def play_lanes(
+    env: Env,
+    settings: SelfPlaySettings,
+    move: Callable[[Game, Array], tuple[Game, Any]],
+    games: Game,
+    keys: Array,
+) -> tuple[Game, Any, Tally]:
+    """Makes `settings.moves` moves in each lane, and restarts a game as soon as it ends.
+
+    `move(games, keys)` gives the games after one move, and its notes on it, with `ended` and `result` among
+    them. Returns the games in flight, the notes as [lanes, moves, ...], and a tally whose `evaluations`,
+    `labelled` and `dropped` are the caller's to fill in.
+    """
+
+    def step(carry: tuple[Game, Game], number: Array) -> tuple[tuple[Game, Game], tuple[Any, Array]]:
+        games, notes = move(carry[0], fold_in(keys, 2 * number))
+        fresh = fresh_games(env, settings, fold_in(keys, 2 * number + 1))
+        return jax.vmap(choose)(notes.ended, (fresh, games), (games, carry[1])), (notes, games.moves)
+
+    none_finished = games._replace(record=jnp.full_like(games.record, NO_MOVE))
+    (games, finished), steps = jax.lax.scan(step, (games, none_finished), jnp.arange(settings.moves))
+    notes, lengths = jax.tree.map(lambda x: x.swapaxes(0, 1), steps)
+    zeros = jnp.zeros(len(keys), int)
+    tally = Tally(
+        positions=zeros + settings.moves,
+        evaluations=zeros,
+        games=notes.ended.sum(1),
+        black_wins=(notes.ended & (notes.result > 0)).sum(1),
+        draws=(notes.ended & (notes.result == 0)).sum(1),
+        length=(notes.ended * lengths).sum(1),
+        labelled=zeros,
+        dropped=zeros,
+        record=finished.record,
+        opening=finished.opening,
+        result=jax.vmap(env.rewards)(finished.state)[:, 0],
+    )
+    return games, notes, tally
