@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from gibbszero.players.player import AgentPlayer, Forfeit, Player, Resignation
     from gibbszero.reports import report
     from gibbszero.runs.run import Run, load_run
-    from gibbszero.sweeps.comparison import compare_arms, summarise_arms
+    from gibbszero.sweeps.comparison import arms_table, compare_arms, summarise_arms
     from gibbszero.sweeps.report import draw_arms, report_sweep
     from gibbszero.sweeps.results import load_sweep, sweep_runs
     from gibbszero.sweeps.running import sweep
@@ -47,7 +47,7 @@ _MODULES = {
     "players.player": "AgentPlayer Forfeit Player Resignation",
     "reports": "report",
     "runs.run": "Run load_run",
-    "sweeps.comparison": "compare_arms summarise_arms",
+    "sweeps.comparison": "arms_table compare_arms summarise_arms",
     "sweeps.report": "draw_arms report_sweep",
     "sweeps.results": "load_sweep sweep_runs",
     "sweeps.running": "sweep",

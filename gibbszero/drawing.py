@@ -10,16 +10,22 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def draw_board(axis: "Axes", env: BoardEnv, shares: np.ndarray, ringed: np.ndarray | None = None) -> None:
-    """Shades each point by its share of 1, in percent. A pass's or swap's goes into the title."""
+def draw_board(
+    axis: "Axes", env: BoardEnv, shares: np.ndarray, ringed: np.ndarray | None = None, stretch: bool = False
+) -> None:
+    """Shades each point by its share of 1, in percent. A pass's or swap's goes into the title.
+
+    With `stretch`, the shades run from the least share to the greatest.
+    """
     from matplotlib import colormaps
     from matplotlib.patches import RegularPolygon
 
     sides, radius, slant, height = (6, 3**-0.5, 0.5, 0.75**0.5) if env.slanted else (4, 0.5**0.5, 0, 1)
     font = 45 / env.size / (1 + slant / 2)
+    shades = (shares - shares.min()) / (np.ptp(shares) or 1) if stretch else shares**0.5
     for point, share in enumerate(shares[: env.grid.area]):
         row, column = divmod(point, env.size)
-        centre, shade = (column + slant * row, -height * row), float(share) ** 0.5
+        centre, shade = (column + slant * row, -height * row), float(shades[point])
         shape: dict[str, Any] = {
             "xy": centre,
             "numVertices": sides,

@@ -1,7 +1,5 @@
 """Redraws every figure, and prints every table, of this folder's page from results/*.csv."""
 
-import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,6 @@ from matplotlib.figure import Figure
 import gibbszero as gz
 
 HERE = Path(__file__).parent
-OUT = Path(sys.argv[1]) if len(sys.argv) > 1 else HERE
 HEX_PANELS = {
     "opening_merged_entropy": "Opening entropy, nats, twins merged",
     "value_sign_accuracy": "Value has the right sign",
@@ -37,21 +34,7 @@ def panels(rows: int, columns: int, title: str) -> tuple[Figure, np.ndarray]:
 def save(figure: Figure, name: str, legend_from: Axes | None = None) -> None:
     if legend_from:
         figure.legend(*legend_from.get_legend_handles_labels(), loc="outside lower center", ncols=6)
-    figure.savefig(OUT / f"{name}.png", dpi=90)
-
-
-def print_table(runs: pd.DataFrame, measures: Sequence[str]) -> None:
-    """Each arm's mean, and in brackets its difference from the first arm with the 95% interval."""
-    means = gz.summarise_arms(runs, measures).set_index(["arm", "measure"])["mean"]
-    gaps = gz.compare_arms(runs, measures).query("versus == @runs.arm.iloc[0]").set_index(["arm", "measure"])
-    print(f"\n| arm | {' | '.join(measures)} |\n|{' --- |' * (len(measures) + 1)}")
-    for arm in runs.arm.unique():
-        cells = [f"{means[arm, measure]:.3f}" for measure in measures]
-        for index, measure in enumerate(measures):
-            if (arm, measure) in gaps.index:
-                gap = gaps.loc[arm, measure]
-                cells[index] += f" ({gap.difference:+.3f} ± {gap.high - gap.difference:.3f})"
-        print(f"| `{arm}` | {' | '.join(cells)} |")
+    figure.savefig(HERE / f"{name}.png", dpi=90)
 
 
 def model() -> None:
@@ -102,16 +85,16 @@ def hex5() -> None:
         axis.set(title=arm, xlabel="generation", ylim=(0, 1))
     save(figure, "hex5-concentration")
     for part in (runs[~runs.arm.isin(forks)], runs[runs.arm.isin(forks)].sort_values("arm")):
-        print_table(part, HEX_COLUMNS)
-        print_table(part, OPENING_COLUMNS)
+        print(gz.arms_table(part, HEX_COLUMNS))
+        print(gz.arms_table(part, OPENING_COLUMNS))
 
 
 def gumbel() -> None:
     hex_curves(read("gumbel-curves"), "gumbel", "Gumbel on Hex 5x5")
     runs = read("gumbel-runs")
     for _, part in runs.groupby(runs.arm.str.contains("true")):
-        print_table(part, HEX_COLUMNS)
-        print_table(part, OPENING_COLUMNS)
+        print(gz.arms_table(part, HEX_COLUMNS))
+        print(gz.arms_table(part, OPENING_COLUMNS))
 
 
 def go(name: str, title: str) -> None:
@@ -125,7 +108,7 @@ def go(name: str, title: str) -> None:
         for level in (0.7, 0.95):
             column[0].axhline(level, color="k", linestyle=":", linewidth=0.8)
     save(figure, name, axes[0, 0])
-    print_table(runs, GO_COLUMNS)
+    print(gz.arms_table(runs, GO_COLUMNS))
     print(runs[["arm", "seed", "white_learnt_at", "unlearnings", "self_play_capped"]].to_string(index=False))
 
 

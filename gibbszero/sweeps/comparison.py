@@ -44,6 +44,26 @@ def compare_arms(runs: "pd.DataFrame", measures: Sequence[str]) -> "pd.DataFrame
     return pd.DataFrame(rows, columns=["measure", "arm", "versus", "difference", "low", "high"])
 
 
+def arms_table(runs: "pd.DataFrame", measures: Sequence[str], digits: int = 3) -> str:
+    """Markdown: the first arm's mean ± its interval; each other's mean, and (its difference ± that's)."""
+    first, means = runs.arm.iloc[0], summarise_arms(runs, measures).set_index(["arm", "measure"])
+    gaps = compare_arms(runs, measures)
+    gaps = gaps[gaps.versus == first].set_index(["arm", "measure"])
+
+    def cell(*key: str) -> str:
+        if key not in means.index:
+            return ""
+        mean, high = means.loc[key, ["mean", "high"]]
+        if key not in gaps.index:
+            return f"{mean:.{digits}f} ± {high - mean:.{digits}f}"
+        gap, high = gaps.loc[key, ["difference", "high"]]
+        return f"{mean:.{digits}f} ({gap:+.{digits}f} ± {high - gap:.{digits}f})"
+
+    rows = [["arm", *measures], ["---"] * (len(measures) + 1)]
+    rows += [[f"`{arm}`", *(cell(arm, measure) for measure in measures)] for arm in runs.arm.unique()]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
 def _samples(runs: "pd.DataFrame", measure: str) -> dict[str, "pd.Series"]:
     known = runs.dropna(subset=measure)
     return {arm: rows[measure].astype(float) for arm, rows in known.groupby("arm", sort=False)}

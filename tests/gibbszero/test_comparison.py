@@ -25,3 +25,10 @@ def test_runs_are_interpolated_onto_one_axis():
     axis = Figure().add_subplot()
     gz.draw_arms(axis, pd.DataFrame(rows, columns=["arm", "seed", "seconds", "y"]), "y", "seconds")
     assert axis.lines[0].get_xydata().tolist() == [[0, 0], [4, 8], [10, 10]]
+
+
+def test_the_table_gives_differences_from_the_first_arm():
+    assert gz.arms_table(RUNS[RUNS.arm != "alone"], ["x"], digits=1).splitlines()[2:] == [
+        "| `b` | 2.3 ± 3.8 |",
+        "| `a` | 6.3 (+4.0 ± 3.6) |",
+    ]
