@@ -7,6 +7,8 @@ and writes everything else.
 import contextlib
 import hashlib
 import json
+import logging
+import socket
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +18,7 @@ from jax.experimental import multihost_utils
 
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
 
+_log = logging.getLogger("gibbszero")
 _PAGE = 4096
 _SHUTDOWN_SECONDS = 30
 
@@ -29,6 +32,7 @@ def join(coordinator: str, processes: int | None, process_id: int | None) -> Non
             raise UsageError(f"--coordinator takes the HOST:PORT of process 0, or auto, not {coordinator!r}")
         if processes is None or process_id is None:
             raise UsageError("--coordinator HOST:PORT needs --processes and --process-id")
+        _warn_if_unreachable(host)
         options |= dict.fromkeys(("coordinator_address", "coordinator_bind_address"), coordinator)
         options["cluster_detection_method"] = "deactivate"
     if processes is not None and process_id is not None and process_id >= processes:
@@ -37,6 +41,14 @@ def join(coordinator: str, processes: int | None, process_id: int | None) -> Non
         jax.distributed.initialize(**options, shutdown_timeout_seconds=_SHUTDOWN_SECONDS)
     except (RuntimeError, ValueError) as error:
         raise UsageError(f"cannot join the other processes through {coordinator}: {error}") from None
+
+
+def _warn_if_unreachable(host: str) -> None:
+    """Debian maps a machine's own name to a loopback address."""
+    with contextlib.suppress(OSError, UnicodeError):
+        address = socket.gethostbyname(host)
+        if address.startswith("127.") and host.lower() not in (address, "localhost"):
+            _log.warning("%s is %s here, which other hosts cannot reach: give its IP address", host, address)
 
 
 def is_leader() -> bool:

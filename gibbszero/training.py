@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import jax
@@ -36,6 +36,7 @@ def train(
     platform: str | None = None,
     devices: int | None = None,
     tensorboard: bool = False,
+    keep_states: Collection[int] = (),
 ) -> Run:
     """Trains in the folder `out` until the config's stopping rule, resuming the run that it holds.
 
@@ -44,6 +45,7 @@ def train(
       platform: "cpu", "gpu" or "tpu"; by default JAX's choice.
       devices: how many of each process's to use; by default all.
       tensorboard: whether to log the metrics in the run's `tensorboard` folder too.
+      keep_states: generations whose full state this call keeps, besides those that the config names.
 
     After `jax.distributed.initialize`, every process makes this same call and they train one run.
 
@@ -54,7 +56,7 @@ def train(
     started, path = time.monotonic(), Path(out).expanduser()
     if not isinstance(config, Config):
         raise UsageError(f"train needs a Config, such as gz.preset gives, not {config!r}")
-    chosen, writer = find_devices(platform, devices), RunWriter(Run(path))
+    chosen, writer = find_devices(platform, devices), RunWriter(Run(path), keep_states)
     with hosts.together():
         config = check_folder(path, config.checked())
         if config.generations is None and config.seconds is None:

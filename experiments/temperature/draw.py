@@ -84,9 +84,17 @@ def hex5() -> None:
             axis.plot(run.generation, run.opening_merged_top_share, color=f"C{colour}")
         axis.set(title=arm, xlabel="generation", ylim=(0, 1))
     save(figure, "hex5-concentration")
-    for part in (runs[~runs.arm.isin(forks)], runs[runs.arm.isin(forks)].sort_values("arm")):
-        print(gz.arms_table(part, HEX_COLUMNS))
-        print(gz.arms_table(part, OPENING_COLUMNS))
+    arms, forked = runs[~runs.arm.isin(forks)], runs[runs.arm.isin(forks)].sort_values("arm")
+    print(gz.arms_table(arms, HEX_COLUMNS), gz.arms_table(arms, OPENING_COLUMNS), sep="\n")
+    print(
+        arms.groupby("arm", sort=False)[["concentrated_at", "value_accuracy_then"]].agg(
+            ["count", "min", "max"]
+        )
+    )
+    collapsed = arms.seed[(arms.arm == "t1") & (arms.opening_merged_top_share > 0.9)]
+    for part in (forked, forked[forked.seed.isin(collapsed)]):
+        print(f"Forks of seeds {sorted(set(part.seed))}, paired:")
+        print(gz.arms_table(part, [*HEX_COLUMNS, "opening_merged_top_share"], paired=True))
 
 
 def gumbel() -> None:
@@ -109,6 +117,8 @@ def go(name: str, title: str) -> None:
             column[0].axhline(level, color="k", linestyle=":", linewidth=0.8)
     save(figure, name, axes[0, 0])
     print(gz.arms_table(runs, GO_COLUMNS))
+    counts = [f"{colour}_{count}" for colour in ("white", "black") for count in ("distinct", "capped")]
+    print("Of each generation's games with one colour:", curves[counts].mean().round(2).to_dict())
     print(runs[["arm", "seed", "white_learnt_at", "unlearnings", "self_play_capped"]].to_string(index=False))
 
 

@@ -23,7 +23,7 @@ HERE = Path(__file__).parent
 JUDGE: dict[str, Any] = {"kind": "puct", "simulations": 32, "c_puct": 0.8}
 CONCENTRATED, LOCKED_FOR = 0.8, 10
 LEARNT, UNLEARNT = 0.95, 0.7
-POOLS = {"go4": (1, (100, 200)), "go7-reduced": (5, (40, 80)), "go7": (5, (200, 400))}
+POOLS = {"go4": (1, (100, 200)), "go7-reduced": (5, (30, 60)), "go7": (5, (200, 400))}
 """For each Go study: every how many generations one plays the pool, and the generations in the pool."""
 
 

@@ -9,7 +9,7 @@ import dataclasses
 import errno
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -53,13 +53,13 @@ def check_folder(path: Path, config: Config) -> Config:
     return config
 
 
-def conflicts(saved: Config, config: Config, free: tuple[str, ...] = ()) -> str:
-    """The settings that differ, in words, apart from the stopping rule and the `free` ones."""
+def conflicts(saved: Config, config: Config) -> str:
+    """The settings that differ, in words, apart from the stopping rule."""
     there, here = saved.flat(), config.flat()
     return "; ".join(
         f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
         for name in there | here
-        if name not in (*STOPPING_RULE, *free) and there.get(name) != here.get(name)
+        if name not in STOPPING_RULE and there.get(name) != here.get(name)
     )
 
 
@@ -75,6 +75,7 @@ def claim(path: Path, timeout: float = 0) -> contextlib.AbstractContextManager[N
 @dataclasses.dataclass(frozen=True)
 class RunWriter:
     run: Run
+    keep_states: Collection[int] = ()
 
     def newest(self) -> dict[str, Any] | None:
         """The metrics of the newest committed generation; None if there is none."""
@@ -126,14 +127,18 @@ class RunWriter:
         self, config: Config, state: LearnerState, row: dict[str, Any], games: list[dict[str, Any]]
     ) -> None:
         generation = row["generation"]
-        with self._saving(f"generation {generation}"):
+        what = f"generation {generation}"
+        with self._saving(what):
             self.run.saved_params.save(generation, state.params)
+        with hosts.together(), self._saving(what):
             if hosts.is_leader():
                 if games:
                     self.run.games_file(generation).parent.mkdir(exist_ok=True)
                     files.write_rows(self.run.games_file(generation), games)
                 files.append_row(self.run.path / METRICS, row)
+        with self._saving(what):
             self.run.saved_states.save(generation, to_named_arrays(state))
+        with hosts.together(), self._saving(what):
             if hosts.is_leader():
                 self._prune(config)
 
@@ -146,7 +151,7 @@ class RunWriter:
     def _prune(self, config: Config) -> None:
         every = config.checkpoints.keep_every
         for generation in self.run.saved_states.generations()[:-2]:
-            if not every or generation % every:
+            if (not every or generation % every) and generation not in self.keep_states:
                 self.run.saved_states.remove(generation)
 
     @contextlib.contextmanager

@@ -88,7 +88,13 @@ def complete(
         with claim(path, _LINGERING_SECONDS):  # The last worker on it may be only just dying.
             pass
     while not folder.is_finished(path, cell.config):
-        train(_remainder(path, folder.placed(out, cell)), path, on_generation, **options)
+        train(
+            _remainder(path, folder.placed(out, cell)),
+            path,
+            on_generation,
+            keep_states=cell.forked_at,
+            **options,
+        )
 
 
 def _remainder(path: Path, config: Config) -> Config:

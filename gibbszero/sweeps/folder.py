@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from gibbszero.config import STOPPING_RULE, Config
 from gibbszero.errors import UsageError
 from gibbszero.runs import files
+from gibbszero.runs.forking import pinned_as
 from gibbszero.runs.run import CONFIG, METRICS, Run, split_generation
 from gibbszero.runs.writer import check_folder, conflicts
 from gibbszero.sweeps.study import Cell, Study, cell_name
@@ -39,7 +40,10 @@ def reached(path: Path) -> Reached:
 
 
 def is_finished(path: Path, config: Config) -> bool:
-    return reached(path).meets(config.generations, config.seconds)
+    """A damaged run is not, and training it will say why."""
+    with contextlib.suppress(UsageError):
+        return reached(path).meets(config.generations, config.seconds)
+    return False
 
 
 def is_sweep(path: Path) -> bool:
@@ -94,16 +98,35 @@ def check(out: Path, study: Study) -> None:
             )
         read_manifest(out)
     for arm, cell in study.arms.items():
-        for seed in seeds_of(out, arm)[:1]:
+        for seed in seeds_of(out, arm):
             saved = Run(out / cell_name(arm, seed))
-            free = ("seed", "init_from", "init_with") if cell.config.init_from else ("seed",)
-            if differences := conflicts(saved.config, cell.config, free):
+            if differences := conflicts(
+                saved.config, pinned_as(saved.config, placed(out, cell.with_seed(seed)))
+            ):
                 raise UsageError(
                     f"arm {arm} conflicts with {saved.path / CONFIG}: {differences}. "
                     "Give the changed arm another name, or the sweep another folder"
                 )
     for cell in study.cells:
         check_folder(out / cell.name, placed(out, cell))
+        if cell.source:
+            _check_source(out, cell, Run(out / cell_name(cell.source, cell.config.seed)))
+
+
+def _check_source(out: Path, fork: Cell, source: Run) -> None:
+    begun = (out / fork.name / CONFIG).is_file()
+    generation = split_generation(Run(out / fork.name).config.init_from if begun else fork.origin)[1]
+    states = source.saved_states.generations()
+    if begun and generation not in source.generations:
+        raise UsageError(f"{fork.name} forks {source.path}@{generation}, which is gone: delete the fork too")
+    pruned = (
+        generation in source.generations and states and generation < states[-1] and generation not in states
+    )
+    if pruned and not begun and fork.config.init_with != "neither":
+        raise UsageError(
+            f"{fork.name} forks {source.path}@{generation}, whose optimiser and replay were not kept: "
+            f'give arm {fork.arm} init_with = "neither", or fork another generation'
+        )
 
 
 def record(out: Path, study: Study) -> None:

@@ -59,7 +59,7 @@ def report_sweep(
     for name in shown:
         if name not in known:
             hint = suggestion(name, known) or f": they have {', '.join(known)}"
-            raise UsageError(f"no run of {sweep} has the measure {name}{hint}")
+            raise UsageError(f"no run of {sweep} has the measure {name}{hint}. Choose others with --measures")
     shown = shown or [name for name in _USUAL_MEASURES if name in known]
 
     columns = 2 if len(shown) == 4 else min(3, len(shown))

@@ -63,9 +63,10 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
 
 
 def final_values(table: "pd.DataFrame", measures: list[str], last: int = 1) -> "pd.DataFrame":
-    """A row for each finished run: its measures, averaged over its last generations."""
+    """A row for each finished run: its measures, averaged over its last trained generations."""
     if unfinished := sorted({cell_name(*key) for key in table[~table.finished][["arm", "seed"]].to_numpy()}):
         _log.warning("Not finished, so left out of the tables: %s", ", ".join(unfinished))
-    ends = table[table.finished].groupby(["arm", "seed"], sort=False).tail(last)
+    trained = (table.generation > 0) | (table.groupby(["arm", "seed"]).generation.transform("max") == 0)
+    ends = table[table.finished & trained].groupby(["arm", "seed"], sort=False).tail(last)
     ends = ends.astype(dict.fromkeys(measures, float))
     return ends.groupby(["arm", "seed"], sort=False, as_index=False)[measures].mean()

@@ -22,16 +22,28 @@ _OWN_FILES = re.compile(rf"{LOGS}|(sweep|report|arms|differences)\.(json|png|svg
 
 
 class Cell(NamedTuple):
-    """One arm with one seed. `source` is the arm of this study that it forks, if any."""
+    """One arm with one seed.
+
+    Attributes:
+      origin: `init_from` as the study gives it, with `{seed}` still open.
+      source: the arm of this study that it forks, if any.
+      forked_at: its own generations that other arms fork, whose full states must be kept.
+    """
 
     arm: str
     config: Config
+    origin: str = ""
     source: str | None = None
+    forked_at: tuple[int, ...] = ()
 
     @property
     def name(self) -> str:
         """Also its folder, within the sweep's."""
         return cell_name(self.arm, self.config.seed)
+
+    def with_seed(self, seed: int) -> "Cell":
+        changes = {"seed": seed, "init_from": self.origin.replace("{seed}", str(seed))}
+        return self._replace(config=self.config.replace(changes))
 
 
 def cell_name(arm: str, seed: int) -> str:
@@ -76,18 +88,21 @@ def _study(tables: dict[str, Any]) -> Study:
         elif name != "seed" and (hint := suggestion(name, _OWN_KEYS)):
             raise UsageError(f"unknown key {name}{hint}")
     shared = flatten(tables)
-    for name in shared:
-        if name.rpartition(".")[2] in _OWN_KEYS and not name.startswith("game."):
-            raise UsageError(f"{name}: put {name.rpartition('.')[2]} above the file's first [table]")
+    _check_no_own_keys(shared)
     if "seed" in shared and "seeds" in own:
         raise UsageError("give seeds or seed, not both")
     seeds = _seeds(own.get("seeds", [shared.pop("seed", 0)]))
     arms = _arms(own.get("arms", {}), own.get("grid", {}), len(seeds))
     base = {name: _config(name, shared, changes) for name, changes in arms.items()}
-    sources = {name: _source(name, base) for name in base}
-    cells = [
-        Cell(name, _seeded(config, seed), sources[name]) for seed in seeds for name, config in base.items()
+    linked = [_linked(name, base) for name in base]
+    forks = {(cell.source, split_generation(cell.origin)[1]) for cell in linked}
+    linked = [
+        cell._replace(
+            forked_at=tuple(sorted(at for source, at in forks if source == cell.arm and at is not None))
+        )
+        for cell in linked
     ]
+    cells = [cell.with_seed(seed) for seed in seeds for cell in linked]
 
     measures, last = own.get("measures", []), own.get("last", 1)
     if not isinstance(measures, list) or not all(isinstance(name, str) for name in measures):
@@ -95,6 +110,12 @@ def _study(tables: dict[str, Any]) -> Study:
     if type(last) is not int or last < 1:
         raise UsageError(f"last must be a whole number of generations, from 1, not {last!r}")
     return Study(tuple(cells), tuple(dict.fromkeys(map(plain_name, measures))), last)
+
+
+def _check_no_own_keys(settings: dict[str, Any]) -> None:
+    for name in settings:
+        if (key := name.rpartition(".")[2]) in _OWN_KEYS and not name.startswith("game."):
+            raise UsageError(f"put {key} above the file's first [table]")
 
 
 def _seeds(seeds: Any) -> list[int]:
@@ -115,6 +136,7 @@ def _arms(named: Any, grid: Any, seeds: int) -> dict[str, dict[str, Any]]:
     if not isinstance(grid, Mapping):
         raise UsageError("the grid must be a table, under the heading [grid]")
     grid = flatten(grid)
+    _check_no_own_keys(grid)
     for name, values in grid.items():
         if not isinstance(values, list) or not values:
             raise UsageError(f"grid: {name} must be a list of values, not {values!r}")
@@ -141,6 +163,10 @@ def _arms(named: Any, grid: Any, seeds: int) -> dict[str, dict[str, Any]]:
             raise UsageError(f"two arms are called {name}")
         for setting in own.keys() & grid.keys():
             raise UsageError(f"{setting} is set both by the arm {given} and by the grid")
+        _check_no_own_keys(own)
+        source, at, generation = str(own.get("init_from", "")).partition("@")
+        if source.lower() in map(str.lower, named):  # It forks that arm at the same point of the grid.
+            own["init_from"] = ",".join([source, *parts]) + at + generation
         taken.add(name.lower())
         arms[name] = own | flatten(dict(zip(grid, point, strict=True)))
     return arms
@@ -166,19 +192,18 @@ def _config(arm: str, shared: dict[str, Any], own: dict[str, Any]) -> Config:
     return config
 
 
-def _source(arm: str, arms: dict[str, Config]) -> str | None:
+def _linked(arm: str, arms: dict[str, Config]) -> Cell:
+    """A fork of another arm's end is pinned to that generation, so that every seed forks the same one."""
     names, chain = {name.lower(): name for name in arms}, [arm]
     while source := names.get(split_generation(arms[chain[-1]].init_from)[0].lower()):
         if source in chain:
             raise UsageError(f"arm {source} forks itself, by way of {' and '.join(chain)}")
         chain.append(source)
     if len(chain) == 1:
-        return None
-    generation, reached = split_generation(arms[arm].init_from)[1], arms[chain[1]].generations
-    if generation is not None and reached is not None and generation > reached:
-        raise UsageError(f"arm {arm} forks generation {generation} of {chain[1]}, which stops at {reached}")
-    return chain[1]
-
-
-def _seeded(config: Config, seed: int) -> Config:
-    return config.replace({"seed": seed, "init_from": config.init_from.replace("{seed}", str(seed))})
+        return Cell(arm, arms[arm], arms[arm].init_from)
+    source, generation = chain[1], split_generation(arms[arm].init_from)[1]
+    end = arms[source].generations
+    if generation is not None and end is not None and generation > end:
+        raise UsageError(f"arm {arm} forks generation {generation} of {source}, which stops at {end}")
+    generation = end if generation is None and arms[source].seconds is None else generation
+    return Cell(arm, arms[arm], source if generation is None else f"{source}@{generation}", source)

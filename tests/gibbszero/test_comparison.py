@@ -7,7 +7,9 @@ from scipy import stats
 import gibbszero as gz
 
 SAMPLES = {"b": [1.0, 2.0, 4.0], "a": [3.0, 9.0, 4.0, 8.0, 7.5], "alone": [5.0]}
-RUNS = pd.DataFrame([(arm, x) for arm, values in SAMPLES.items() for x in values], columns=["arm", "x"])
+RUNS = pd.DataFrame(
+    [(arm, *pair) for arm, xs in SAMPLES.items() for pair in enumerate(xs)], columns=["arm", "seed", "x"]
+)
 
 
 def test_intervals_agree_with_scipys_tests():
@@ -32,3 +34,15 @@ def test_the_table_gives_differences_from_the_first_arm():
         "| `b` | 2.3 ± 3.8 |",
         "| `a` | 6.3 (+4.0 ± 3.6) |",
     ]
+
+
+def test_paired_differences_go_seed_by_seed():
+    gap = gz.compare_arms(RUNS[::-1][1:], "x", paired=True).iloc[0]
+    assert (gap.low, gap.high) == pytest.approx(
+        stats.ttest_rel(SAMPLES["b"], SAMPLES["a"][:3]).confidence_interval()
+    )
+
+
+def test_generations_are_not_taken_for_seeds():
+    with pytest.raises(gz.UsageError, match="choose one generation"):
+        gz.summarise_arms(RUNS.assign(seed=0), ["x"])

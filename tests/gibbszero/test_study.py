@@ -54,8 +54,13 @@ def test_a_fork_names_an_arm_or_a_folder(study):
         arms.outside.init_from = "runs/seed-{seed}@3"
         arms.first = {}
     """).arms
-    assert arms["inside"].source == "first"
+    assert (arms["inside"].source, arms["first"].forked_at) == ("first", (3,))
     assert (arms["outside"].source, arms["outside"].config.init_from) == (None, "runs/seed-4@3")
+
+
+def test_a_fork_in_a_grid_starts_from_its_own_point_at_the_sources_end(study):
+    arms = study('preset = "hex5"\narms = {a = {}, b.init_from = "a"}\ngrid.search.c_puct = [1, 2]').arms
+    assert arms["b,c_puct=2"].config.init_from == "a,c_puct=2@40"
 
 
 @pytest.mark.parametrize(
@@ -65,6 +70,7 @@ def test_a_fork_names_an_arm_or_a_folder(study):
         ("seeds = [1, 1]", "same seed twice"),
         ("seeds = [-1]", "seed must be"),
         ("[search]\nseeds = [1]", "put seeds above"),
+        ("[arms.a]\nseeds = [1]", "put seeds above"),
         ("[arm.a]", "did you mean arms"),
         ("[[arms]]", "each arm must be a table"),
         ("[arms.a]\n[arms.A]", "two arms are called A"),

@@ -142,6 +142,25 @@ def test_a_changed_arm_and_a_strange_folder_are_refused(out, tmp_path, command):
     assert "no cell 3" in command("sweep", study, "--out", out, "--cell", 3)[2]
 
 
+def test_a_fork_never_parts_from_its_source(out, tmp_path, command):
+    def refusal(seeds, arms):
+        return command("sweep", write_study(tmp_path, seeds, arms), "--out", out)[2]
+
+    assert "arm fork conflicts" in refusal((1,), ARMS.replace("warm@3", "warm@4"))
+    assert "were not kept" in refusal((0,), ARMS + '[arms.late]\ninit_from = "warm@1"')
+    shutil.rmtree(out / "warm")
+    assert "delete the fork too" in refusal((0,), ARMS)
+
+
+def test_a_source_keeps_the_state_that_a_fork_will_need(trained, tmp_path, command):
+    study = write_study(tmp_path, arms=ARMS.replace("warm@3", "warm@1"))
+    assert [command("sweep", study, "--out", tmp_path / "out", "--cell", cell)[0] for cell in (0, 2)] == [
+        0,
+        0,
+    ]
+    assert same(gz.load_run(tmp_path / "out/fork/seed-0").params(1), trained.params(2))
+
+
 def test_single_cells_share_their_compilations(trained, tmp_path, command, caplog):
     study = write_study(
         tmp_path, (0, 1), ARMS + "[arms.other]\nsearch.c_puct = 3\ntraining.learning_rate = 0.1"
