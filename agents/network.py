@@ -98,7 +98,9 @@ def predict(
     mutable = ["intermediates", "batch_stats"] if training else []
     (logits, values), collections = network.apply(params, views, training, mutable=mutable)
     if values is None or values.ndim != 1:
-        raise SettingError("this network has no value head: use it with the learner search_free")
+        raise SettingError(
+            "this network has no value head: set learner to search_free, or network.name to resnet"
+        )
     changed: dict[str, Any] = dict(collections)
     (ownership,) = changed.pop("intermediates", {}).get("ownership", (None,))
     if indices is not None:

@@ -54,7 +54,10 @@ def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -
             raise UsageError(f"{name} ({size}) must be a multiple of the number of devices ({len(devices)})")
     network = _find_class("network.name", config.network.name, NETWORKS, nn.Module)
     game = {"env": config.game} if any(field.name == "env" for field in dataclasses.fields(network)) else {}
-    return _find_class("learner", config.learner, LEARNERS, Learner)(
+    learner = _find_class("learner", config.learner, LEARNERS, Learner)
+    if issubclass(learner, AlphaZero) and config.network.moves_left:
+        raise UsageError("network.moves_left is for the learner search_free")
+    return learner(
         env=config.game,
         network=network(num_actions=config.game.num_actions, settings=config.network, **game),
         search=config.search,

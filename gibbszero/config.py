@@ -89,6 +89,8 @@ class Config:
             config.search.check_backend()
         except MISTAKES as error:
             raise UsageError(str(error)) from None
+        if not config.search_free.l1_weight + config.search_free.cross_entropy_weight:
+            raise UsageError("search_free.l1_weight and cross_entropy_weight cannot both be 0")
         if config.training.updates % config.training.updates_per_call:
             raise UsageError(
                 f"training.updates ({config.training.updates}) must be a multiple of "

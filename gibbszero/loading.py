@@ -22,7 +22,7 @@ from gibbszero import model_files
 from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.catalogue import solver_for
 from gibbszero.config import Config
-from gibbszero.errors import MISTAKES, UsageError
+from gibbszero.errors import MISTAKES, UsageError, suggestion
 from gibbszero.players.gtp import TIMEOUT, GtpPlayer
 from gibbszero.players.player import AgentPlayer, Player
 from gibbszero.runs.run import MODEL_PARAMS, load_run, split_generation
@@ -49,7 +49,8 @@ def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **opt
     Args:
       name: may end in options, as in `runs/hex5@12:simulations=64`.
       env: the game. A trained agent has its own, and takes another with the same board.
-      options: `temperature`; `simulations` (0 is the network alone); and any other search setting.
+      options: `temperature`; `simulations` (0 is the network alone); any other search setting; and
+        for a search-free run, `certainty` and `rotation`.
     """
     try:
         if _is_engine(name):
@@ -139,6 +140,12 @@ def _trained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
 
 def trained_agent(config: Config, params: Params, /, **options: Any) -> Agent:
     learner = build_learner(config)
+    known = ["temperature", *learner.agent_options, *(f.name for f in dataclasses.fields(SearchSettings))]
+    for name in options.keys() - set(known):
+        hint = suggestion(name.rpartition(".")[2], known) or f": choose from {', '.join(known)}"
+        raise UsageError(f"unknown setting {name}{hint}")
+    if "certainty" in options and not config.network.moves_left:
+        raise UsageError("certainty needs a network that was trained with network.moves_left")
     own = {name: options.pop(name) for name in learner.agent_options if name in options}
     learner = learner.replace(search_free=changed(learner.search_free, **own))
     return learner.agent(jax.device_put(params), _search(learner.search_to_win(), options))

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 
 from agents import generation
+from agents.alphazero import AlphaZero
 from agents.learner import Learner, LearnerState
 from gibbszero import hosts, memory, metrics
 from gibbszero.assembly import build_learner, find_devices, state_shapes
@@ -64,6 +65,8 @@ def train(
         if tensorboard:
             boards.require()
         learner, examiner = build_learner(config, chosen), Examiner(config)
+        if isinstance(learner, AlphaZero) and config.search_free != Config().search_free:
+            _log.warning("The search_free settings have no effect, since the learner is %s", config.learner)
         memory.check_fits(config, learner)
         like = state_shapes(learner)
         fork = read_fork(config, like) if config.init_from and not (path / CONFIG).exists() else None

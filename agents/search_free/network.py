@@ -8,10 +8,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from agents.network import NetworkSettings
-from agents.search.loop import mask
-from envs import Env
+from envs import Env, Hex
 
-_LARGEST_LOGIT = 100.0  # Stands in on a full board.
+
+def has_swap(env: Env) -> bool:
+    return isinstance(env, Hex) and env.swap
 
 
 class RatingNet(nn.Module):
@@ -54,9 +55,6 @@ class RatingNet(nn.Module):
                 output = jnp.concatenate([output, extra], -1)
             return output.astype(jnp.float32) + self.param(f"{name}_bias", nn.initializers.zeros, actions)
 
-        has_swap = getattr(self.env, "off_board_move", None) == "swap" and self.num_actions > points
-        logits = head("ratings", points if has_swap else self.num_actions)
-        if has_swap:  # It hands the opponent this very position, so it is as good as the best stone is bad.
-            best = mask(logits, ~views[..., :2].any(-1).reshape(len(x), -1)).max(-1, keepdims=True)
-            logits = jnp.concatenate([logits, -jnp.maximum(best, -_LARGEST_LOGIT)], -1)
+        logits = head("ratings", self.num_actions - has_swap(self.env))
+        logits = jnp.pad(logits, ((0, 0), (0, int(has_swap(self.env)))))  # `rate` derives the swap's.
         return logits, head("moves_left", self.num_actions) if self.settings.moves_left else None

@@ -105,9 +105,8 @@ def _play(
         """With a digest of all that its play depends on, so that no cached result is ever stale."""
         config, params = runs[entrant[0]].config, runs[entrant[0]].params(entrant[1])
         agent = trained_agent(config, params, simulations=settings.simulations)
-        digest = hashlib.sha256(
-            repr((config.game, config.network, config.learner, config.search.to_win())).encode()
-        )
+        named = (config.game, config.network, config.learner, config.search.to_win(), config.search_free)
+        digest = hashlib.sha256(repr(named).encode())
         for leaf in jax.tree.leaves(params):
             digest.update(np.asarray(leaf).tobytes())
         return agent, digest.hexdigest()[:16]

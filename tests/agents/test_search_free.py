@@ -72,8 +72,8 @@ def test_ratings_follow_the_half_turn_and_the_exchange_of_colours(state):
 
 def test_the_swap_is_rated_as_the_position_that_it_leaves(state):
     before, after = ENV.play("b1"), ENV.play("b1 swap")
-    reply = jnp.where(ENV.legal_action_mask(after), logits(state.params, after, False), -jnp.inf).max()
-    assert logits(state.params, before, False)[9] == pytest.approx(-float(reply), abs=1e-6)
+    reply = jnp.where(ENV.legal_action_mask(after), logits(state.params, after), -jnp.inf).max()
+    assert logits(state.params, before)[9] == pytest.approx(-float(reply), abs=1e-6)
 
 
 @pytest.mark.parametrize(

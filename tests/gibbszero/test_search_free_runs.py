@@ -1,5 +1,7 @@
 """The search-free learner in the one generation loop."""
 
+import shutil
+
 import jax
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from playing import same
 from toys import Pile
 
 import gibbszero as gz
+from gibbszero.config_files import to_toml
 
 CONFIG = tiny.CONFIG.replace(
     {
@@ -47,6 +50,19 @@ def test_matches_ratings_and_reports_need_no_special_case(run, command):
     assert command("report", run.path)[0] == 0 and gz.rate(run).elo.iloc[-1] > 50
 
 
+def test_ratings_are_not_reused_for_an_agent_that_plays_differently(run, tmp_path, command):
+    ours = gz.load_run(shutil.copytree(run.path, tmp_path / "run"))
+    gz.rate(ours, every=4)
+    assert "0 played" in "".join(command("rate", ours.path, "--every", 4)[1:])
+    (ours.path / "config.toml").write_text(to_toml(CONFIG.replace({"search_free.certainty": 0.5})))
+    assert "0 cached" in "".join(command("rate", ours.path, "--every", 4)[1:])
+
+
+def test_a_misspelt_option_gets_a_hint(run):
+    with pytest.raises(gz.UsageError, match="did you mean certainty"):
+        gz.load_agent(f"{run.path}:certanty=0.9")
+
+
 def test_it_learns_a_users_game(tmp_path):
     gz.train(CONFIG.replace({"game": "toys:Nim", "network.moves_left": False}), tmp_path)
     piles = Pile(np.array([1, 2, 4, 5]), np.zeros(4, np.int32), jax.random.split(jax.random.key(0), 4))
@@ -56,7 +72,8 @@ def test_it_learns_a_users_game(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"learner": "alphazero"}, "no value head"),
+        ({"learner": "alphazero"}, "is for the learner search_free"),
+        ({"learner": "alphazero", "network.moves_left": False}, "no value head"),
         ({"network.name": "resnet"}, "needs a network with that output"),
     ],
 )
