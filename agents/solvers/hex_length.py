@@ -5,8 +5,6 @@ proof, and the defender must play inside every proof so far. The defender's own 
 since it would cut the attacker's.
 """
 
-import itertools
-
 import jax
 import numba
 import numpy as np
@@ -40,7 +38,7 @@ class HexLengths(HexSolver):
         tables = self._shape, self._bounded, self._nodes_left
         with self._lock:
             self._nodes_left[0] = self.node_limit
-            for stones in itertools.count():  # The winner's, after this move.
+            for stones in range(len(values)):  # The winner's, after this move.
                 if won:
                     done = (cell for cell in moves if _holds(own | 1 << cell, other, player, stones, *tables))
                     found = next(done, None)
@@ -51,8 +49,8 @@ class HexLengths(HexSolver):
                     found, moves = None if left else moves[0], left
                 self._check_limit()
                 if found is not None:
-                    break
-        return found, 2 * stones + int(won)
+                    return found, 2 * stones + int(won)
+        raise AssertionError("Hex has no draws")
 
 
 @numba.njit

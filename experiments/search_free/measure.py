@@ -65,10 +65,11 @@ def versus5(runs: Runs) -> dict[str, list[dict[str, Any]]]:
 def versus7(runs: Runs) -> dict[str, list[dict[str, Any]]]:
     rows = []
     for seed in sorted({seed for _, seed in runs}):
-        ours, theirs = runs["search-free", seed], runs["alphazero", seed]
+        ours, first, theirs = (runs[arm, seed] for arm in ("search-free", "alphazero", "alphazero-gentler"))
         opponents = {
-            "alphazero": f"{theirs.path}:simulations=0",
-            "alphazero, searching": str(theirs.path),
+            "alphazero, searching": str(first.path),
+            "alphazero-gentler": f"{theirs.path}:simulations=0",
+            "alphazero-gentler, searching": str(theirs.path),
             "itself at half time": f"{ours.path}@{ours.generations[-1] // 2}",
         }
         for name, opponent in opponents.items():
@@ -141,7 +142,8 @@ def finishing(agent: Agent, purpose: str = "reporting") -> dict[str, float]:
 def quick_wins(runs: Runs) -> dict[str, list[dict[str, Any]]]:
     rows = []
     for (arm, seed), run in runs.items():
-        for name, options in [(arm, {})] + [("moves-left, unused", {"certainty": 1})] * (arm == "moves-left"):
+        unused: dict[str, Any] = {"moves-left, unused": {"certainty": 1}} if arm == "moves-left" else {}
+        for name, options in ({arm: {}} | unused).items():
             agent, plain = gz.load_agent(run.path, **options), str(runs["plain", seed].path)
             strength = {} if arm == "plain" else outcome(agent, plain, openings="all", opening_moves=2)
             rows.append(label(name, seed, run) | grades(run, **options) | finishing(agent) | strength)

@@ -50,9 +50,9 @@ def model() -> None:
         course.set(title=f"{search}: from a share of 0.5 or 0.1", xlabel="iteration")
         ends = table[(table.iteration == table.iteration.max()) & (table.start == 0.5)]
         for name, end in ends[ends.search.str.startswith(search)].groupby("search"):
-            colour = "k" if name == search else "C4"
-            limit.plot(end.temperature, end.share, "o", color=colour, label=name)
-            limit.plot(end.temperature, end.formula, color=colour, linewidth=0.8)
+            ink = "k" if name == search else "C4"
+            limit.plot(end.temperature, end.share, "o", color=ink, label=name)
+            limit.plot(end.temperature, end.formula, color=ink, linewidth=0.8)
         limit.set(title=f"{search}: the limit", xlabel="softmax_temp", ylim=(0.5, 1.03))
         limit.legend(loc="lower left")
     save(figure, "model", axes[0, 0])

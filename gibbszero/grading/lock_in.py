@@ -56,7 +56,7 @@ def lock_ins(
         agent = trained_agent(run.config, run.params(generation), simulations=0)
         priors = _priors(agent, table, list({suspect.record for suspect in suspects}))
         suspects = [
-            s if s.action is not None else s._replace(action=priors[s.record].argmax()) for s in suspects
+            s if s.action is not None else s._replace(action=int(priors[s.record].argmax())) for s in suspects
         ]
         suspects = [s for s in suspects if priors[s.record][s.action] > prior]
         for suspect in suspects:
