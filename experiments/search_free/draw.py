@@ -59,12 +59,14 @@ def random_play() -> None:
         env = envs.Hex(round(ratings.action.nunique() ** 0.5))
         winning = np.asarray(entry(env).opening_values(env)) > 0
         gz.draw_board(axis, env, ratings.groupby("action").rating.mean().to_numpy(), winning, stretch=True)
-        for _, run in ratings.groupby("seed"):
+        for text in axis.texts:
+            text.set_fontsize(9)
+        for seed, run in ratings.groupby("seed"):
             rating = run.rating.to_numpy()
             ordered = (rating[winning, None] > rating[~winning]).mean()
-            rows.append((arm, ordered, abs(rating - run.playouts).mean()))
+            rows.append((arm, seed, ordered, abs(rating - run.playouts).mean()))
     figure.savefig(HERE / "random-play.png", dpi=90)
-    for _, part in pd.DataFrame(rows, columns=["arm", "pairs_ordered", "error"]).groupby("arm"):
+    for _, part in pd.DataFrame(rows, columns=["arm", "seed", "pairs_ordered", "error"]).groupby("arm"):
         print(gz.arms_table(part, ["pairs_ordered", "error"]))
 
 

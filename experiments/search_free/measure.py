@@ -142,8 +142,10 @@ def finishing(agent: Agent, purpose: str = "reporting") -> dict[str, float]:
 def quick_wins(runs: Runs) -> dict[str, list[dict[str, Any]]]:
     rows = []
     for (arm, seed), run in runs.items():
-        unused: dict[str, Any] = {"moves-left, unused": {"certainty": 1}} if arm == "moves-left" else {}
-        for name, options in ({arm: {}} | unused).items():
+        loaded: dict[str, dict[str, Any]] = {arm: {}}
+        if run.config.network.moves_left:
+            loaded[f"{arm}, unused"] = {"certainty": 1}
+        for name, options in loaded.items():
             agent, plain = gz.load_agent(run.path, **options), str(runs["plain", seed].path)
             strength = {} if arm == "plain" else outcome(agent, plain, openings="all", opening_moves=2)
             rows.append(label(name, seed, run) | grades(run, **options) | finishing(agent) | strength)

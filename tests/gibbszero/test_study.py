@@ -1,6 +1,9 @@
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
+import tiny
 
 import gibbszero as gz
 from gibbszero.config import flatten
@@ -123,3 +126,14 @@ def test_workers_split_the_cores(monkeypatch):
         for workers, cells in [(None, 9), (None, 2), (5, 9)]
     }
     assert list(shares.values()) == [[[2], [3], [6], [7]], [[2, 6], [3, 7]], [[2], [3], [6], [7], [2]]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("topic", ["temperature", "search_free"])
+def test_the_figures_redraw_from_the_results_alone(topic, tmp_path):
+    folder = shutil.copytree(EXPERIMENTS / topic, tmp_path / topic, ignore=shutil.ignore_patterns("*.png"))
+    status, _, errors = tiny.finish(tiny.launch([sys.executable, folder / "draw.py"]))
+    assert status == 0, errors
+    assert {path.name for path in folder.glob("*.png")} == {
+        path.name for path in (EXPERIMENTS / topic).glob("*.png")
+    }
