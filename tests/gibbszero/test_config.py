@@ -28,6 +28,9 @@ def test_the_presets_games():
         "go7": envs.Go(7, 9.5),
         "go7-sai": envs.Go(7, 9.5),
         "go9": envs.Go(9, 7.5),
+        "hex5-value": envs.Hex(5, swap=False),
+        "hex7-value": envs.Hex(7, swap=True),
+        "hex11-value": envs.Hex(11, swap=True),
     }
 
 

@@ -34,7 +34,7 @@ def test_several_runs_share_a_scale_on_which_learning_shows(copy, tmp_path):
     better = gz.train(
         tiny.CONFIG.replace({"generations": 24, "training.learning_rate": 0.03}), tmp_path / "better"
     )
-    table = gz.rate(copy, better, games=40, every=8)
+    table = gz.rate(copy, better, games=140, every=8)
     assert table.generation.tolist() == [0, 4, 0, 8, 16, 24]
     assert abs(table.elo[2]) < 60 and table.low[5] > 30  # The two untrained networks are the same one.
 
