@@ -15,6 +15,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.experimental.compilation_cache import compilation_cache
 
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
 
@@ -49,6 +50,13 @@ def _warn_if_unreachable(host: str) -> None:
         address = socket.gethostbyname(host)
         if address.startswith("127.") and host.lower() not in (address, "localhost"):
             _log.warning("%s is %s here, which other hosts cannot reach: give its IP address", host, address)
+
+
+def compile_alike(platform: str) -> None:
+    """In JAX 0.12, CPU processes deadlock if one loads a program from the cache and another compiles it."""
+    if jax.process_count() > 1 and platform == "cpu":
+        jax.config.update("jax_enable_compilation_cache", False)
+        compilation_cache.reset_cache()
 
 
 def is_leader() -> bool:

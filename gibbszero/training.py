@@ -58,6 +58,7 @@ def train(
     if not isinstance(config, Config):
         raise UsageError(f"train needs a Config, such as gz.preset gives, not {config!r}")
     chosen, writer = find_devices(platform, devices), RunWriter(Run(path), keep_states)
+    hosts.compile_alike(chosen[0].platform)
     with hosts.together():
         config = check_folder(path, config.checked())
         if config.generations is None and config.seconds is None:
