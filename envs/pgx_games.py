@@ -67,13 +67,18 @@ class Pgx(Env):
         return self.game not in _DICE
 
     @property
+    def rules(self) -> Any:
+        """pgx's own environment."""
+        return _rules(self.game)
+
+    @property
     def num_actions(self) -> int:
-        return _count_actions(self.game)
+        return _count_actions(self)
 
     def init(self, key: Array) -> PgxState:
         # Without dice, pgx uses its key only to number the players.
         start_key, dice_key = jax.random.split(jax.random.key(0) if self.perfect_information else key)
-        inner = jax.tree.map(jnp.asarray, _rules(self.game).init(start_key))
+        inner = jax.tree.map(jnp.asarray, self.rules.init(start_key))
         dice = None if self.perfect_information else jax.random.key_data(dice_key)
         return PgxState(inner, inner.current_player, jnp.int32(0), jnp.float32(0), jnp.bool(False), dice)
 
@@ -85,7 +90,7 @@ class Pgx(Env):
             if state.key is None
             else jax.random.fold_in(jax.random.wrap_key_data(state.key), state.steps)
         )
-        inner = _rules(self.game).step(state.inner, action, key)
+        inner = self.rules.step(state.inner, action, key)
         after = state._replace(
             inner=jax.tree.map(lambda new, old: new.astype(old.dtype), inner, state.inner),
             steps=state.steps + 1,
@@ -132,9 +137,9 @@ class Pgx(Env):
 
 
 @functools.cache
-def _count_actions(game: str) -> int:
+def _count_actions(env: Pgx) -> int:
     """pgx's own property starts a game each time that it is read."""
-    return jax.eval_shape(lambda: _rules(game).init(jax.random.key(0))).legal_action_mask.shape[0]
+    return jax.eval_shape(lambda: env.rules.init(jax.random.key(0))).legal_action_mask.shape[0]
 
 
 @functools.cache
