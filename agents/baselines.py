@@ -13,9 +13,10 @@ from agents.agent import Agent, unsearched
 from agents.games import random_action
 from agents.search import Analysis, grow, ismcts, puct, uct
 from agents.search.decision import analyse_forests, analyse_tree, unknowing
-from agents.search.information_sets import MODES, Forest
+from agents.search.information_sets import Forest
 from agents.search.loop import fold_in, mask
 from agents.settings import setting, settings
+from agents.settings.search import TRANSPOSITIONS
 from agents.solvers import Solver
 from envs import State
 
@@ -60,7 +61,7 @@ class RolloutAgent(Agent, kw_only=True):
 class IsmctsSettings:
     iterations: int = setting(256, "a move, each with a fresh deal and one playout", low=1, high=100_000)
     exploration: float = setting(0.7, "c in Q + c sqrt(ln N / n)", high=1000)
-    transpositions: str = setting("turn", "where equal views share a node", choices=MODES)
+    transpositions: str = setting("turn", "where equal views share a node", choices=TRANSPOSITIONS)
     nodes: int | None = setting(None, "the room in the tables [enough]", kind=int, low=1)
 
     @property

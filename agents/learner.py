@@ -12,22 +12,15 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from agents import optimiser
 from agents.agent import Agent
 from agents.network import Params
-from agents.optimiser import TrainingSettings
 from agents.search import SearchSettings
-from agents.search_free.settings import SearchFreeSettings
-from agents.settings import setting, settings
+from agents.settings.learning import SearchFreeSettings, SelfPlaySettings, TrainingSettings
 from envs import Env
 
 BATCH_AXIS = "batch"
 """The name of the mesh's one axis."""
 
-
-@settings
-class SelfPlaySettings:
-    games: int = setting(256, "games played side by side, over all devices", low=1, high=2**24)
-    moves: int = setting(16, "moves in each of them a generation", low=1, high=1e6)
-    random_opening: int = setting(0, "each game starts with 0 to this many random moves", high=1000)
-    saved_games: int = setting(8, "finished games kept from each generation", high=1e6)
+jax.tree_util.register_dataclass(SelfPlaySettings)
+jax.tree_util.register_dataclass(SearchFreeSettings)
 
 
 class LearnerState(NamedTuple):

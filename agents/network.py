@@ -8,24 +8,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from agents.settings import SettingError, setting, settings
+from agents.settings import SettingError
+from agents.settings.learning import NetworkSettings
 from envs import Env
 
 Params = Any
 """A network's Flax variables, as a plain nested dict."""
-
-
-@settings
-class NetworkSettings:
-    name: str = setting(
-        "resnet", "resnet, ratings (for the search-free learner), or your own Flax module as module:Class"
-    )
-    blocks: int = setting(3, "residual blocks: of two convolutions in resnet, and one in ratings", high=200)
-    channels: int = setting(32, "channels in the trunk", low=1, high=4096)
-    dtype: str = setting(
-        "float32", "of the computation; parameters stay float32", choices=("float32", "bfloat16")
-    )
-    moves_left: bool = setting(False, "ratings: also predict the moves left, to finish won games quickly")
 
 
 def global_pool(x: Array) -> Array:

@@ -8,28 +8,9 @@ import optax
 from jax import Array
 
 from agents.network import Params
-from agents.settings import setting, settings
+from agents.settings.learning import TrainingSettings
 
-
-@settings
-class TrainingSettings:
-    updates: int = setting(64, "updates a generation", low=1, high=1e6)
-    updates_per_call: int = setting(1, "updates in one compiled call; keep 1 on a CPU", low=1, high=1e6)
-    batch_size: int = setting(256, "positions an update", low=1, high=2**24)
-    window: int = setting(8, "generations of self-play kept for replay", low=1, high=1e5)
-    symmetries: bool = setting(True, "show each position under a random symmetry")
-    optimiser: str = setting("muon", "muon (with AdamW for the heads), or adamw", choices=("muon", "adamw"))
-    learning_rate: float = setting(0.003, "the peak rate", high=1e6)
-    warmup_updates: int = setting(20, "updates in which the rate rises to its peak", traced=True)
-    decay_updates: int = setting(10_000, "updates in which it then falls, by a cosine", low=1, traced=True)
-    final_rate_share: float = setting(0.1, "the share of the peak rate that stays", high=1)
-    weight_decay: float = setting(0.01, "decoupled weight decay", high=10)
-    averaging: float = setting(
-        0.0, "decay of the running average of weights that plays; 0: none", high=0.99999
-    )
-    value_weight: float = setting(1.0, "the value loss's weight beside the policy's", high=1000)
-    ownership_weight: float = setting(0.0, "Go: that of predicting who ends up with each point", high=1000)
-    td_lambda: float = setting(1.0, "1: the value target is the result; less mixes in search values", high=1)
+jax.tree_util.register_dataclass(TrainingSettings)
 
 
 class Training(NamedTuple):

@@ -14,15 +14,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs import svg
+from envs.errors import GameError
 from envs.overlays import Note, Notes, notes_of
 from envs.svg import Drawing
 
 State = Any
 """A pytree of fixed-shape arrays. Each game has its own."""
-
-
-class GameError(ValueError):
-    """A game, option, move or position that does not exist."""
 
 
 class Symmetry(NamedTuple):

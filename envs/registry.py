@@ -1,4 +1,4 @@
-"""Games by name, and the `name:option=value,...` text that stands for one."""
+"""Games by name."""
 
 import dataclasses
 import importlib
@@ -12,6 +12,7 @@ from envs.hex import Hex
 from envs.othello import Othello
 from envs.pgx_games import Pgx
 from envs.renju import Renju
+from envs.specs import split_spec
 
 GAMES: dict[str, type[Env]] = {
     "go": Go,
@@ -38,7 +39,7 @@ def game_class(name: str) -> type[Env]:
     if name.lower() in GAMES:
         return GAMES[name.lower()]
     if ":" not in name:
-        raise GameError(f"unknown game {name!r}: choose {', '.join(GAMES)}, or your own as module:Class")
+        raise GameError(f"unknown game {name[:80]!r}: choose {', '.join(GAMES)}, or your own as module:Class")
     try:
         found = import_class(name)
     except ImportError as error:
@@ -89,31 +90,3 @@ def from_spec(spec: str) -> Env:
     """The game that a text such as `hex:size=5,swap=false` stands for."""
     name, options = split_spec(spec)
     return make(name, **options)
-
-
-def split_spec(spec: str) -> tuple[str, dict[str, Any]]:
-    """`name:option=value,...` as the name and its options. The name may hold colons itself."""
-    name, colon, tail = spec.strip().rpartition(":")
-    if not colon or "=" not in tail or "/" in tail:
-        return spec.strip(), {}
-    options = {}
-    for item in filter(str.strip, tail.split(",")):
-        key, equals, value = item.partition("=")
-        key = key.strip().lower().replace("-", "_")
-        if not equals or not key or key in options:
-            raise GameError(f"cannot read {item.strip()!r} in {spec!r}: give each option once, as name=value")
-        options[key] = parse_value(value)
-    return name.strip(), options
-
-
-def parse_value(text: str) -> bool | int | float | str:
-    """A typed value as a truth value or a number where it reads as one."""
-    text = text.strip()
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    for number in (int, float):
-        try:
-            return number(text)
-        except ValueError:
-            continue
-    return text

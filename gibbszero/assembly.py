@@ -16,12 +16,12 @@ from agents.search_free.learner import SearchFree
 from agents.search_free.network import RatingNet
 from agents.settings import SettingError
 from envs.registry import import_class
+from gibbszero.choices import PLATFORMS
 from gibbszero.config import Config, plain_name
 from gibbszero.errors import UsageError
 
 NETWORKS: dict[str, type] = {"resnet": ResNet, "ratings": RatingNet}
 LEARNERS: dict[str, type] = {"alphazero": AlphaZero, "search_free": SearchFree}
-PLATFORMS = ("cpu", "gpu", "tpu")
 _MOST_CPU_DEVICES = 256
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from agents.solvers import Solver, Unsolved
 from envs import BoardEnv, Env, GameError, Go, Hex, Othello, Renju, spec_of
-from envs.registry import import_class, parse_value
+from envs.registry import import_class
 from envs.renju import RULES
+from envs.specs import parse_value
 
 # Winning first moves without swap, by row from the top (Hayward, Henderson and others).
 _HEX_OPENINGS = {

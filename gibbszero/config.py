@@ -1,28 +1,33 @@
-"""A run's complete settings, addressed by dotted names such as `search.softmax_temp`."""
+"""A run's complete settings, addressed by dotted names such as `search.softmax_temp`.
+
+JAX is imported only when a game is made, so that any other mistake is refused at once.
+"""
+
+from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 from typing import Any
 
 import envs
-from agents.learner import SelfPlaySettings
-from agents.network import NetworkSettings
-from agents.optimiser import TrainingSettings
-from agents.search import SearchSettings
-from agents.search_free.settings import SearchFreeSettings
-from agents.settings import changed, setting, settings
-from envs.registry import name_of, split_spec
+from agents.settings import changed, setting
+from agents.settings.learning import NetworkSettings, SearchFreeSettings, SelfPlaySettings, TrainingSettings
+from agents.settings.search import SearchSettings
+from envs.specs import split_spec
 from gibbszero.errors import MISTAKES, UsageError, suggestion
 
 STOPPING_RULE = ("generations", "seconds")
+DEEPEST = 8
+"""How far tables may nest."""
 
 
-@settings
+@dataclasses.dataclass(frozen=True)
 class CheckpointSettings:
     keep_every: int = setting(0, "keep the full state of every Nth generation, besides the newest two")
 
 
-@settings
+@dataclasses.dataclass(frozen=True)
 class GradingSettings:
     suite: str = setting(
         "tuning", "graded each generation: tuning (ours, if the game has one), none, or a file"
@@ -51,7 +56,7 @@ class Config:
     grading: GradingSettings = dataclasses.field(default_factory=GradingSettings)
     checkpoints: CheckpointSettings = dataclasses.field(default_factory=CheckpointSettings)
 
-    def replace(self, changes: Mapping[str, Any]) -> "Config":
+    def replace(self, changes: Mapping[str, Any]) -> Config:
         """A copy with these settings, given by dotted name or in nested tables.
 
         Giving `generations` or `seconds` replaces the whole stopping rule.
@@ -62,8 +67,8 @@ class Config:
         known = dict(setting_fields())
         groups: dict[str, dict[str, Any]] = {}
         for name, value in values.items():
-            if name not in known and "game" not in (name, name.rpartition(".")[0]):
-                raise UsageError(f"unknown setting {name}{suggestion(name, known)}")
+            if name not in known and not is_of_game(name):
+                raise UsageError(f"unknown setting {name[:100]}{suggestion(name[:100], known)}")
             section, _, leaf = ("game.name" if name == "game" else name).rpartition(".")
             groups.setdefault(section, {})[leaf] = value
         try:
@@ -80,11 +85,9 @@ class Config:
         """Every setting by its dotted name."""
         return flatten(dataclasses.asdict(self) | {"game": game_table(self.game)})
 
-    def checked(self) -> "Config":
+    def checked(self) -> Config:
         """This config, if each value is in range and they agree with one another."""
-        config = self.replace(
-            {name: value for name, value in self.flat().items() if not name.startswith("game.")}
-        )
+        config = self.replace({name: attrgetter(name)(self) for name, _ in setting_fields()})
         try:
             config.search.check()
         except MISTAKES as error:
@@ -99,14 +102,17 @@ class Config:
         return config
 
 
-def setting_fields(record: Any = None, prefix: str = "") -> Iterator[tuple[str, dataclasses.Field]]:
+def setting_fields(record: Any = Config, prefix: str = "") -> Iterator[tuple[str, dataclasses.Field]]:
     """Every setting but the game's, by dotted name."""
-    record = record or Config()
     for field in dataclasses.fields(record):
         if "rule" in field.metadata:
             yield prefix + field.name, field
         elif field.name != "game":
-            yield from setting_fields(getattr(record, field.name), f"{field.name}.")
+            yield from setting_fields(field.default_factory, f"{field.name}.")
+
+
+def is_of_game(name: str) -> bool:
+    return "game" in (name, name.rpartition(".")[0])
 
 
 def plain_name(key: object) -> str:
@@ -115,6 +121,8 @@ def plain_name(key: object) -> str:
 
 def flatten(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested tables by dotted name, in lower case and with underscores for dashes."""
+    if prefix.count(".") > DEEPEST:
+        raise UsageError(f"{prefix[:80]} is nested too deeply: the limit is {DEEPEST} tables")
     flat: dict[str, Any] = {}
     for key, value in tables.items():
         name = prefix + plain_name(key)
@@ -126,7 +134,7 @@ def flatten(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def game_table(game: envs.Env) -> dict[str, Any]:
-    return {"name": name_of(game), **dataclasses.asdict(game)}
+    return {"name": envs.registry.name_of(game), **dataclasses.asdict(game)}
 
 
 def _changed_game(game: envs.Env, changes: dict[str, Any]) -> envs.Env:
@@ -137,7 +145,7 @@ def _changed_game(game: envs.Env, changes: dict[str, Any]) -> envs.Env:
     if isinstance(base, str):
         name, options = split_spec(base)
     elif base is None or isinstance(base, envs.Env):
-        name, options = name_of(base or game), _chosen_options(base or game)
+        name, options = envs.registry.name_of(base or game), _chosen_options(base or game)
     else:
         raise UsageError(f"game must be a name such as hex or go:size=7, not {base!r}")
     options = {

@@ -1,14 +1,15 @@
 """Configs as TOML: the presets, a user's files and the one in a run folder."""
 
+import contextlib
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import tomli_w
 
-from gibbszero.config import Config, flatten
+from gibbszero.config import Config, flatten, is_of_game
 from gibbszero.errors import UsageError
 from gibbszero.runs.files import read_text
 
@@ -23,37 +24,72 @@ def preset_names() -> list[str]:
 
 def preset(name: str, changes: Mapping[str, Any] | None = None) -> Config:
     """A preset, with some settings changed: `preset("hex5", {"search.softmax_temp": 1.25})`."""
-    if str(name).strip().lower() not in preset_names():
-        raise UsageError(f"unknown preset {name!r}: choose {', '.join(preset_names())}, or give a TOML file")
-    return load_config(_PRESETS / f"{name.strip().lower()}.toml", changes)
+    return load_config(_preset_file(name), changes)
 
 
-def load_config(path: str | os.PathLike[str], changes: Mapping[str, Any] | None = None) -> Config:
-    """A TOML file's config. Settings that it leaves out come from its `preset`, or else the defaults."""
-    tables = read_toml(path)
-    try:
-        config = from_tables(tables)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
-    return config.replace(changes or {})
+def load_config(
+    path: str | os.PathLike[str], changes: Mapping[str, Any] | None = None, check: bool = False
+) -> Config:
+    """A TOML file's config. Settings that it leaves out come from its `preset`, or else the defaults.
+
+    With `check`, settings that do not go together are refused too.
+    """
+    tables, source = read_toml(path), f"{path}: "
+    with _blaming(source):
+        layers = [(source, values) for values in _layers(tables)]
+    return _stacked([*layers, ("", flatten(changes or {}))], check)
 
 
 def from_tables(tables: Mapping[str, Any]) -> Config:
+    return _stacked([("", values) for values in _layers(tables)])
+
+
+def preset_or_file(source: str, changes: Mapping[str, Any] | None = None) -> Config:
+    """The config that a command names, checked."""
+    if source.lower() not in preset_names() and os.path.isdir(source):
+        raise UsageError(f"{source} is a folder: to resume a run, give {Path(source) / 'config.toml'}")
+    is_file = source.lower() not in preset_names() and (Path(source).suffix or os.path.exists(source))
+    return load_config(source if is_file else _preset_file(source), changes, check=True)
+
+
+def _preset_file(name: object) -> Path:
+    if (plain := str(name).strip().lower()) not in preset_names():
+        raise UsageError(f"unknown preset {name!r}: choose {', '.join(preset_names())}, or give a TOML file")
+    return _PRESETS / f"{plain}.toml"
+
+
+def _layers(tables: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The settings of a file's preset, if it has one, and then its own."""
     values = flatten(tables)
     version = values.pop("format_version", FORMAT_VERSION)
     if version != FORMAT_VERSION:
         raise UsageError(f"format_version is {version!r}, and this GibbsZero reads {FORMAT_VERSION}")
-    base = preset(values.pop("preset")) if "preset" in values else None
-    if base is None and not values.keys() & {"game", "game.name"}:
+    if "preset" in values:
+        return [*_layers(read_toml(_preset_file(values.pop("preset")))), values]
+    if not values.keys() & {"game", "game.name"}:
         raise UsageError('it names no game: add preset = "hex5", or a [game] table with a name')
-    return (base or Config()).replace(values)
+    return [values]
 
 
-def preset_or_file(source: str, changes: Mapping[str, Any] | None = None) -> Config:
-    if source.lower() not in preset_names() and os.path.isdir(source):
-        raise UsageError(f"{source} is a folder: to resume a run, give {Path(source) / 'config.toml'}")
-    is_file = source.lower() not in preset_names() and (Path(source).suffix or os.path.exists(source))
-    return load_config(source, changes) if is_file else preset(source, changes)
+def _stacked(layers: list[tuple[str, dict[str, Any]]], check: bool = False) -> Config:
+    """Applies each source's settings in turn. The game comes last, since making it imports JAX."""
+    config = Config(game=cast(Any, None))
+    for of_game in (False, True):
+        for source, values in layers:
+            with _blaming(source):
+                config = config.replace(
+                    {name: values[name] for name in values if is_of_game(name) == of_game}
+                )
+        config = config.checked() if check else config
+    return config
+
+
+@contextlib.contextmanager
+def _blaming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{source}{error}") from None
 
 
 def to_toml(config: Config) -> str:
@@ -70,5 +106,5 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     text = read_text(Path(path).expanduser(), _LARGEST_FILE)
     try:
         return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: it is not valid TOML: {error}") from None

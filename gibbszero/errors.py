@@ -3,9 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
-from agents.settings import SettingError
-from agents.solvers import Unsolved
-from envs import GameError
+from agents.errors import SettingError, Unsolved
+from envs.errors import GameError
 
 
 class UsageError(ValueError):

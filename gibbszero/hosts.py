@@ -15,8 +15,8 @@ from typing import Any
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
-from jax.experimental.compilation_cache import compilation_cache
 
+from gibbszero import compiling
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
 
 _log = logging.getLogger("gibbszero")
@@ -55,8 +55,7 @@ def _warn_if_unreachable(host: str) -> None:
 def compile_alike(platform: str) -> None:
     """In JAX 0.12, CPU processes deadlock if one loads a program from the cache and another compiles it."""
     if jax.process_count() > 1 and platform == "cpu":
-        jax.config.update("jax_enable_compilation_cache", False)
-        compilation_cache.reset_cache()
+        compiling.disable()
 
 
 def is_leader() -> bool:

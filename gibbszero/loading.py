@@ -26,19 +26,19 @@ from agents.othello.settings import HybridSettings
 from agents.search import SearchSettings
 from agents.settings import changed, setting
 from envs import Env, Othello, from_spec, spec_of
-from envs.registry import split_spec
+from envs.specs import split_spec
 from gibbszero import model_files
+from gibbszero.arena.settings import TIMEOUT
 from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.catalogue import solver_for
+from gibbszero.choices import BASELINES, BUILT_IN
 from gibbszero.config import Config
 from gibbszero.errors import MISTAKES, UsageError, suggestion
-from gibbszero.players.gtp import TIMEOUT, GtpPlayer
+from gibbszero.players.gtp import GtpPlayer
 from gibbszero.players.hybrid import HybridPlayer
 from gibbszero.players.player import AgentPlayer, Follower, Player, seeded_key
 from gibbszero.runs.run import MODEL_PARAMS, load_run, split_generation
 
-BASELINES = ("random", "rollout", "ismcts", "perfect", "minimax")
-BUILT_IN = (*BASELINES, "hybrid")
 _OTHELLO_ONLY = ("minimax", "hybrid")
 _GTP = "gtp:"
 

@@ -9,6 +9,7 @@ import numpy as np
 from envs import BoardEnv, Env, spec_of
 from gibbszero.arena.rating import RATINGS, rate
 from gibbszero.catalogue import entry
+from gibbszero.choices import AXES
 from gibbszero.drawing import draw_board
 from gibbszero.errors import UsageError
 from gibbszero.grading.grades import perfect_moves
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-AXES = {"generations": "generation", "evaluations": "evaluations", "time": "seconds"}
 FORMATS = (".png", ".svg", ".pdf")
 _BOARDS = 6
 # Each panel's title, and the label of each metric in it. A panel with none of its metrics is left out.

@@ -23,6 +23,7 @@ from gibbszero.grading.examiner import Examiner
 from gibbszero.metrics import Row
 from gibbszero.runs import boards, provenance
 from gibbszero.runs.forking import read_fork
+from gibbszero.runs.resuming import newest_whole
 from gibbszero.runs.run import CONFIG, Run, split_generation
 from gibbszero.runs.writer import RunWriter, check_folder, claim
 
@@ -81,8 +82,10 @@ def train(
                 stack.enter_context(claim(path))
         with hosts.together():
             check_folder(path, config)  # Another process may have come and gone in the meantime.
-            if row := writer.newest():
-                state = hosts.place(writer.load_state(row["generation"], like), generation.shardings(learner))
+            row = None
+            if whole := newest_whole(writer.run, like):
+                row, state = whole.row, hosts.place(whole.state, generation.shardings(learner))
+                del whole  # The host's copy of the state.
                 _log.info("Resuming %s after generation %d", path, row["generation"])
             elif config.init_from:
                 fork = fork or read_fork(config, like)

@@ -13,7 +13,7 @@ from agents.search import forcing, gumbel, ismcts, proofs, puct, stock, tactics,
 from agents.search.extras import Extras
 from agents.search.information_sets import Forest
 from agents.search.loop import Evaluate, fold_in, grow, mask, normalised
-from agents.search.settings import SearchSettings
+from agents.settings.search import SearchSettings
 from envs import BoardEnv, Env, State
 
 

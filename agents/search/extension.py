@@ -6,7 +6,7 @@ from mctx import Tree
 
 from agents.search.extras import Extras
 from agents.search.loop import ILLEGAL, Seams
-from agents.search.settings import SearchSettings
+from agents.settings.search import SearchSettings
 
 
 def start(extras: Extras, settings: SearchSettings, stones: Array) -> Extras:

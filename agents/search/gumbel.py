@@ -10,7 +10,7 @@ from jax import Array
 from mctx import Tree
 
 from agents.search.loop import Evaluate, Seams, at_node, read
-from agents.search.settings import SearchSettings
+from agents.settings.search import SearchSettings
 
 _TINY = 1e-37
 

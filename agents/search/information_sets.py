@@ -21,10 +21,10 @@ import numpy as np
 from jax import Array
 
 from agents.settings import SettingError
+from agents.settings.search import TRANSPOSITIONS
 from envs import Env, State
 from envs.hashing import scramble
 
-MODES = ("turn", "none", "global")
 NO_NODE = -1
 _PROBES, _ROOM = 8, 4  # An entry lies within this many places of its home, and a node has this many places.
 
@@ -122,8 +122,8 @@ def nodes_along(
 ) -> list[list[int]]:
     """On the host: for each line of moves from `state`, the node of every position on it, as a search
     would find them. Nodes are numbered in order of first arrival."""
-    if transpositions not in MODES:
-        raise SettingError(f"transpositions must be {' or '.join(MODES)}, not {transpositions!r}")
+    if transpositions not in TRANSPOSITIONS:
+        raise SettingError(f"transpositions must be {' or '.join(TRANSPOSITIONS)}, not {transpositions!r}")
     moves = [line.split() if isinstance(line, str) else list(line) for line in lines]
     forest, found = empty(sum(map(len, moves)) + _PROBES, env.num_actions), []
     for line in moves:

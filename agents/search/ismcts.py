@@ -16,7 +16,7 @@ from agents.search import information_sets as sets
 from agents.search import puct, uct
 from agents.search.information_sets import NO_NODE, Forest
 from agents.search.loop import Evaluate, fold_in, mask
-from agents.search.settings import SearchSettings
+from agents.settings.search import SearchSettings
 from envs import Env, State
 
 DEEPEST = 64

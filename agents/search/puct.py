@@ -10,7 +10,7 @@ from mctx import Tree
 
 from agents.search import temperatures
 from agents.search.loop import ILLEGAL, Evaluate, Seams, at_node, mask
-from agents.search.settings import SearchSettings
+from agents.settings.search import SearchSettings
 
 unit_values = functools.partial(mctx.qtransform_by_min_max, min_value=-1.0, max_value=1.0)
 """Q in [0, 1], and 0 for an unvisited move."""

@@ -6,7 +6,7 @@ from jax import Array
 
 from agents.search import gumbel, puct
 from agents.search.loop import ILLEGAL, Evaluate, transition
-from agents.search.settings import SearchSettings
+from agents.settings.search import SearchSettings
 from envs import Env, State
 
 

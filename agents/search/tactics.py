@@ -6,7 +6,7 @@ from jax import Array
 from agents.search import extension, forcing, losses, proofs
 from agents.search.extras import Extras
 from agents.search.loop import Seams
-from agents.search.settings import SearchSettings
+from agents.settings.search import SearchSettings
 from envs import BoardEnv, Env, State
 
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from agents.search.loop import mask
-from agents.search.settings import SearchSettings
+from agents.settings.search import SearchSettings
 
 
 def softmax_temperature(settings: SearchSettings, moves: Array) -> Array:

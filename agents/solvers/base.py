@@ -8,13 +8,10 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import numpy as np
 
+from agents.errors import Unsolved
 from envs import State
 
 _ANSWERS_KEPT = 100_000
-
-
-class Unsolved(ValueError):
-    """A game or position that is beyond a solver."""
 
 
 class Solution(NamedTuple):

@@ -16,38 +16,20 @@ from jax import Array
 from agents import arena
 from agents.agent import Agent
 from agents.games import Game
-from agents.settings import changed, setting
+from agents.settings import changed
 from envs import Env
 from gibbszero.arena.referee import referee
 from gibbszero.arena.result import MatchResult, Record
 from gibbszero.arena.saving import check_target, save_sgf
+from gibbszero.arena.settings import MOST_GAMES, MatchSettings
 from gibbszero.errors import MISTAKES, UsageError
 from gibbszero.loading import load_sides
 from gibbszero.memory import check_agent_fits, require, tree_bytes
-from gibbszero.players.gtp import TIMEOUT
 from gibbszero.players.player import AgentPlayer, Player
 
 Side = Agent | Player | str | os.PathLike[str]
-MOST_GAMES = 100_000
 _BATCH = 512
 _log = logging.getLogger("gibbszero")
-
-
-@dataclasses.dataclass(frozen=True)
-class MatchSettings:
-    games: int | None = setting(
-        None, "how many [200, or two for each of all openings]", kind=int, low=1, high=MOST_GAMES
-    )
-    openings: str = setting("random", "what keeps games from repeating", choices=("random", "all", "none"))
-    opening_moves: int | None = setting(
-        None, "their length [random: the fewest that give enough; all: 1]", kind=int, low=1, high=1000
-    )
-    temperature: float = setting(0.0, "both agents draw each move from policy^(1/T)", high=100)
-    clock: float | None = setting(
-        None, "seconds for each side in each game; a flag fall loses", kind=float, low=0.001, high=1e6
-    )
-    timeout: float = setting(TIMEOUT, "seconds that an outside engine may take to answer", low=0.01, high=1e6)
-    seed: int = setting(0, "of every random choice", high=2**32 - 1)
 
 
 def match(

@@ -14,10 +14,11 @@ import jax
 import numpy as np
 
 from agents.agent import Agent
-from agents.settings import SettingError, changed, setting
+from agents.settings import SettingError, changed
 from envs import spec_of
 from gibbszero.arena.elo import Evidence, bradley_terry
-from gibbszero.arena.match import MOST_GAMES, match
+from gibbszero.arena.match import match
+from gibbszero.arena.settings import RatingSettings
 from gibbszero.errors import UsageError
 from gibbszero.loading import trained_agent
 from gibbszero.runs import files
@@ -32,16 +33,6 @@ _log = logging.getLogger("gibbszero")
 
 Entrant = tuple[int, int]
 """A run's place in the list, and a generation of it."""
-
-
-@dataclasses.dataclass(frozen=True)
-class RatingSettings:
-    games: int = setting(64, "in each match", low=2, high=MOST_GAMES)
-    simulations: int = setting(0, "a move; 0 is the network alone", high=100_000)
-    every: int | None = setting(
-        None, "rate every Nth generation, and the newest [enough for about 16]", kind=int, low=1
-    )
-    seed: int = setting(0, "of the openings", high=2**32 - 1)
 
 
 def rate(*runs: Run | str | os.PathLike[str], **settings: Any) -> "pd.DataFrame":

@@ -1,4 +1,4 @@
-"""Show the win-rate curve and the worst moves of a recorded game."""
+"""`gibbszero analyze`."""
 
 import argparse
 import json
@@ -8,27 +8,12 @@ from typing import Any
 
 from envs import spec_of
 from gibbszero.analysis import analyze, draw_win_rate, worst_moves
-from gibbszero.cli.arguments import add_json, add_seed, given_game, whole_number
+from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
 from gibbszero.loading import game_of
 from gibbszero.records.files import read_record
 
 _BAR = 40
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("record", metavar="RECORD", help="SGF, an Othello transcript, or a list of moves")
-    parser.add_argument("agent", metavar="AGENT", help="such as go7:simulations=200")
-    parser.add_argument("--game", help="for a list of moves that does not name its game [the agent's]")
-    parser.add_argument(
-        "--number", type=whole_number(1, 10**6), default=1, metavar="N", help="which game of the file [1]"
-    )
-    parser.add_argument(
-        "--worst", type=whole_number(0, 10**4), default=5, metavar="N", help="moves to list [5]"
-    )
-    parser.add_argument("--figure", metavar="FILE", help="also draw the curve, as PNG, SVG or PDF")
-    add_seed(parser)
-    add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import envs
-from envs.registry import parse_value
-from gibbszero.assembly import PLATFORMS
+from envs.specs import parse_value
+from gibbszero.choices import PLATFORMS
 
 SETTING = "setting:"
 _PLACEHOLDERS = {bool: "true|false", int: "N", float: "X", str: "TEXT"}
@@ -39,13 +39,13 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def given_game(arguments: argparse.Namespace) -> envs.Env | None:
+def given_game(arguments: argparse.Namespace) -> "envs.Env | None":
     return None if arguments.game is None else envs.from_spec(arguments.game)
 
 
 def whole_number(low: int, high: int) -> Callable[[str], int]:
     def read(text: str) -> int:
-        if not text.strip().isdecimal() or not low <= int(text) <= high:
+        if not text.strip().isdecimal() or len(text) > 100 or not low <= int(text) <= high:
             raise argparse.ArgumentTypeError(f"must be a whole number from {low} to {high}, not {text!r}")
         return int(text)
 

@@ -1,6 +1,7 @@
 """Parsing a command, running it, and turning its errors into a line and a status."""
 
 import argparse
+import importlib
 import logging
 import os
 import re
@@ -8,26 +9,11 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from gibbszero.cli import (
-    analyze,
-    engine,
-    export,
-    grade,
-    match,
-    play,
-    rate,
-    report,
-    solve,
-    suite,
-    sweep,
-    train,
-)
+from gibbszero.cli.arguments import given_settings
+from gibbszero.cli.commands import COMMANDS, add_game_flags
+from gibbszero.config_files import preset_or_file
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
 
-COMMANDS = {
-    module.__name__.rpartition(".")[2]: module
-    for module in (train, sweep, report, grade, match, rate, solve, suite, export, play, analyze, engine)
-}
 _BAD_PATHS = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 
 
@@ -52,8 +38,7 @@ def dispatch(words: Sequence[str]) -> int:
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # For module:Class.
     try:
-        arguments = _parse([_plain_flag(word) for word in words])
-        COMMANDS[arguments.command].run(arguments)
+        _run(_parse([_plain_flag(word) for word in words]))
     except (*MISTAKES, TrainingError) as error:
         print(f"gibbszero: error: {error}", file=sys.stderr)
         return 1 if isinstance(error, TrainingError) else 2
@@ -68,6 +53,16 @@ def dispatch(words: Sequence[str]) -> int:
     return 0
 
 
+def _run(arguments: argparse.Namespace) -> None:
+    """JAX is imported here, after the flags and the config have been checked."""
+    if arguments.command == "train":
+        arguments.config = preset_or_file(arguments.config, given_settings(arguments))
+    from gibbszero import compiling
+
+    with compiling.cached(compiling.users_folder()):
+        importlib.import_module(f"gibbszero.cli.{arguments.command}").run(arguments)
+
+
 def _plain_flag(word: str) -> str:
     """A flag may be spelled as its setting is, with underscores."""
     return re.sub(r"^--[\w.-]+", lambda flag: flag[0].lower().replace("_", "-"), word)
@@ -76,13 +71,10 @@ def _plain_flag(word: str) -> str:
 def _parse(words: list[str]) -> argparse.Namespace:
     parser = _Parser(prog="gibbszero", description="Self-play research in pure JAX.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, module in COMMANDS.items():
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
-        module.add_arguments(command)
-        if name == "train":
-            train.add_game_flags(command, words)
+    for name, add_flags in COMMANDS.items():
+        summary = add_flags.__doc__
+        add_flags(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
+    add_game_flags(commands.choices["train"], words)
     arguments, unknown = parser.parse_known_args(words)
     if unknown and not any(word.startswith("-") for word in unknown):  # Perhaps on both sides of a flag.
         command = commands.choices[arguments.command]

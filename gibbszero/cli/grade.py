@@ -1,27 +1,15 @@
-"""Grade an agent on solved positions, or a run's own saved games."""
+"""`gibbszero grade`."""
 
 import argparse
 import json
 
-from envs.registry import split_spec
-from gibbszero.cli.arguments import add_game, add_json, add_node_limit, add_seed, given_game
+from envs.specs import split_spec
+from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
 from gibbszero.grading.grades import grade
 from gibbszero.grading.own_games import grade_games
 from gibbszero.loading import load_agent
 from gibbszero.runs.run import split_generation
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("agent", metavar="AGENT", help="such as runs/hex5:simulations=0")
-    add_game(parser)
-    parser.add_argument("--suite", help="reporting, tuning or a file [reporting]")
-    parser.add_argument(
-        "--own-games", action="store_true", help="solve the self-play games that the run saved"
-    )
-    add_node_limit(parser)
-    add_seed(parser)
-    add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -1,15 +1,9 @@
-"""Rate the generations of one run or several by a sparse tournament."""
+"""`gibbszero rate`."""
 
 import argparse
 
-from gibbszero.arena.rating import RatingSettings, rate
-from gibbszero.cli.arguments import add_json, add_settings, given_settings
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("runs", nargs="+", metavar="RUN")
-    add_settings(parser, RatingSettings)
-    add_json(parser)
+from gibbszero.arena.rating import rate
+from gibbszero.cli.arguments import given_settings
 
 
 def run(arguments: argparse.Namespace) -> None:

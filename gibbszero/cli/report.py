@@ -1,29 +1,12 @@
-"""Draw a run's learning curves, exact grades, Elo and opening policy; or compare a sweep's arms."""
+"""`gibbszero report`."""
 
 import argparse
 import math
-from pathlib import Path
 
 from gibbszero.errors import UsageError
-from gibbszero.reports import AXES, report
+from gibbszero.reports import report
 from gibbszero.sweeps.folder import is_sweep
 from gibbszero.sweeps.report import SweepReport, report_sweep
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN_OR_SWEEP")
-    parser.add_argument(
-        "--against", type=str.lower, choices=AXES, default="generations", help="the x axis [generations]"
-    )
-    parser.add_argument(
-        "--out", type=Path, metavar="FILE", help="a .png, .svg or .pdf [report.png in the folder]"
-    )
-    parser.add_argument(
-        "--no-elo", action="store_true", help="a run: leave out the ratings, which take matches to update"
-    )
-    parser.add_argument(
-        "--measures", nargs="+", metavar="METRIC", help="a sweep: what to compare [the study's]"
-    )
 
 
 def run(arguments: argparse.Namespace) -> None:

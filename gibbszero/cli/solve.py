@@ -1,4 +1,4 @@
-"""Draw a position with the exact value of every move."""
+"""`gibbszero solve`."""
 
 import argparse
 import contextlib
@@ -11,17 +11,9 @@ import numpy as np
 import envs
 from agents.solvers import Unsolved
 from gibbszero.catalogue import solver_for
-from gibbszero.cli.arguments import add_game, add_json, add_node_limit
 
 _VERDICTS = {1: "wins", 0: "draws", -1: "loses"}
 _AMPLE_STEPS = 200
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_game(parser, required=True)
-    parser.add_argument("moves", nargs="*", metavar="MOVE", help="from the start of the game")
-    add_node_limit(parser)
-    add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:

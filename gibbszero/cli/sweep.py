@@ -1,34 +1,13 @@
-"""Run every cell of a study, or go on with those that are not finished."""
+"""`gibbszero sweep`."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from gibbszero.cli.arguments import add_hardware, whole_number
 from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.sweeps import cells, folder, running
-from gibbszero.sweeps.study import MOST_CELLS, Study, cell_name, load_study
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("study", metavar="STUDY.toml")
-    parser.add_argument("--out", metavar="DIR", help="the sweep's folder")
-    parser.add_argument("--dry-run", action="store_true", help="check and list the cells, and start none")
-    parser.add_argument(
-        "--workers-per-device",
-        type=whole_number(1, running.MOST_WORKERS),
-        metavar="N",
-        help="processes that share each accelerator, or the CPU [1, or one for each core]",
-    )
-    parser.add_argument("--ray", metavar="ADDRESS", help="run the cells on this Ray cluster")
-    parser.add_argument(
-        "--cell",
-        type=whole_number(0, MOST_CELLS),
-        metavar="K",
-        help="run only this one, from 0, in this process",
-    )
-    add_hardware(parser)
+from gibbszero.sweeps.study import Study, cell_name, load_study
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -78,11 +57,7 @@ def _run_cell(study: Study, out: Path, arguments: argparse.Namespace) -> None:
             raise UsageError(f"{cell.name} forks {source}, which is not finished: run --cell {number} first")
     folder.record(out, study)
     options = {name: getattr(arguments, name) for name in ("platform", "devices", "tensorboard")}
-    with (
-        cells.shared_compilations(out),
-        Progress(cell.config) as progress,
-        stop_at_once(progress, out / cell.name),
-    ):
+    with Progress(cell.config) as progress, stop_at_once(progress, out / cell.name):
         cells.complete(out, cell, progress.show, **options)
     print(f"{out / cell.name} is finished.")
 

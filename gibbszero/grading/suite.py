@@ -127,7 +127,15 @@ def load_suite(path: Path) -> Suite:
                 scores[-1][_actions(game, moves)] = float(score)
             if len(records[-1]) >= game.max_steps or not np.isfinite(scores[-1]).any():
                 raise UsageError("it has no move left to grade")
-    except (*MISTAKES, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (
+        *MISTAKES,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise UsageError(f"{path}, line {number}, is not part of a suite: {cause}") from None
     return Suite(game, records, np.stack(scores), str(path), np.array(themes) if themes else None)

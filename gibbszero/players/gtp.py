@@ -4,12 +4,12 @@ import contextlib
 import time
 
 from envs import BoardEnv, Env, GameError, State
+from gibbszero.arena.settings import TIMEOUT
 from gibbszero.catalogue import entry
 from gibbszero.errors import UsageError
 from gibbszero.players.player import FlagFall, Follower, Forfeit, Resignation
 from gibbszero.players.process import Hung, Process
 
-TIMEOUT = 30.0
 _MOST_HANGS = 3
 
 

@@ -1,16 +1,17 @@
 """A game as its moves in the game's own notation, such as an Othello transcript or a Renju move list."""
 
 import dataclasses
-import json
 import re
 from typing import Any
 
 import envs
 from envs import BoardEnv, Env, GameError
-from envs.registry import GAMES, split_spec
+from envs.registry import GAMES
+from envs.specs import split_spec
 from gibbszero.catalogue import entry, is_transcript, likely_game
 from gibbszero.config import Config
 from gibbszero.records.game import MOST_MOVES, GameRecord
+from gibbszero.runs.files import parse_row
 
 _TEXTS = ("black", "white", "result", "comment")
 _HEADER = re.compile(r"#\s*(game|deal|black|white|result|comment)\s*:(.*)", re.IGNORECASE)
@@ -52,11 +53,8 @@ def read(text: str, env: Env | None) -> GameRecord:
 
 def read_row(line: str, env: Env | None) -> GameRecord:
     """A JSON object with `moves`, as in a run's saved games. It may set the game's `size` and the like."""
-    try:
-        row = json.loads(line)
-    except (ValueError, RecursionError):
-        row = None
-    moves = row.get("moves") if isinstance(row, dict) else None
+    row = parse_row(line) or {}
+    moves = row.get("moves")
     if not isinstance(moves, str | list):
         raise GameError("a line is not a JSON object with moves")
     words = moves.lower().split() if isinstance(moves, str) else moves

@@ -68,9 +68,8 @@ class Checkpoints:
                 saved = checkpointer.metadata(path).item_metadata.tree
                 return checkpointer.restore(path, jax.tree.map(lambda x: np.empty(x.shape, x.dtype), saved))
         except Exception as error:  # Orbax and TensorStore raise all sorts.
-            raise UsageError(
-                f"the checkpoint {self.path / str(generation)} is damaged: {str(error)[:200]}"
-            ) from error
+            cause = " ".join(str(error).split())[:120]
+            raise UsageError(f"the checkpoint {self.path / str(generation)} is damaged ({cause})") from error
 
     def remove(self, generation: int) -> None:
         remove_folder(self.path / str(generation))

@@ -61,18 +61,29 @@ def append_row(path: Path, row: dict[str, Any]) -> None:
 
 def read_rows(path: Path) -> list[dict[str, Any]]:
     """The objects of a JSON Lines file, without a last line that was cut short. No file has none."""
-    lines = read_text(path).split("\n") if path.exists() else []
-    rows = []
-    for number, line in enumerate(lines, 1):
-        try:
-            row = json.loads(line)
-        except ValueError:
-            row = None
-        if isinstance(row, dict):
-            rows.append(row)
-        elif line.strip() and number < len(lines):
+    rows = _lines_as_rows(path)
+    for number in list(rows)[:-1]:
+        if rows[number] is None:
             raise UsageError(f"{path} is damaged: line {number} is not a JSON object")
-    return rows
+    return [row for row in rows.values() if row is not None]
+
+
+def is_cut_short(path: Path) -> bool:
+    return None in _lines_as_rows(path).values()
+
+
+def _lines_as_rows(path: Path) -> dict[int, dict[str, Any] | None]:
+    lines = read_text(path).split("\n") if path.exists() else []
+    return {number: parse_row(line) for number, line in enumerate(lines, 1) if line.strip()}
+
+
+def parse_row(line: str) -> dict[str, Any] | None:
+    """None unless the line is a JSON object."""
+    try:
+        row = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return row if isinstance(row, dict) else None
 
 
 def remove_folder(path: Path) -> None:

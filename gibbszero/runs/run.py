@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import itertools
+import logging
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 CONFIG, METRICS, PROVENANCE = "config.toml", "metrics.jsonl", "provenance.jsonl"
 MODEL_PARAMS = "params.npz"
+_log = logging.getLogger("gibbszero")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +44,14 @@ class Run:
         return self.saved_params.generations()
 
     def params(self, generation: int | None = None) -> Params:
-        """The network's Flax variables, as NumPy arrays. By default the newest."""
+        """The network's Flax variables, as NumPy arrays. By default the newest that are whole."""
+        if generation is None:
+            for later, earlier in itertools.pairwise(reversed(self.generations)):
+                try:
+                    return self.saved_params.load(later)
+                except UsageError as error:
+                    _log.warning("Falling back to generation %d, since %s", earlier, error)
+                    generation = earlier
         return self.saved_params.load(self.resolve(generation))
 
     def games(self, generation: int | None = None) -> list[dict[str, Any]]:

@@ -1,7 +1,6 @@
-"""Writing a run folder: claiming it, saving each generation, and picking up after an interruption.
+"""Writing a run folder: claiming it, and saving each generation.
 
-A generation's full state is written last and is what commits it. Whatever is newer than the newest
-state is discarded on resuming and made again.
+A generation's full state is written last and is what commits it.
 """
 
 import contextlib
@@ -21,8 +20,9 @@ from gibbszero.config import STOPPING_RULE, Config
 from gibbszero.config_files import to_toml
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.runs import files
-from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
+from gibbszero.runs.checkpoints import to_named_arrays
 from gibbszero.runs.forking import pinned_as
+from gibbszero.runs.resuming import rewind
 from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, Run
 
 _LOCK = ".lock"
@@ -77,33 +77,8 @@ class RunWriter:
     run: Run
     keep_states: Collection[int] = ()
 
-    def newest(self) -> dict[str, Any] | None:
-        """The metrics of the newest committed generation; None if there is none."""
-        states, params = self.run.saved_states.generations(), self.run.generations
-        rows = {row.get("generation"): row for row in files.read_rows(self.run.path / METRICS)}
-        reached = max([0, *params, *filter(None, rows)])
-        if not states and not reached:
-            return None
-        if not states or reached > states[-1] + 2:
-            raise UsageError(
-                f"{self.run.path} cannot resume: the full state of generation {reached} is missing from "
-                f"{self.run.saved_states.path}. Fork its parameters into another folder with --init-from"
-            )
-        if states[-1] not in rows:
-            raise UsageError(f"{self.run.path / METRICS} is damaged: it lacks generation {states[-1]}")
-        return rows[states[-1]]
-
-    def load_state(self, generation: int, like: LearnerState) -> LearnerState:
-        advice = "Move it out of the run to go on from the one before"
-        try:
-            return from_named_arrays(self.run.saved_states.load(generation), like)
-        except UsageError as error:
-            raise UsageError(f"{error}. {advice}") from error
-        except KeyError as error:
-            raise UsageError(f"the checkpoint does not fit {self.run.path / CONFIG}, in {error}") from None
-
     def begin(self, config: Config, newest: int, provenance: dict[str, Any]) -> None:
-        """Records this call, and discards whatever is newer than generation `newest`."""
+        """Records this call, and clears away whatever is newer than generation `newest`."""
         path = self.run.path
         hosts.require_same(str(newest), f"the processes do not see the same {path}: it must be shared")
         with hosts.together(), self._saving("the config"):
@@ -111,10 +86,7 @@ class RunWriter:
                 files.write_text(path / CONFIG, to_toml(config))
                 (path / PROVENANCE).touch()
                 files.write_rows(path / PROVENANCE, [*files.read_rows(path / PROVENANCE), provenance])
-                rows = files.read_rows(path / METRICS)
-                files.write_rows(path / METRICS, [row for row in rows if row.get("generation", 0) <= newest])
-                self.run.saved_params.tidy(newest)
-                self.run.saved_states.tidy(newest)
+                rewind(self.run, newest)
                 self._prune(config)
         with hosts.together():
             deadline = time.monotonic() + _NETWORK_LAG_SECONDS

@@ -5,14 +5,11 @@ import functools
 import os
 import platform
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import jax
-from jax.experimental.compilation_cache import compilation_cache
-
-from gibbszero import memory
+from gibbszero import compiling, memory
 from gibbszero.assembly import build_learner, find_devices, state_shapes
 from gibbszero.config import Config
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
@@ -26,7 +23,6 @@ from gibbszero.sweeps.study import LOGS, Cell, Study
 from gibbszero.training import train
 
 _COMPILED = ".compiled"
-_CACHE_OPTIONS = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs")
 _LINGERING_SECONDS = 10
 
 
@@ -56,26 +52,6 @@ def check(out: Path, study: Study, platform: str | None, sharers: int | None) ->
         except MISTAKES as error:
             raise UsageError(f"arm {cell.arm}: {error}") from None
     return devices[0].platform, len(devices)
-
-
-@contextlib.contextmanager
-def shared_compilations(out: Path) -> Iterator[None]:
-    """Lets a machine's processes load what one of them has compiled, unless the user has a cache already."""
-    before = {name: jax.config.values[name] for name in _CACHE_OPTIONS}
-    if before[_CACHE_OPTIONS[0]]:
-        yield
-        return
-    _set_cache(dict(zip(_CACHE_OPTIONS, (str(out / _COMPILED / platform.node()), 0), strict=True)))
-    try:
-        yield
-    finally:
-        _set_cache(before)
-
-
-def _set_cache(options: dict[str, Any]) -> None:
-    for name, value in options.items():
-        jax.config.update(name, value)
-    compilation_cache.reset_cache()
 
 
 def complete(
@@ -109,7 +85,7 @@ def attempt(out: Path, cell: Cell, options: dict[str, Any]) -> str | None:
         return f"{platform.node()} cannot see {out}: the folder must be shared, under the same path"
     log = out / LOGS / f"{cell.name.replace('/', '-')}.log"
     try:
-        with shared_compilations(out):
+        with compiling.cached(out / _COMPILED):
             complete(out, cell, devices=1, **options)
     except Exception as error:  # A user's own game or learner may raise anything.
         with contextlib.suppress(OSError):

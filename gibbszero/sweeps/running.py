@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gibbszero.choices import MOST_WORKERS
 from gibbszero.errors import UsageError
 from gibbszero.runs import boards
 from gibbszero.sweeps import cells, folder
@@ -15,7 +16,6 @@ from gibbszero.sweeps.local import LocalPool, places
 from gibbszero.sweeps.study import Cell, Study, cell_name, load_study
 from gibbszero.sweeps.worker import Place, Worker, WorkerDied
 
-MOST_WORKERS = 1024
 _POLL_SECONDS = 1
 
 

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gibbszero.choices import MOST_CELLS
 from gibbszero.config import STOPPING_RULE, Config, flatten, plain_name
 from gibbszero.config_files import from_tables, read_toml
 from gibbszero.errors import UsageError, suggestion
 from gibbszero.runs.run import split_generation
 
-MOST_CELLS = 10_000
 LOGS = "logs"
 _OWN_KEYS = ("arms", "grid", "seeds", "measures", "last")
 _ARM_NAME = re.compile(r"[A-Za-z0-9][\w.=,+-]{0,199}", re.ASCII)

@@ -1,5 +1,6 @@
-"""Frozen records of settings that are also pytrees.
+"""Frozen records of settings. Nothing in this package imports JAX, so a config is checked at once.
 
+The code that takes a record under `jit` registers it as a pytree.
 A float is a leaf, so `jit` traces it and runs that differ only in such numbers share a compilation.
 Anything else fixes a shape or a code path and is static, unless it is marked as traced.
 """
@@ -10,13 +11,9 @@ import numbers
 import os
 from typing import Any, TypeVar, dataclass_transform
 
-import jax
+from agents.errors import SettingError
 
 T = TypeVar("T")
-
-
-class SettingError(ValueError):
-    """A setting that does not exist, or a value that it cannot take."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,6 +37,9 @@ def setting(default: T, help: str, *, traced: bool = False, kind: type | None = 
 
 @dataclass_transform(frozen_default=True)
 def settings(cls: type[T]) -> type[T]:
+    """Makes a record and registers it in one step."""
+    import jax
+
     return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
 
 

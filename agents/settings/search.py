@@ -2,11 +2,12 @@
 
 import dataclasses
 
-from agents.search.information_sets import MODES
-from agents.settings import SettingError, setting, settings
+from agents.settings import SettingError, setting
+
+TRANSPOSITIONS = ("turn", "none", "global")
 
 
-@settings
+@dataclasses.dataclass(frozen=True)
 class SearchSettings:
     kind: str = setting(
         "gumbel", "the search; ismcts is PUCT over information sets", choices=("gumbel", "puct", "ismcts")
@@ -47,7 +48,7 @@ class SearchSettings:
     extension_lead: float = setting(15 / 400, "in doubt: its lead / simulations is at most this", high=1)
     proofs: bool = setting(False, "back proven wins and losses up through the tree")
 
-    transpositions: str = setting("turn", "ismcts: where equal views share a node", choices=MODES)
+    transpositions: str = setting("turn", "ismcts: where equal views share a node", choices=TRANSPOSITIONS)
 
     @property
     def most_simulations(self) -> int:

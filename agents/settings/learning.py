@@ -1,0 +1,75 @@
+"""What steers a learner: its network, its self-play and its updates."""
+
+import dataclasses
+
+from agents.settings import setting
+
+
+@dataclasses.dataclass(frozen=True)
+class NetworkSettings:
+    name: str = setting(
+        "resnet", "resnet, ratings (for the search-free learner), or your own Flax module as module:Class"
+    )
+    blocks: int = setting(3, "residual blocks: of two convolutions in resnet, and one in ratings", high=200)
+    channels: int = setting(32, "channels in the trunk", low=1, high=4096)
+    dtype: str = setting(
+        "float32", "of the computation; parameters stay float32", choices=("float32", "bfloat16")
+    )
+    moves_left: bool = setting(False, "ratings: also predict the moves left, to finish won games quickly")
+
+
+@dataclasses.dataclass(frozen=True)
+class SelfPlaySettings:
+    games: int = setting(256, "games played side by side, over all devices", low=1, high=2**24)
+    moves: int = setting(16, "moves in each of them a generation", low=1, high=1e6)
+    random_opening: int = setting(0, "each game starts with 0 to this many random moves", high=1000)
+    saved_games: int = setting(8, "finished games kept from each generation", high=1e6)
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingSettings:
+    updates: int = setting(64, "updates a generation", low=1, high=1e6)
+    updates_per_call: int = setting(1, "updates in one compiled call; keep 1 on a CPU", low=1, high=1e6)
+    batch_size: int = setting(256, "positions an update", low=1, high=2**24)
+    window: int = setting(8, "generations of self-play kept for replay", low=1, high=1e5)
+    symmetries: bool = setting(True, "show each position under a random symmetry")
+    optimiser: str = setting("muon", "muon (with AdamW for the heads), or adamw", choices=("muon", "adamw"))
+    learning_rate: float = setting(0.003, "the peak rate", high=1e6)
+    warmup_updates: int = setting(20, "updates in which the rate rises to its peak", traced=True)
+    decay_updates: int = setting(10_000, "updates in which it then falls, by a cosine", low=1, traced=True)
+    final_rate_share: float = setting(0.1, "the share of the peak rate that stays", high=1)
+    weight_decay: float = setting(0.01, "decoupled weight decay", high=10)
+    averaging: float = setting(
+        0.0, "decay of the running average of weights that plays; 0: none", high=0.99999
+    )
+    value_weight: float = setting(1.0, "the value loss's weight beside the policy's", high=1000)
+    ownership_weight: float = setting(0.0, "Go: that of predicting who ends up with each point", high=1000)
+    td_lambda: float = setting(1.0, "1: the value target is the result; less mixes in search values", high=1)
+
+
+@dataclasses.dataclass(frozen=True)
+class SearchFreeSettings:
+    """The defaults are HexHex's own."""
+
+    temperature: float = setting(4.0, "self-play draws from softmax(logits / T); this is T at the start")
+    temperature_decay: float = setting(0.8, "T is multiplied by this with each move", high=1)
+    uniform_first_move: bool = setting(False, "draw a game's first move uniformly")
+    rotation: str = setting(
+        "always",
+        "when logits are averaged with those of the board turned by 180 degrees",
+        choices=("always", "after_training", "never"),
+    )
+    l1_weight: float = setting(0.8, "of the absolute error in the played move's chance to win", high=1000)
+    cross_entropy_weight: float = setting(0.2, "of its cross-entropy", high=1000)
+    length_penalty: float = setting(
+        0.0, "gamma: a label shrinks to 1/2 by this share a ply from the end", high=1
+    )
+    moves_left_weight: float = setting(
+        0.05, "with network.moves_left: the weight of that output's loss", high=1000
+    )
+    certainty: float = setting(
+        0.9999,
+        "with network.moves_left: of the moves rated above this, the quickest is played",
+        low=0.5,
+        high=1,
+    )

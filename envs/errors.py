@@ -1,0 +1,5 @@
+"""What a game refuses."""
+
+
+class GameError(ValueError):
+    """A game, option, move or position that does not exist."""

@@ -1,0 +1,39 @@
+"""The `name:option=value,...` text that stands for a game or an agent."""
+
+from typing import Any
+
+from envs.errors import GameError
+
+LONGEST_SPEC = 10_000
+
+
+def split_spec(spec: str) -> tuple[str, dict[str, Any]]:
+    """`name:option=value,...` as the name and its options. The name may hold colons itself."""
+    if len(spec) > LONGEST_SPEC:
+        raise GameError(
+            f"{spec[:40]!r}... is too long: a name with its options has at most {LONGEST_SPEC:,} characters"
+        )
+    name, colon, tail = spec.strip().rpartition(":")
+    if not colon or "=" not in tail or "/" in tail:
+        return spec.strip(), {}
+    options = {}
+    for item in filter(str.strip, tail.split(",")):
+        key, equals, value = item.partition("=")
+        key = key.strip().lower().replace("-", "_")
+        if not equals or not key or key in options:
+            raise GameError(f"cannot read {item.strip()!r} in {spec!r}: give each option once, as name=value")
+        options[key] = parse_value(value)
+    return name.strip(), options
+
+
+def parse_value(text: str) -> bool | int | float | str:
+    """A typed value as a truth value or a number where it reads as one."""
+    text = text.strip()
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return text

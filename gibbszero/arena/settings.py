@@ -1,0 +1,35 @@
+"""What steers a match or a rating."""
+
+import dataclasses
+
+from agents.settings import setting
+
+MOST_GAMES = 100_000
+TIMEOUT = 30.0
+
+
+@dataclasses.dataclass(frozen=True)
+class MatchSettings:
+    games: int | None = setting(
+        None, "how many [200, or two for each of all openings]", kind=int, low=1, high=MOST_GAMES
+    )
+    openings: str = setting("random", "what keeps games from repeating", choices=("random", "all", "none"))
+    opening_moves: int | None = setting(
+        None, "their length [random: the fewest that give enough; all: 1]", kind=int, low=1, high=1000
+    )
+    temperature: float = setting(0.0, "both agents draw each move from policy^(1/T)", high=100)
+    clock: float | None = setting(
+        None, "seconds for each side in each game; a flag fall loses", kind=float, low=0.001, high=1e6
+    )
+    timeout: float = setting(TIMEOUT, "seconds that an outside engine may take to answer", low=0.01, high=1e6)
+    seed: int = setting(0, "of every random choice", high=2**32 - 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class RatingSettings:
+    games: int = setting(64, "in each match", low=2, high=MOST_GAMES)
+    simulations: int = setting(0, "a move; 0 is the network alone", high=100_000)
+    every: int | None = setting(
+        None, "rate every Nth generation, and the newest [enough for about 16]", kind=int, low=1
+    )
+    seed: int = setting(0, "of the openings", high=2**32 - 1)

@@ -1,0 +1,10 @@
+"""Names and limits that both the library and `--help` need."""
+
+PLATFORMS = ("cpu", "gpu", "tpu")
+BASELINES = ("random", "rollout", "ismcts", "perfect", "minimax")
+BUILT_IN = (*BASELINES, "hybrid")
+COLOURS = ("black", "white")
+PROTOCOLS = {"gtp": "go, hex and othello", "gomocup": "renju", "cs2": "othello"}
+AXES = {"generations": "generation", "evaluations": "evaluations", "time": "seconds"}
+"""What a report is drawn against, and each one's metric."""
+MOST_CELLS, MOST_WORKERS = 10_000, 1024

@@ -1,0 +1,210 @@
+"""Each command's summary and flags. The module of the same name runs it, and is imported only then."""
+
+import argparse
+from pathlib import Path
+
+from envs.specs import parse_value
+from gibbszero.arena.settings import MatchSettings, RatingSettings
+from gibbszero.choices import AXES, BUILT_IN, COLOURS, MOST_CELLS, MOST_WORKERS, PROTOCOLS
+from gibbszero.cli.arguments import (
+    SETTING,
+    add_game,
+    add_hardware,
+    add_json,
+    add_node_limit,
+    add_seed,
+    add_setting,
+    add_settings,
+    whole_number,
+)
+from gibbszero.config import setting_fields
+from gibbszero.config_files import preset_names
+
+
+def train(parser: argparse.ArgumentParser) -> None:
+    """Train by self-play, or resume the run in the folder."""
+    parser.usage = "%(prog)s PRESET_OR_TOML --out DIR [--SETTING VALUE ...]"
+    parser.epilog = "A setting's default, in brackets, holds where the preset or file is silent."
+    parser.add_argument("config", metavar="PRESET_OR_TOML", help=f"{', '.join(preset_names())}, or a file")
+    parser.add_argument("--out", metavar="DIR", help="the run folder")
+    add_hardware(parser)
+    several = parser.add_argument_group("several hosts, each given the same command")
+    several.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens, or auto")
+    several.add_argument("--processes", type=whole_number(1, 2**16), metavar="N", help="how many there are")
+    several.add_argument("--process-id", type=whole_number(0, 2**16), metavar="K", help="this one, from 0")
+    parser.add_argument(
+        "--game",
+        dest=f"{SETTING}game",
+        metavar="GAME",
+        default=argparse.SUPPRESS,
+        help="another game, such as go:size=7,komi=9.5; or change one option, as in --game.size 7",
+    )
+    groups = {}
+    for name, field in setting_fields():
+        section = name.rpartition(".")[0] or "run"
+        if section not in groups:
+            groups[section] = parser.add_argument_group(section)
+        add_setting(groups[section], name, field)
+
+
+def add_game_flags(parser: argparse.ArgumentParser, words: list[str]) -> None:
+    """Accepts whatever `--game.OPTION` the command line has. The game itself refuses one that it lacks."""
+    for flag in {word.partition("=")[0] for word in words if word.startswith("--game.")}:
+        parser.add_argument(
+            flag,
+            dest=SETTING + flag[2:],
+            type=parse_value,
+            default=argparse.SUPPRESS,
+            help=argparse.SUPPRESS,
+        )
+
+
+def sweep(parser: argparse.ArgumentParser) -> None:
+    """Run every cell of a study, or go on with those that are not finished."""
+    parser.add_argument("study", metavar="STUDY.toml")
+    parser.add_argument("--out", metavar="DIR", help="the sweep's folder")
+    parser.add_argument("--dry-run", action="store_true", help="check and list the cells, and start none")
+    parser.add_argument(
+        "--workers-per-device",
+        type=whole_number(1, MOST_WORKERS),
+        metavar="N",
+        help="processes that share each accelerator, or the CPU [1, or one for each core]",
+    )
+    parser.add_argument("--ray", metavar="ADDRESS", help="run the cells on this Ray cluster")
+    parser.add_argument(
+        "--cell",
+        type=whole_number(0, MOST_CELLS),
+        metavar="K",
+        help="run only this one, from 0, in this process",
+    )
+    add_hardware(parser)
+
+
+def report(parser: argparse.ArgumentParser) -> None:
+    """Draw a run's learning curves, exact grades, Elo and opening policy; or compare a sweep's arms."""
+    parser.add_argument("run", type=Path, metavar="RUN_OR_SWEEP")
+    parser.add_argument(
+        "--against", type=str.lower, choices=AXES, default="generations", help="the x axis [generations]"
+    )
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="a .png, .svg or .pdf [report.png in the folder]"
+    )
+    parser.add_argument(
+        "--no-elo", action="store_true", help="a run: leave out the ratings, which take matches to update"
+    )
+    parser.add_argument(
+        "--measures", nargs="+", metavar="METRIC", help="a sweep: what to compare [the study's]"
+    )
+
+
+def grade(parser: argparse.ArgumentParser) -> None:
+    """Grade an agent on solved positions, or a run's own saved games."""
+    parser.add_argument("agent", metavar="AGENT", help="such as runs/hex5:simulations=0")
+    add_game(parser)
+    parser.add_argument("--suite", help="reporting, tuning or a file [reporting]")
+    parser.add_argument(
+        "--own-games", action="store_true", help="solve the self-play games that the run saved"
+    )
+    add_node_limit(parser)
+    add_seed(parser)
+    add_json(parser)
+
+
+def match(parser: argparse.ArgumentParser) -> None:
+    """Play two agents or outside engines against each other, from both seats."""
+    names = f"RUN[@GENERATION], a model, {', '.join(BUILT_IN)}, with any :option=value,...; or gtp:COMMAND"
+    parser.add_argument("sides", nargs=2, metavar="AGENT", help=names)
+    add_game(parser)
+    add_settings(parser, MatchSettings)
+    parser.add_argument("--sgf", metavar="PATH", help="save the games in a new .sgf file, or in a folder")
+    add_json(parser)
+
+
+def rate(parser: argparse.ArgumentParser) -> None:
+    """Rate the generations of one run or several by a sparse tournament."""
+    parser.add_argument("runs", nargs="+", metavar="RUN")
+    add_settings(parser, RatingSettings)
+    add_json(parser)
+
+
+def solve(parser: argparse.ArgumentParser) -> None:
+    """Draw a position with the exact value of every move."""
+    add_game(parser, required=True)
+    parser.add_argument("moves", nargs="*", metavar="MOVE", help="from the start of the game")
+    add_node_limit(parser)
+    add_json(parser)
+
+
+def suite(parser: argparse.ArgumentParser) -> None:
+    """Make a game's tuning and reporting suites of solved positions."""
+    add_game(parser, required=True)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the two files")
+    parser.add_argument(
+        "--positions",
+        type=whole_number(2, 100_000),
+        default=1600,
+        metavar="N",
+        help="at most, in each [1600]",
+    )
+    parser.add_argument(
+        "--moves", type=int, nargs=2, metavar=("FEWEST", "MOST"), help="random moves in a position"
+    )
+    add_seed(parser)
+
+
+def export(parser: argparse.ArgumentParser) -> None:
+    """Save one generation with its config, as a small folder that loads as an agent."""
+    parser.add_argument("run", metavar="RUN[@GENERATION]")
+    parser.add_argument("--out", required=True, metavar="DIR", help="a new folder")
+
+
+def play(parser: argparse.ArgumentParser) -> None:
+    """Play an agent in the terminal, or watch two."""
+    parser.add_argument(
+        "agent", metavar="AGENT", help="such as hex5, go7:simulations=200, hybrid or gtp:COMMAND"
+    )
+    parser.add_argument("other", nargs="?", metavar="OTHER", help="watch AGENT play this one, which is White")
+    add_game(parser)
+    parser.add_argument("--as", dest="colour", type=str.lower, choices=COLOURS, help="your side [black]")
+    parser.add_argument("--from", dest="record", metavar="RECORD", help="go on with a saved game")
+    parser.add_argument("--save", metavar="FILE", help="write the game to this new file on leaving")
+    parser.add_argument(
+        "--delay", type=float, default=0.5, metavar="SECONDS", help="between watched moves [0.5]"
+    )
+    parser.add_argument(
+        "--seed", type=whole_number(0, 2**32 - 1), metavar="N", help="of the deal and searches [random]"
+    )
+
+
+def analyze(parser: argparse.ArgumentParser) -> None:
+    """Show the win-rate curve and the worst moves of a recorded game."""
+    parser.add_argument("record", metavar="RECORD", help="SGF, an Othello transcript, or a list of moves")
+    parser.add_argument("agent", metavar="AGENT", help="such as go7:simulations=200")
+    parser.add_argument("--game", help="for a list of moves that does not name its game [the agent's]")
+    parser.add_argument(
+        "--number", type=whole_number(1, 10**6), default=1, metavar="N", help="which game of the file [1]"
+    )
+    parser.add_argument(
+        "--worst", type=whole_number(0, 10**4), default=5, metavar="N", help="moves to list [5]"
+    )
+    parser.add_argument("--figure", metavar="FILE", help="also draw the curve, as PNG, SVG or PDF")
+    add_seed(parser)
+    add_json(parser)
+
+
+def engine(parser: argparse.ArgumentParser) -> None:
+    """Play for another program, over standard input and output."""
+    parser.add_argument("agent", metavar="AGENT", help="such as go7:simulations=200, hybrid or runs/renju9")
+    parser.add_argument(
+        "colour", nargs="?", type=str.lower, choices=COLOURS, metavar="Black|White", help="its side, for cs2"
+    )
+    covered = "; ".join(f"{protocol}: {games}" for protocol, games in PROTOCOLS.items())
+    parser.add_argument("--protocol", type=str.lower, choices=tuple(PROTOCOLS), required=True, help=covered)
+    add_game(parser)
+    add_seed(parser)
+
+
+COMMANDS = {
+    command.__name__: command
+    for command in (train, sweep, report, grade, match, rate, solve, suite, export, play, analyze, engine)
+}

@@ -1,0 +1,70 @@
+"""Keeping compiled programs on disk, for other processes and later commands."""
+
+import contextlib
+import os
+import platform
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+from jax.experimental.compilation_cache import compilation_cache
+
+LARGEST = 2**30
+"""The bytes of a cache beyond which its oldest programs go."""
+_OPTIONS = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs")
+_FAULT = re.compile(r"Error (?:reading|writing) persistent compilation cache entry for '(.+?)'")
+
+
+def users_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gibbszero"
+
+
+@contextlib.contextmanager
+def cached(folder: Path) -> Iterator[None]:
+    """Caches in `folder`, unless JAX has a cache already. A fault in it costs only a compilation."""
+    before = {name: jax.config.values[name] for name in _OPTIONS}
+    if before[_OPTIONS[0]]:
+        yield
+        return
+    folder /= platform.node()  # Programs are compiled for one kind of processor.
+    show = warnings.showwarning
+
+    def mend(message: Any, *place: Any) -> None:
+        """JAX never replaces an entry that a kill or a full disk has cut short."""
+        if not (fault := _FAULT.match(str(message))):
+            return show(message, *place)
+        with contextlib.suppress(OSError):
+            for entry in folder.iterdir():
+                if entry.name.startswith(f"{fault[1]}-"):
+                    entry.unlink()
+
+    with contextlib.suppress(OSError):
+        _trim(folder)
+    _configure(dict(zip(_OPTIONS, (str(folder), 0), strict=True)))
+    warnings.showwarning = mend  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        warnings.showwarning = show
+        _configure(before)
+
+
+def disable() -> None:
+    _configure({"jax_enable_compilation_cache": False})
+
+
+def _trim(folder: Path) -> None:
+    """JAX's own limit takes a lock and lists the whole cache for each program that it stores."""
+    total = 0
+    for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime):
+        if (total := total + entry.stat().st_size) > LARGEST:
+            os.unlink(entry)
+
+
+def _configure(options: dict[str, Any]) -> None:
+    for name, value in options.items():
+        jax.config.update(name, value)
+    compilation_cache.reset_cache()
