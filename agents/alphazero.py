@@ -9,13 +9,13 @@ import optax
 from jax import Array
 
 from agents import held_out, optimiser, replay
-from agents.agent import Agent, NetworkAgent, evaluator
+from agents.agent import Agent, NetworkAgent, evaluator, unsearched
 from agents.games import Game, advance
 from agents.lanes import fresh_games, play_lanes
 from agents.learner import Learner, LearnerState, Tally
 from agents.network import Params, predict
 from agents.replay import Examples, Labels, Position, weighted_mean
-from agents.search import SearchSettings, search
+from agents.search import Analysis, SearchSettings, search
 from agents.search.loop import mask
 
 
@@ -31,17 +31,25 @@ class AlphaZero(Learner):
         keys = jax.random.split(games_key, self.self_play_settings.games)
         games = fresh_games(self.env, self.self_play_settings, keys)
         params, length = self.fresh_params(network_key) if params is None else params, self.window_length
-        _, position = jax.eval_shape(self.move, params, games, keys)
+
+        def unsearched_move() -> Position:
+            """A move's shapes, without the second that tracing the search takes."""
+            logits, values = evaluator(self.env, self.network, params)(keys, games.state)
+            return self._play(games, unsearched(logits.argmax(-1), logits, values), values < -1)[1]
+
+        position = jax.eval_shape(unsearched_move)
         window = jax.tree.map(lambda x: jnp.zeros((len(keys), length, *x.shape[1:]), x.dtype), position)
         experience = Experience(games, window, self._label(window))
         return LearnerState(params, optimiser.start(self.training_settings, params), experience)
 
     def move(self, params: Params, games: Game, keys: Array) -> tuple[Game, Position]:
         """The self-play step: search every game, play the move, and note what there is to learn."""
+        evaluate = evaluator(self.env, self.network, params)
+        found, blunder, _ = search(self.env, evaluate, self.search, keys, games.state, games.moves)
+        return self._play(games, found, blunder)
+
+    def _play(self, games: Game, found: Analysis, blunder: Array) -> tuple[Game, Position]:
         env, states = self.env, games.state
-        found, blunder, _ = search(
-            env, evaluator(env, self.network, params), self.search, keys, states, games.moves
-        )
         games = jax.vmap(functools.partial(advance, env))(games, found.action)
         player = jax.vmap(env.current_player)(states)
         observations = jax.vmap(env.observe)(states)

@@ -7,12 +7,15 @@ stack of boards is uint32[words, n] and the long axis is the one that vectorises
 import dataclasses
 import functools
 import operator
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
+
+from envs.kernels import in_turn_on_cpu, stored
 
 _BITS = np.arange(32, dtype=np.uint32)
 
@@ -49,19 +52,27 @@ class Grid:
 
     def pack(self, cells: Array) -> Array:
         """bool[area] to uint32[words]."""
-        padded = jnp.pad(cells, (0, self.words * 32 - self.area)).reshape(self.words, 32)
-        return union(padded.astype(jnp.uint32) << _BITS, axis=1)
+        padded = jnp.pad(stored(cells), (0, self.words * 32 - self.area)).reshape(self.words, 32)
+        return stored(union(padded.astype(jnp.uint32) << _BITS, axis=1))
 
-    def unpack(self, board: Array) -> Array:
-        """uint32[words] to bool[area]."""
-        return ((board[:, None] >> _BITS) & 1).astype(bool).reshape(-1)[: self.area]
+    def unpack(self, board: Array, off_board: Array | None = None) -> Array:
+        """uint32[words] to bool[area], with one more entry for `off_board` if that is given."""
+        return self.spread(board, off_board).astype(bool)
+
+    def spread(self, board: Array, off_board: Array | None = None) -> Array:
+        """The same as 0 or 1 in uint32."""
+        points = jax.lax.iota(jnp.uint32, self.area + (off_board is not None))
+        word = functools.reduce(
+            operator.or_, (word & ones(points // 32 == n) for n, word in enumerate(board))
+        )
+        bits = word >> (points & 31) & 1
+        return bits if off_board is None else bits | (points == self.area) * off_board.astype(jnp.uint32)
 
     def planes(self, *boards: Array) -> Array:
         """bool[size, size, len(boards)]."""
-        # The barriers keep XLA from fusing the three steps into one loop that it cannot vectorise.
-        words = jax.lax.optimization_barrier(jnp.stack(boards, -1))
-        bits = jax.lax.optimization_barrier(((words[:, None] >> _BITS[:, None]) & 1).astype(bool))
-        return bits.reshape(-1, len(boards))[: self.area].reshape(self.size, self.size, -1)
+        words = stored(jnp.stack(boards, -1))
+        bits = stored(((words[:, None] >> _BITS[:, None]) & 1).astype(bool))
+        return stored(bits.reshape(-1)[: self.area * len(boards)]).reshape(self.size, self.size, -1)
 
     def everywhere(self, condition: ArrayLike = True) -> Array:
         """The full board if the condition holds, else the empty one."""
@@ -69,20 +80,30 @@ class Grid:
 
     def neighbours(self, board: Array) -> Array:
         """The points next to any of the given ones, for one board or a stack."""
-        zero = jnp.zeros_like(board[:1])
-        below, above = jnp.concatenate([zero, board[:-1]]), jnp.concatenate([board[1:], zero])
-        shifted = []
-        for rows, columns in self.directions:
-            by = rows * self.size + columns
-            moved = board << by | below >> (32 - by) if by > 0 else board >> -by | above << (32 + by)
-            # A bit that left by one side came in by the other: keep only the columns that a step can reach.
-            reachable = self.constant(self.points()[:, max(columns, 0) : self.size + min(columns, 0)])
-            shifted.append(moved & reachable.reshape((-1,) + (1,) * (board.ndim - 1)))
-        return functools.reduce(operator.or_, shifted)
+        return jnp.stack(self.neighbour_words(list(board)))
 
+    def neighbour_words(self, words: Sequence[Array]) -> list[Array]:
+        """The same for separate words, which XLA keeps in registers where it would store a stack."""
+        near = []
+        for n, word in enumerate(words):
+            shifted = []
+            for rows, columns in self.directions:
+                by = rows * self.size + columns
+                moved = word << by if by > 0 else word >> -by
+                if 0 <= (source := n - 1 if by > 0 else n + 1) < self.words:
+                    moved |= words[source] >> (32 - by) if by > 0 else words[source] << (32 + by)
+                # A bit that left by one side came in by the other: keep the columns that a step can reach.
+                reachable = self.constant(self.points()[:, max(columns, 0) : self.size + min(columns, 0)])
+                shifted.append(moved & reachable[n])
+            near.append(functools.reduce(operator.or_, shifted))
+        return near
+
+    @functools.partial(jax.jit, static_argnums=0)
     def flood(self, seed: Array, within: Array) -> Array:
         """The points of `within` that are joined to `seed` through it."""
+        return in_turn_on_cpu(self._flood)(seed, within)
 
+    def _flood(self, seed: Array, within: Array) -> Array:
         def grow(pair: tuple[Array, Array]) -> tuple[Array, Array]:
             return (pair[0] | self.neighbours(pair[0])) & within, pair[0]
 
@@ -90,9 +111,14 @@ class Grid:
         return jax.lax.while_loop(lambda pair: (pair[0] != pair[1]).any(), grow, start)[0]
 
 
+def ones(condition: ArrayLike) -> Array:
+    """Words of ones where the condition holds, else of zeros. Such a mask vectorises better than `where`."""
+    return -jnp.asarray(condition, jnp.uint32)
+
+
 def count(board: Array) -> Array:
     """The number of points, for one board or each of a stack."""
-    return functools.reduce(operator.add, jax.lax.population_count(board)).astype(jnp.int32)
+    return functools.reduce(operator.add, map(jax.lax.population_count, board)).astype(jnp.int32)
 
 
 def only_point(board: Array) -> Array:

@@ -16,8 +16,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs.base import GameError, Symmetry, choose
-from envs.bitboard import count, is_empty, union
+from envs.bitboard import count, is_empty, ones, union
 from envs.board import BoardEnv
+from envs.kernels import stored
 
 _NOBODY = -1
 
@@ -86,58 +87,71 @@ class Go(BoardEnv):
 
     def step(self, state: GoState, action: ArrayLike) -> GoState:
         grid, action = self.grid, jnp.asarray(action, jnp.int32)
-        stone = grid.bit(action) & state.legal
+        stone = stored(grid.bit(action) & state.legal)
         passing, placing = action == grid.area, ~is_empty(stone)
 
-        joined = grid.unpack(state.own) & ~is_empty(state.borders & stone[:, None])
-        border = union(jnp.where(joined, state.borders, 0)) | grid.neighbours(stone)
-        joined |= placing & (np.arange(grid.area) == action)
-        borders = jnp.where(joined, border[:, None], state.borders)
+        joined = stored(-grid.spread(state.own) & ones(~is_empty(state.borders & stone[:, None])))
+        border = stored(union(joined & state.borders) | grid.neighbours(stone))
+        joined |= -grid.spread(stone)
+        borders = stored(joined & border[:, None] | ~joined & state.borders)
 
         own = state.own | stone
         other = state.other & grid.pack(~is_empty(borders & ~(own | state.other)[:, None]))
 
-        now = np.arange(self.max_steps) == state.steps
+        # A finished game has no legal point, so its borders are as they were.
+        over = self.is_terminal(state)
+        kept, now = ones(over), ones((np.arange(self.max_steps) == state.steps) & ~over)
+        past_own, past_other = (
+            kept & past | ~kept & ~now & opposite | now & board[:, None]
+            for past, opposite, board in (
+                (state.past_own, state.past_other, state.other),
+                (state.past_other, state.past_own, state.own),
+            )
+        )
         after = GoState(
             own=other,
             other=own,
             borders=borders,
-            past_own=jnp.where(now, state.other[:, None], state.past_other),
-            past_other=jnp.where(now, state.own[:, None], state.past_own),
+            past_own=past_own,
+            past_other=past_other,
             legal=state.legal,
             player=1 - state.player,
             steps=state.steps + 1,
             passes=jnp.where(passing, state.passes + 1, 0),
             offender=jnp.where(passing | placing, _NOBODY, state.player),
         )
-        return self._with_legal_points(choose(self.is_terminal(state), state, after))
+        after = choose(over, state, after)._replace(borders=borders, past_own=past_own, past_other=past_other)
+        return self._with_legal_points(after._replace(own=stored(after.own), other=stored(after.other)))
 
     def _with_legal_points(self, state: GoState) -> GoState:
         legal = self._breathing_points(state) & ~self._repeating_points(state)
-        return state._replace(legal=legal & self.grid.everywhere(~self.is_terminal(state)))
+        return state._replace(legal=stored(legal & self.grid.everywhere(~self.is_terminal(state))))
 
     def _empty(self, state: GoState) -> Array:
         return self.grid.everywhere() & ~(state.own | state.other)
 
     def _liberties(self, state: GoState) -> Array:
         """int[area]: the liberties of each stone's chain."""
-        return count(state.borders & self._empty(state)[:, None])
+        return stored(count(state.borders & stored(self._empty(state))[:, None]))
 
     def _breathing_points(self, state: GoState) -> Array:
         """Empty points next to another, to an own chain with a spare liberty, or to a chain in atari."""
-        empty, in_atari = self._empty(state), self._liberties(state) == 1
-        helping = jnp.where(in_atari, self.grid.unpack(state.other), self.grid.unpack(state.own))
-        return empty & (self.grid.neighbours(empty) | union(jnp.where(helping, state.borders, 0)))
+        empty, in_atari = self._empty(state), ones(self._liberties(state) == 1)
+        helping = stored(in_atari & -self.grid.spread(state.other) | ~in_atari & -self.grid.spread(state.own))
+        return empty & (self.grid.neighbours(empty) | union(helping & state.borders))
 
     def _repeating_points(self, state: GoState) -> Array:
         """The points where a stone would bring back an earlier board."""
-        own, other = state.own[:, None], state.other[:, None]
-        added, removed = state.past_own & ~own, other & ~state.past_other
-        impossible = own & ~state.past_own | state.past_other & ~other
+        words = list(zip(state.own, state.other, state.past_own, state.past_other, strict=True))
+        added = [past_own & ~own for own, _, past_own, _ in words]
+        removed = [other & ~past_other for _, other, _, past_other in words]
+        impossible = [own & ~past_own | past_other & ~other for own, other, past_own, past_other in words]
         # A move adds one own stone and removes whole chains that own stones enclose. It removes no
         # more than these, because on the earlier board every chain had a liberty.
-        leaks = self.grid.neighbours(removed) & ~(removed | state.past_own)
-        return union(jnp.where(is_empty(impossible | leaks) & (count(added) == 1), added, 0))
+        near = zip(self.grid.neighbour_words(removed), removed, state.past_own, strict=True)
+        leaks = [border & ~(gone | past_own) for border, gone, past_own in near]
+        repeats = stored(ones(is_empty(impossible + leaks) & (count(added) == 1)))
+        return union(repeats & state.past_own) & ~state.own
 
     def observe(self, state: GoState) -> Array:
         grid, liberties, stones = self.grid, self._liberties(state), state.own | state.other
@@ -146,7 +160,7 @@ class Go(BoardEnv):
         return grid.planes(state.own, state.other, *short, state.legal, *flags)
 
     def legal_action_mask(self, state: GoState) -> Array:
-        return jnp.append(self.grid.unpack(state.legal), ~self.is_terminal(state))
+        return self.grid.unpack(state.legal, ~self.is_terminal(state))
 
     def current_player(self, state: GoState) -> Array:
         return state.player

@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 from envs.base import GameError, Symmetry, choose
 from envs.bitboard import count, is_empty, only_point
 from envs.board import BoardEnv
+from envs.kernels import stored
 
 _NOBODY = -1
 _WHITE_PLANE = 2
@@ -74,13 +75,15 @@ class Hex(BoardEnv):
     def step(self, state: HexState, action: ArrayLike) -> HexState:
         action = jnp.asarray(action, jnp.int32)
         stone = self.grid.bit(action) & ~(state.own | state.other)
-        swapping = (action == self.grid.area) & self._may_swap(state)
         before = state
         if self.swap:
-            row, column = jnp.divmod(only_point(state.other), self.size)
-            stone = jnp.where(swapping, self.grid.bit(column * self.size + row), stone)
+            swapping = stored((action == self.grid.area) & self._may_swap(state))
+            point = only_point(state.other).astype(jnp.uint32)
+            mirrored = stored(point % self.size * self.size + point // self.size)
+            stone = jnp.where(swapping, self.grid.bit(mirrored), stone)
             nothing = jnp.zeros_like(stone)
             before = choose(swapping, state._replace(other=nothing, other_reach=nothing), state)
+        stone = stored(stone)
         own = before.own | stone
         reach, won = self._connect(own, before.own_reach, before.player)
         winner = jnp.where(is_empty(stone), 1 - state.player, jnp.where(won, state.player, _NOBODY))
@@ -121,8 +124,8 @@ class Hex(BoardEnv):
         return jnp.pad(views[..., :2], [(0, 0)] * (views.ndim - 3) + [(1, 1), (1, 1), (0, 0)]) | edges
 
     def legal_action_mask(self, state: HexState) -> Array:
-        empty = self.grid.unpack(self.grid.everywhere(~self.is_terminal(state)) & ~(state.own | state.other))
-        return jnp.append(empty, self._may_swap(state)) if self.swap else empty
+        empty = self.grid.everywhere(~self.is_terminal(state)) & ~(state.own | state.other)
+        return self.grid.unpack(stored(empty), stored(self._may_swap(state)) if self.swap else None)
 
     def current_player(self, state: HexState) -> Array:
         return state.player

@@ -27,6 +27,33 @@ def one_kernel(function: Function) -> Function:
     return home.xla_metadata_call(xla_cpu_small_call="true", inlineable="false")(function)
 
 
+def _by_platform(arrays: tuple[Array, ...], cpu: Callable[..., Any], default: Callable[..., Any]) -> Any:
+    """A kernel cannot talk to another device, so it is used only where XLA cannot split its arrays."""
+    if jax.device_count() > 1 and not jax.sharding.get_abstract_mesh().are_all_axes_manual:
+        return default(*arrays)
+    return jax.lax.platform_dependent(*arrays, cpu=cpu, default=default)
+
+
+@jax.jit
+def stored(x: Array) -> Array:
+    """`x`, computed once and by itself.
+
+    On a CPU, XLA otherwise fuses cheap integer work into each reader, which repeats it and often cannot
+    vectorise it. JAX 0.10 drops an `optimization_barrier` before it fuses.
+    """
+    return _copy(x)
+
+
+@jax.custom_batching.custom_vmap
+def _copy(x: Array) -> Array:
+    return _by_platform((x,), one_kernel(jnp.copy), lambda x: x)
+
+
+@_copy.def_vmap
+def _copy_all(size: int, batched: list[bool], x: Array) -> tuple[Array, bool]:
+    return _copy(x), batched[0]
+
+
 def in_turn_on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function of arrays whose loop is short for most inputs and long for a few.
 
@@ -44,7 +71,7 @@ def in_turn_on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @jax.custom_batching.custom_vmap
     def many(*arrays: Array) -> Any:
-        return jax.lax.platform_dependent(*arrays, cpu=in_turn, default=jax.vmap(function))
+        return _by_platform(arrays, in_turn, jax.vmap(function))
 
     @many.def_vmap
     def flattened(size: int, batched: list[bool], *arrays: Array) -> tuple[Any, Any]:

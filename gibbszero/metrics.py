@@ -21,6 +21,7 @@ def network_alone(learner: Learner, params: Params) -> Agent:
     return learner.agent(params, dataclasses.replace(learner.search.to_win(), simulations=0))
 
 
+@functools.partial(jax.jit, static_argnums=0)
 def opening_state(env: Env) -> State:
     """The start. In a game of chance, it is that of the first 64 deals which has the most legal moves."""
     if not env.has_chance:
@@ -30,7 +31,6 @@ def opening_state(env: Env) -> State:
     return jax.tree.map(lambda x: x[widest], starts)
 
 
-@jax.jit
 def opening_policy(agent: Agent) -> jax.Array:
     return agent.analyze(opening_state(agent.env)).prior
 
@@ -44,7 +44,7 @@ def opening_twins(env: Env) -> np.ndarray:
     """int[num_actions]: for each first move, the lowest action that a symmetry of the start makes it."""
     if not env.symmetries:
         return np.arange(env.num_actions)
-    start = np.asarray(jax.jit(lambda: env.observe(opening_state(env)))())
+    start = np.asarray(jax.jit(env.observe)(opening_state(env)))
     images = [s.actions for s in env.symmetries if np.array_equal(s.observation(start), start)]
     return np.min([np.arange(env.num_actions), *images], 0)
 

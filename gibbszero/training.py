@@ -21,6 +21,7 @@ from gibbszero.config_files import to_toml
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.grading.examiner import Examiner
 from gibbszero.metrics import Row
+from gibbszero.programs import Programs, initialise
 from gibbszero.runs import boards, provenance
 from gibbszero.runs.forking import read_fork
 from gibbszero.runs.resuming import newest_whole
@@ -93,6 +94,8 @@ def train(
         writer.begin(config, newest, provenance.describe(newest + 1, chosen))
         board = stack.enter_context(boards.logging_to(path)) if tensorboard and hosts.is_leader() else None
         learner = learner.replace(held_out=examiner.held_out())
+        finished = config.generations is not None and max(newest, 0) >= config.generations
+        programs = None if finished else Programs(learner, like)
         earlier_seconds = row["seconds"] if row else 0
 
         def finish(state: LearnerState, row: Row, games: list[Row]) -> Row:
@@ -107,13 +110,15 @@ def train(
             return row
 
         if not row:
-            state = generation.initialise(learner, _key(config, 0), fork and fork.params)
+            state = initialise(learner, _key(config, 0), fork and fork.params)
             state = hosts.place(
                 state._replace(**fork.parts) if fork else state, generation.shardings(learner)
             )
             row = finish(state, metrics.NOTHING_YET, [])
-        while config.generations is None or row["generation"] < config.generations:
-            state, row, games = _generation(learner, state, row, _key(config, row["generation"] + 1))
+        while programs and (config.generations is None or row["generation"] < config.generations):
+            state, row, games = _generation(
+                learner, programs, state, row, _key(config, row["generation"] + 1)
+            )
             row = finish(state, row, games)
             if on_generation:
                 on_generation(dict(row))
@@ -133,17 +138,17 @@ def _key(config: Config, number: int) -> Array:
 
 
 def _generation(
-    learner: Learner, state: LearnerState, previous: Row, key: Array
+    learner: Learner, programs: Programs, state: LearnerState, previous: Row, key: Array
 ) -> tuple[LearnerState, Row, list[Row]]:
     play_key, update_key = jax.random.split(key)
     settings, start = learner.training_settings, time.perf_counter()
-    experience, tally = generation.self_play(learner, state.params, state.experience, play_key)
+    experience, tally = programs.self_play(state.params, state.experience, play_key)
     tally, played = jax.device_get(tally), time.perf_counter()
 
     state = state._replace(experience=experience)
     history: list[dict[str, Array]] = []
     for call in range(settings.updates // settings.updates_per_call):
-        params, training, losses = generation.update(learner, state, update_key, call)
+        params, training, losses = programs.update(state, update_key, call)
         state = LearnerState(params, training, experience)
         if history:  # Staying one call ahead keeps the device busy, and the queue short.
             jax.block_until_ready(history[-1])

@@ -8,7 +8,7 @@ from jax import Array
 class Extras(NamedTuple):
     """A field is None unless its piece of the search is on. B is the batch and A the actions."""
 
-    root_gumbel: Array | None = None  # [B, A]; mctx's root selection reads it by this name
+    root_gumbel: Array | None = None  # [B, A]; mctx's own trees have it by this name too
     losses: Array | None = None  # [B, A]: each root move's simulations that ended in a lost game
     forced: Array | None = None  # [B, n]: the stack of forced root moves, top first
     winning: Array | None = None  # [B]: a root move that wins at once

@@ -37,18 +37,27 @@ def normalised(weights: Array, fallback: Array) -> Array:
     return jnp.where(total > 0, weights / jnp.where(total > 0, total, 1), fallback)
 
 
+def first_best(scores: Array, axis: int = -1) -> Array:
+    """`argmax`, in a form that vectorises."""
+    last = scores.shape[axis] - 1
+    places = jax.lax.broadcasted_iota(jnp.float32, scores.shape, axis % scores.ndim)
+    return jnp.where(scores == scores.max(axis, keepdims=True), places, last).min(axis).astype(jnp.int32)
+
+
 def fold_in(keys: Array, number: Array | int) -> Array:
     """A fresh key for each game."""
     return jax.vmap(jax.random.fold_in, (0, None))(keys, number)
 
 
-def read(arrays: Any, node: Array, action: Array | None = None) -> Any:
+def read(arrays: Any, node: Array | int, action: Array | None = None) -> Any:
     """`x[game, node]`, or `x[game, node, action]`, for each game and each array of a pytree.
 
     One flat index that is known to be in range makes a faster gather than two or three do.
     """
 
     def one(x: Array) -> Array:
+        if isinstance(node, int) and action is None:
+            return x[:, node]
         index = jnp.arange(len(x)) * x.shape[1] + node
         index, axes = (index, 2) if action is None else (index * x.shape[2] + action, 3)
         rows = x.reshape(-1, *x.shape[axes:])
@@ -59,33 +68,48 @@ def read(arrays: Any, node: Array, action: Array | None = None) -> Any:
     return jax.tree.map(one, arrays)
 
 
+class _Climb(NamedTuple):
+    """What the backup is about to write at a node."""
+
+    going: Array
+    node: Array
+    action: Array  # by which the simulation left it
+    value: Array  # the leaf's, for the node's mover
+    mean: Array
+    below: Array  # the child's mean
+
+
 def back_up_mean(tree: Tree, leaf: Array, active: Array) -> Tree:
     """Adds each active game's leaf value to the running mean of every node above it."""
     games = jnp.arange(len(leaf))
 
-    def climb(carry: tuple[Tree, Array, Array]) -> tuple[Tree, Array, Array]:
-        tree, node, value = carry
-        climbing = node > Tree.ROOT_INDEX
-        parent, action, below = read((tree.parents, tree.action_from_parent, tree.node_values), node)
+    def step_up(tree: Tree, node: Array, value: Array, mean: Array) -> _Climb:
+        parent, action = read((tree.parents, tree.action_from_parent), node)
         parent, action = jnp.maximum(parent, 0), jnp.maximum(action, 0)
         reward, discount = read((tree.children_rewards, tree.children_discounts), parent, action)
-        visits, mean = read((tree.node_visits, tree.node_values), parent)
+        visits, old_mean = read((tree.node_visits, tree.node_values), parent)
         value = reward + discount * value
-        # Reading before writing lets XLA update the tree in place.
-        mean, below = jax.lax.optimization_barrier(((mean * visits + value) / (visits + 1), below))
+        return _Climb(
+            node > Tree.ROOT_INDEX, parent, action, value, (old_mean * visits + value) / (visits + 1), mean
+        )
+
+    def climb(carry: tuple[Tree, _Climb]) -> tuple[Tree, _Climb]:
+        """Writes first and reads afterwards, which lets XLA update the tree in place."""
+        tree, (going, node, action, value, mean, below) = carry
         # A game that has reached its root points past the last node, where writes are dropped.
-        at = (games, jnp.where(climbing, parent, tree.num_simulations + 1))
-        edge = (*at, action)
+        at = (games, jnp.where(going, node, tree.num_simulations + 1))
         tree = tree.replace(
             node_values=tree.node_values.at[at].set(mean, mode="drop"),
             node_visits=tree.node_visits.at[at].add(1, mode="drop"),
-            children_values=tree.children_values.at[edge].set(below, mode="drop"),
-            children_visits=tree.children_visits.at[edge].add(1, mode="drop"),
+            children_values=tree.children_values.at[*at, action].set(below, mode="drop"),
+            children_visits=tree.children_visits.at[*at, action].add(1, mode="drop"),
         )
-        return tree, parent, value
+        return tree, step_up(tree, node, value, mean)
 
-    start = (tree, jnp.where(active, leaf, Tree.ROOT_INDEX), tree.raw_values[games, leaf])
-    return jax.lax.while_loop(lambda carry: (carry[1] > Tree.ROOT_INDEX).any(), climb, start)[0]
+    start = step_up(
+        tree, jnp.where(active, leaf, Tree.ROOT_INDEX), *read((tree.raw_values, tree.node_values), leaf)
+    )
+    return jax.lax.while_loop(lambda carry: carry[1].going.any(), climb, (tree, start))[0]
 
 
 def whole_budget(tree: Tree, simulation: Array) -> Array:
@@ -117,8 +141,7 @@ def at_node(function: Callable[[Tree], Array], tree: Tree, node: Array | int = T
     """Applies `function` to each game's node, cut out as an unbatched tree in which it is node 0."""
     per_game = {"root_invalid_actions": tree.root_invalid_actions, "extra_data": tree.extra_data}
     nodes = tree.replace(embeddings=None, root_invalid_actions=None, extra_data=None)
-    rows = jax.tree.map(lambda x: x[:, node], nodes) if isinstance(node, int) else read(nodes, node)
-    return jax.vmap(function)(jax.tree.map(lambda x: x[:, None], rows).replace(**per_game))
+    return jax.vmap(function)(jax.tree.map(lambda x: x[:, None], read(nodes, node)).replace(**per_game))
 
 
 def transition(

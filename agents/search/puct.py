@@ -9,7 +9,7 @@ from jax import Array
 from mctx import Tree
 
 from agents.search import temperatures
-from agents.search.loop import ILLEGAL, Evaluate, Seams, at_node, mask
+from agents.search.loop import ILLEGAL, Evaluate, Seams, at_node, first_best, mask
 from agents.settings.search import SearchSettings
 
 unit_values = functools.partial(mctx.qtransform_by_min_max, min_value=-1.0, max_value=1.0)
@@ -45,7 +45,7 @@ def best(
     if settings.first_play == "parent":
         visited = jnp.where(visits > 0, prior, 0).sum()
         q = jnp.where(visits > 0, q, mean - reduction * jnp.sqrt(visited))
-    return jnp.argmax(mask(q + c * jnp.sqrt(node_visits) * prior / (1 + visits), logits > ILLEGAL))
+    return first_best(mask(q + c * jnp.sqrt(node_visits) * prior / (1 + visits), logits > ILLEGAL))
 
 
 def select(settings: SearchSettings, reduction: Array | float, node: Tree) -> Array:

@@ -1,10 +1,12 @@
 """The same searches by mctx's stock policies, as a reference and a peer."""
 
+import functools
+
 import jax
 import mctx
 from jax import Array
 
-from agents.search import gumbel, puct
+from agents.search import puct
 from agents.search.loop import ILLEGAL, Evaluate, transition
 from agents.settings.search import SearchSettings
 from envs import Env, State
@@ -27,7 +29,12 @@ def run(
     if settings.kind == "gumbel":
         return mctx.gumbel_muzero_policy(
             *common,
-            qtransform=gumbel.sigma(settings),
+            qtransform=functools.partial(
+                mctx.qtransform_completed_by_mix_value,
+                value_scale=settings.value_scale,
+                maxvisit_init=settings.visit_offset,
+                rescale_values=settings.rescale_values,
+            ),
             max_num_considered_actions=settings.considered_moves,
             gumbel_scale=noise[:, None],
         )

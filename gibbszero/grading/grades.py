@@ -15,6 +15,7 @@ from gibbszero.errors import UsageError
 from gibbszero.grading.suite import ATTACK, DEFENCE, Suite, find_suite
 from gibbszero.loading import load_agent
 from gibbszero.memory import check_agent_fits
+from gibbszero.metrics import opening_state
 
 _BATCH = 256
 _log = logging.getLogger("gibbszero")
@@ -77,7 +78,9 @@ def mark_opening(agent: Agent) -> dict[str, float | None]:
     values = entry(agent.env).opening_values(agent.env)
     if values is None or not perfect_moves(values)[1]:
         return {}
-    marks = mark(jax.tree.map(lambda x: np.asarray(x)[None], agent.analyze(_start(agent.env))), values[None])
+    marks = mark(
+        jax.tree.map(lambda x: np.asarray(x)[None], agent.analyze(opening_state(agent.env))), values[None]
+    )
     return {f"opening_{name}": marks[name] for name in ("perfect_share", "perfect_mass", "perfect_evenness")}
 
 
@@ -115,9 +118,6 @@ def grade(
     if not found:
         _log.warning("There is no %s suite for %s, so only the opening is graded", suite, env)
     return grades
-
-
-_start = jax.jit(lambda env: env.init(jax.random.key(0)), static_argnums=0)
 
 
 def _mean(marks: np.ndarray, chosen: np.ndarray) -> float | None:
