@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 # The build of JAX: cpu, cuda or tpu.
 ACCELERATOR ?= cpu
-# More flags for `make train`, such as ARGS="--seed 1".
+# More flags for `make train` or `make bench`, such as ARGS="--seed 1".
 ARGS ?=
 OUT ?= runs/hex5
 
@@ -16,7 +16,7 @@ BIN := $(VENV)/bin
 PLATFORM := $(if $(filter cuda,$(ACCELERATOR)),--platform gpu)$(if $(filter tpu,$(ACCELERATOR)),--platform tpu)
 INSTALLED := $(VENV)/installed-$(ACCELERATOR)
 
-.PHONY: train install lab notebooks test test-slow test-notebooks lint benchmark pins
+.PHONY: train install lab notebooks test test-slow test-notebooks lint bench pins
 
 train: install
 	$(BIN)/python train.py hex5 --out "$(OUT)" $(PLATFORM) $(ARGS)
@@ -45,12 +45,8 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	for study in experiments/*/ notebooks/; do $(BIN)/mypy $$study || exit 1; done
 
-benchmark: $(VENV)/installed-dev
-	$(BIN)/python benchmarks/games.py
-	$(BIN)/python benchmarks/search.py
-	$(BIN)/python benchmarks/search_free.py
-	$(BIN)/python benchmarks/othello.py
-	$(BIN)/python benchmarks/cards.py
+bench: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/bench.py $(ARGS)
 
 # Pins the newest versions for every supported Python. Needs uv.
 pins:

@@ -59,6 +59,7 @@ class Baseline:
     moves: int = 128
     batch_size: int = 128
     learning_rate: float = 1e-3
+    devices: int | None = None
 
     @property
     def network(self) -> ResNet:
@@ -66,7 +67,7 @@ class Baseline:
 
     @property
     def mesh(self) -> Mesh:
-        return Mesh(jax.devices(), ("lanes",))
+        return Mesh(jax.devices()[: self.devices], ("lanes",))
 
     def fresh_params(self, key: Array) -> Params:
         return self.network.init(key, jnp.zeros((1, *self.env.observation_shape)))

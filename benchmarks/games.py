@@ -4,8 +4,7 @@ Both sides replay the same random games, drawn beforehand, so that neither pays 
 step is one compiled call that returns all its outputs, so that XLA can drop none.
 """
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -13,7 +12,7 @@ import jax.numpy as jnp
 import pgx
 import pgx.go
 from jax import Array
-from timing import median_seconds, print_header, print_row
+from measuring import Program, Row, emit, take_turns
 
 import envs
 
@@ -33,50 +32,59 @@ def random_games(env: envs.Env, keys: Array, length: int) -> Array:
     return jax.jit(jax.vmap(game, out_axes=1))(keys)
 
 
-def replay(step: Callable[[Any, Array], Any], start: Any, actions: list[Array]) -> Any:
-    """Calls the compiled step once a move. Its outputs leave the call, so none can be dropped."""
-    for action in actions:
-        start = step(start, action)
-    return start
+class Replay(Program):
+    """Calls a game's compiled step once a move."""
+
+    def __init__(self, step: Callable[[Any, Array], Any], start: Any, actions: list[Array]) -> None:
+        super().__init__(jax.vmap(step), start, actions[0])
+        self.actions = actions
+
+    def run(self) -> Any:
+        outputs = self.arguments[0]
+        for action in self.actions:
+            outputs = self.compiled(outputs, action)
+        return outputs
 
 
-def our_step(env: envs.Env, carry: tuple[envs.State, ...], action: Array) -> tuple[Any, ...]:
-    state = env.step(carry[0], action)
-    return state, env.observe(state), env.legal_action_mask(state), env.rewards(state)
+def our_replay(env: envs.Env, length: int) -> Replay:
+    def seen(state: envs.State) -> tuple[Any, ...]:
+        return state, env.observe(state), env.legal_action_mask(state), env.rewards(state)
 
-
-def compare(name: str, env: envs.Env, peer: pgx.Env, length: int | None = None) -> None:
     keys = jax.random.split(jax.random.key(0), BATCH)
-    actions = list(random_games(env, keys, length or env.max_steps))
-
-    sides = [
-        (functools.partial(our_step, env), (jax.vmap(env.init)(keys),)),
-        (peer.step, jax.vmap(peer.init)(keys)),
-    ]
-    calls = [functools.partial(replay, jax.jit(jax.vmap(step)), start, actions) for step, start in sides]
-    ours, theirs = (BATCH * len(actions) / seconds for seconds in median_seconds(calls, repeats=3))
-    print_row(name, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}")
+    start = jax.jit(jax.vmap(lambda key: seen(env.init(key))))(keys)
+    return Replay(
+        lambda last, action: seen(env.step(last[0], action)), start, list(random_games(env, keys, length))
+    )
 
 
-def renju(size: int) -> None:
+def against_pgx(name: str, env: envs.Env, peer: pgx.Env, target: float, length: int, repeats: int) -> Row:
+    ours = our_replay(env, length)
+    start = jax.jit(jax.vmap(peer.init))(jax.random.split(jax.random.key(0), BATCH))
+    figures = take_turns([ours, Replay(peer.step, start, ours.actions)], repeats)
+    our_rate, their_rate = (figure.rate(BATCH * length) for figure in figures)
+    return Row(f"Step, {name}", "steps/s", our_rate, "pgx", their_rate, at_least=target)
+
+
+def renju(size: int) -> Row:
     """pgx has no Renju, so the peer is the same board without bans. Only moves in unfinished games count."""
-    keys, calls, moves = jax.random.split(jax.random.key(0), BATCH), [], []
-    for env in (envs.make("renju", size=size, rule=rule) for rule in ("renju", "freestyle")):
-        step, start = jax.jit(jax.vmap(functools.partial(our_step, env))), (jax.vmap(env.init)(keys),)
-        actions = list(random_games(env, keys, env.max_steps))
-        lengths = jax.vmap(env.stones)(replay(step, start, actions)[0]).sum((1, 2, 3))
-        calls.append(functools.partial(replay, step, start, actions[: int(lengths.max())]))
+    replays, moves = [], []
+    for env in (envs.Renju(size, rule) for rule in ("renju", "freestyle")):
+        replays.append(replay := our_replay(env, env.max_steps))
+        lengths = jax.vmap(env.stones)(replay.run()[0]).sum((1, 2, 3))
+        del replay.actions[int(lengths.max()) :]
         moves.append(int(lengths.sum()))
-    ours, theirs = (n / seconds for n, seconds in zip(moves, median_seconds(calls, repeats=3), strict=True))
-    print_row(f"{size}x{size}", f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.2f}")
+    ours, theirs = (figure.rate(n) for figure, n in zip(take_turns(replays, 3), moves, strict=True))
+    return Row(f"Step, Renju {size}x{size}", "steps/s", ours, "Freestyle", theirs)
+
+
+def rows() -> Iterator[Row]:
+    for size in (7, 9):
+        env = envs.Go(size)
+        yield against_pgx(f"Go {size}x{size}", env, pgx.go.Go(size=size), 20, env.max_steps, repeats=3)
+    yield against_pgx("Hex 11x11", envs.Hex(11, swap=True), pgx.make("hex"), 3, 122, repeats=15)
+    yield against_pgx("Othello", envs.Othello(), pgx.make("othello"), 5, 60, repeats=15)
+    yield from map(renju, (9, 15))
 
 
 if __name__ == "__main__":
-    print_header("Game", "GibbsZero, steps/s", "pgx, steps/s", "Ratio")
-    for size in (7, 9):
-        compare(f"Go {size}x{size}", envs.make("go", size=size), pgx.go.Go(size=size))
-    compare("Hex 11x11", envs.make("hex", size=11, swap=True), pgx.make("hex"))
-    compare("Othello", envs.make("othello"), pgx.make("othello"), length=60)
-    print_header("Board", "Renju, steps/s", "Freestyle, steps/s", "Ratio")
-    for size in (9, 15):
-        renju(size)
+    emit(rows)

@@ -5,12 +5,13 @@ network, so that trees are uneven as real ones are.
 """
 
 import functools
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from timing import median_seconds, print_header, print_row
+from measuring import Program, Row, emit, take_turns
 
 import envs
 from agents.games import new_game
@@ -31,22 +32,25 @@ def run(settings: SearchSettings, keys: Array, states: envs.State) -> Analysis:
     return search(ENV, evaluate, settings, keys, states, jnp.zeros(len(keys), int)).analysis
 
 
-def compare(kind: str, simulations: int, batch: int) -> None:
+def compare(name: str, simulations: int, batch: int, target: float) -> Row:
     keys = jax.random.split(jax.random.key(0), batch)
     states = jax.jit(jax.vmap(functools.partial(new_game, ENV, most=8)))(keys).state
     sides = [
-        SearchSettings(kind=kind, simulations=simulations, first_play="loss", backend=backend)
+        SearchSettings(kind=name.lower(), simulations=simulations, first_play="loss", backend=backend)
         for backend in ("gibbszero", "mctx")
     ]
-    seconds = median_seconds(
-        [functools.partial(run, side, keys, states) for side in sides], 1 + 1600 // simulations
+    figures = take_turns([Program(run, side, keys, states) for side in sides], max(2, 800 // simulations))
+    ours, theirs = (figure.rate(batch * simulations) for figure in figures)
+    return Row(
+        f"{name}, {simulations} simulations, batch {batch}", "simulations/s", ours, "mctx", theirs, target
     )
-    ours, theirs = (1e6 * time / batch / simulations for time in seconds)
-    print_row(kind, str(simulations), str(batch), f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}")
+
+
+def rows() -> Iterator[Row]:
+    for simulations, batch, target in ((32, 256, 3), (800, 64, 30)):
+        for name in ("Gumbel", "PUCT"):
+            yield compare(name, simulations, batch, target)
 
 
 if __name__ == "__main__":
-    print_header("Search", "Simulations", "Batch", "GibbsZero, µs a simulation", "mctx", "Ratio")
-    for simulations, batch in ((32, 256), (800, 64)):
-        for kind in ("gumbel", "puct"):
-            compare(kind, simulations, batch)
+    emit(rows)

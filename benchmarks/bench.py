@@ -1,0 +1,120 @@
+"""Runs every benchmark beside its peer, each in a process of its own, and prints one table."""
+
+import argparse
+import importlib.metadata
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+from measuring import Figure, Row
+
+BENCHMARKS = ("games", "search", "self_play", "othello", "cards", "start", "scaling", "race")
+_PACKAGES = ("jax", "flax", "mctx", "pgx")
+_COLUMNS = (
+    "Measure",
+    "Unit",
+    "GibbsZero",
+    "Peer",
+    "Its figure",
+    "Ratio",
+    "Target",
+    "Compile, s",
+    "Peak, MiB",
+)
+
+
+def number(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.10g}"
+
+
+def with_spread(figure: Figure | None) -> str:
+    if figure is None or len(figure.samples) < 2:
+        return number(figure.median) if figure else ""
+    return f"{number(figure.median)} ({number(min(figure.samples))} to {number(max(figure.samples))})"
+
+
+def verdict(row: Row) -> str:
+    if row.at_least is not None:
+        return f"≥ {row.at_least:g}: {'met' if row.result >= row.at_least else '**missed**'}"
+    if row.at_most is not None:
+        return f"≤ {row.at_most:g}: {'met' if row.result <= row.at_most else '**missed**'}"
+    return ""
+
+
+def cells(row: Row) -> list[str]:
+    sides = [side for side in (row.ours, row.theirs) if side]
+    return [
+        row.measure,
+        row.unit,
+        with_spread(row.ours),
+        row.peer,
+        with_spread(row.theirs),
+        number(row.result) if row.theirs else "",
+        verdict(row),
+        " / ".join(f"{side.compile_seconds:.1f}" for side in sides if side.compile_seconds is not None),
+        " / ".join(number(side.peak_bytes / 2**20) for side in sides if side.peak_bytes is not None),
+    ]
+
+
+def machine() -> str:
+    """The devices are listed by another process, so that this one takes none from the benchmarks."""
+    code = "import jax; print(jax.device_count(), 'x', jax.devices()[0].device_kind)"
+    devices = subprocess.run(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    vectors = next((f", {name}" for name in ("avx512f", "avx2") if any(name in line for line in lines)), "")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _PACKAGES)
+    return (
+        f"{cores} cores ({next(names, platform.machine())}{vectors}), devices: {devices.strip()}. "
+        f"Python {platform.python_version()}, {versions}."
+    )
+
+
+def print_row(*words: str) -> None:
+    print(f"| {' | '.join(words)} |", flush=True)
+
+
+def run(name: str, out: Path) -> bool:
+    """Prints a benchmark's rows as they come, and saves them if it finishes."""
+    command, lines = [sys.executable, Path(__file__).with_name(f"{name}.py"), out], []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout or ():
+            lines.append(line)
+            print_row(*cells(Row.from_json(line)))
+    if process.returncode == 0:
+        (out / f"{name}.jsonl").write_text("".join(lines))
+    return process.returncode == 0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)} [all]")
+    parser.add_argument("--out", type=Path, default=Path("runs/bench"), help="for results [runs/bench]")
+    parser.add_argument(
+        "--resume", action="store_true", help="print saved results in place of measuring again"
+    )
+    arguments = parser.parse_args()
+    for name in set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {name}: choose from {', '.join(BENCHMARKS)}")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    print(machine(), end="\n\n")
+    print_row(*_COLUMNS)
+    print_row(*["---"] * len(_COLUMNS))
+    failed = []
+    for name in arguments.names or BENCHMARKS:
+        if arguments.resume and (saved := arguments.out / f"{name}.jsonl").exists():
+            for line in saved.read_text().splitlines():
+                print_row(*cells(Row.from_json(line)))
+        elif not run(name, arguments.out):
+            failed.append(name)
+    sys.exit(f"These benchmarks failed: {', '.join(failed)}" if failed else 0)
+
+
+if __name__ == "__main__":
+    main()

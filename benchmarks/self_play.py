@@ -1,0 +1,86 @@
+"""Self-play, replay and labels included, beside the network's forward pass alone, which is its limit.
+
+The forward pass gets ready-made batches of the same size, in one loop with the same compiler options.
+"""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import flax.linen as nn
+import jax
+from baseline import Baseline, PgxGo
+from jax import Array
+from measuring import Program, Row, emit, take_turns
+
+import gibbszero as gz
+from agents import generation
+from agents.network import NetworkSettings, Params
+from gibbszero.assembly import build_learner
+from gibbszero.grading.examiner import Examiner
+from gibbszero.programs import compiler_options
+
+KEY = jax.random.key(0)
+GO_NETWORK = {"blocks": 3, "channels": 32}
+
+
+class SelfPlay(Program):
+    """Each call goes on with the games of the last, whose buffers it takes over."""
+
+    def run(self) -> Any:
+        learner, params, experience, key = self.arguments
+        experience, tally = self.compiled(*self.arguments)
+        self.arguments = learner, params, experience, key
+        return experience, tally
+
+
+def forward(network: nn.Module, params: Params, views: Array) -> Any:
+    return jax.lax.map(lambda batch: network.apply(params, batch, False), views)
+
+
+def forward_pass(network: nn.Module, params: Params, shape: tuple[int, ...], options: Any = None) -> Program:
+    views = jax.random.bernoulli(KEY, 0.3, shape)
+    return Program(functools.partial(forward, network), params, views, options=options)
+
+
+def ours(name: str, config: gz.Config, repeats: int, target: float | None = None) -> Row:
+    learner, options = build_learner(config), compiler_options(jax.default_backend())
+    learner = learner.replace(held_out=Examiner(config).held_out())
+    params, _, experience = generation.initialise(learner, KEY)
+    play = SelfPlay(generation.self_play, learner, params, experience, KEY, options=options)
+    calls = config.self_play.moves * (learner.search_to_win().simulations + 1)
+    evaluations = int(play.run()[1].evaluations.sum())
+    shape = (calls, evaluations // calls, *config.game.observation_shape)
+    figures = take_turns([play, forward_pass(learner.network, params, shape, options)], repeats)
+    playing, alone = (figure.rate(evaluations) for figure in figures)
+    return Row(f"Self-play, {name}", "evaluations/s", playing, "Forward pass", alone, at_least=target)
+
+
+def baseline(simulations: int, games: int, moves: int, repeats: int) -> Row:
+    recipe = Baseline(PgxGo(), NetworkSettings(**GO_NETWORK), simulations, games, moves, devices=1)
+    params, shape = (
+        recipe.fresh_params(KEY),
+        (moves * (simulations + 1), games, *recipe.env.observation_shape),
+    )
+    programs = [Program(jax.jit(recipe.self_play), params, KEY), forward_pass(recipe.network, params, shape)]
+    playing, alone = (figure.rate(shape[0] * games) for figure in take_turns(programs, repeats))
+    name = f"The baseline's self-play, Go 7x7, {simulations} simulations"
+    return Row(name, "evaluations/s", playing, "Its forward pass", alone)
+
+
+def rows() -> Iterator[Row]:
+    for simulations, games, moves, target in ((32, 256, 2, 0.92), (400, 128, 1, 0.85)):
+        changes = {
+            "search": {"simulations": simulations, "considered_moves": 16},
+            "network": GO_NETWORK,
+            "self_play": {"games": games, "moves": moves},
+        }
+        name = f"Go 7x7, {simulations} simulations, batch {games}"
+        yield ours(name, gz.preset("go7", changes), 7 if simulations < 100 else 3, target)
+        yield baseline(simulations, games, moves, repeats=2 if simulations < 100 else 1)
+    for name in ("hex5-value", "hex7-value"):
+        yield ours(f"`{name}`", gz.preset(name), repeats=3)
+
+
+if __name__ == "__main__":
+    emit(rows)
