@@ -18,6 +18,7 @@ from jax.typing import ArrayLike
 from envs.kernels import in_turn_on_cpu, stored
 
 _BITS = np.arange(32, dtype=np.uint32)
+_compiled = functools.partial(jax.jit, static_argnums=0)  # So that each is traced once.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Grid:
         here = (point // 32 == np.arange(self.words)) & (point < self.area)
         return here.astype(jnp.uint32) << (point % 32).astype(jnp.uint32)
 
+    @_compiled
     def pack(self, cells: Array) -> Array:
         """bool[area] to uint32[words]."""
         padded = jnp.pad(stored(cells), (0, self.words * 32 - self.area)).reshape(self.words, 32)
@@ -59,6 +61,7 @@ class Grid:
         """uint32[words] to bool[area], with one more entry for `off_board` if that is given."""
         return self.spread(board, off_board).astype(bool)
 
+    @_compiled
     def spread(self, board: Array, off_board: Array | None = None) -> Array:
         """The same as 0 or 1 in uint32."""
         points = jax.lax.iota(jnp.uint32, self.area + (off_board is not None))
@@ -68,6 +71,7 @@ class Grid:
         bits = word >> (points & 31) & 1
         return bits if off_board is None else bits | (points == self.area) * off_board.astype(jnp.uint32)
 
+    @_compiled
     def planes(self, *boards: Array) -> Array:
         """bool[size, size, len(boards)]."""
         words = stored(jnp.stack(boards, -1))
@@ -78,6 +82,7 @@ class Grid:
         """The full board if the condition holds, else the empty one."""
         return jnp.where(condition, self.constant(self.points()), np.uint32(0))
 
+    @_compiled
     def neighbours(self, board: Array) -> Array:
         """The points next to any of the given ones, for one board or a stack."""
         return jnp.stack(self.neighbour_words(list(board)))
@@ -98,7 +103,7 @@ class Grid:
             near.append(functools.reduce(operator.or_, shifted))
         return near
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @_compiled
     def flood(self, seed: Array, within: Array) -> Array:
         """The points of `within` that are joined to `seed` through it."""
         return in_turn_on_cpu(self._flood)(seed, within)
@@ -116,7 +121,7 @@ def ones(condition: ArrayLike) -> Array:
     return -jnp.asarray(condition, jnp.uint32)
 
 
-def count(board: Array) -> Array:
+def count(board: Array | Sequence[Array]) -> Array:
     """The number of points, for one board or each of a stack."""
     return functools.reduce(operator.add, map(jax.lax.population_count, board)).astype(jnp.int32)
 
@@ -128,7 +133,7 @@ def only_point(board: Array) -> Array:
     return functools.reduce(operator.add, places).astype(jnp.int32)
 
 
-def is_empty(board: Array) -> Array:
+def is_empty(board: Array | Sequence[Array]) -> Array:
     """Whether there is no point, for one board or each of a stack."""
     return functools.reduce(operator.or_, board) == 0
 

@@ -1,7 +1,8 @@
 """Go with area scoring, positional superko and no suicide.
 
 `step` has no loop, gather or hash. Each stone carries the bitboard of the points next to its chain, so
-liberties are a popcount; and the past is kept as whole boards, so superko is exact.
+liberties are a popcount; and the past is kept as whole boards, so superko is exact. Arrays over all points
+or all moves are chosen between with masks of `ones`, since a `where` there does not vectorise on a CPU.
 """
 
 import dataclasses

@@ -1,4 +1,4 @@
-"""Ways to make loops of small steps fast on a CPU. None changes a result."""
+"""Ways to make small steps fast on a CPU. None changes a result."""
 
 import importlib
 from collections.abc import Callable

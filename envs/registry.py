@@ -90,3 +90,20 @@ def from_spec(spec: str) -> Env:
     """The game that a text such as `hex:size=5,swap=false` stands for."""
     name, options = split_spec(spec)
     return make(name, **options)
+
+
+def chosen_options(game: Env) -> dict[str, Any]:
+    """The options that the game does not derive itself, so that Go's move limit follows a new size."""
+    options = dataclasses.asdict(game)
+    for field in dataclasses.fields(game):
+        rest = {key: value for key, value in options.items() if key != field.name}
+        try:
+            options = rest if type(game)(**rest) == game else options
+        except (TypeError, ValueError):
+            continue
+    return options
+
+
+def with_options(game: Env, **options: Any) -> Env:
+    """The game with these options changed, and those that it derives made afresh."""
+    return type(game)(**chosen_options(game) | options)

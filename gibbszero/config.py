@@ -6,7 +6,7 @@ JAX is imported only when a game is made, so that any other mistake is refused a
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from operator import attrgetter
 from typing import Any
 
@@ -85,6 +85,15 @@ class Config:
         """Every setting by its dotted name."""
         return flatten(dataclasses.asdict(self) | {"game": game_table(self.game)})
 
+    def differences(self, other: Config, matters: Callable[[str], bool]) -> str:
+        """In words, with this config as "there" and the other as "here"."""
+        there, here = self.flat(), other.flat()
+        return "; ".join(
+            f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
+            for name in there | here
+            if matters(name) and there.get(name) != here.get(name)
+        )
+
     def checked(self) -> Config:
         """This config, if each value is in range and they agree with one another."""
         config = self.replace({name: attrgetter(name)(self) for name, _ in setting_fields()})
@@ -145,7 +154,7 @@ def _changed_game(game: envs.Env, changes: dict[str, Any]) -> envs.Env:
     if isinstance(base, str):
         name, options = split_spec(base)
     elif base is None or isinstance(base, envs.Env):
-        name, options = envs.registry.name_of(base or game), _chosen_options(base or game)
+        name, options = envs.registry.name_of(base or game), envs.registry.chosen_options(base or game)
     else:
         raise UsageError(f"game must be a name such as hex or go:size=7, not {base!r}")
     options = {
@@ -153,15 +162,3 @@ def _changed_game(game: envs.Env, changes: dict[str, Any]) -> envs.Env:
         for key, value in (flatten(options) | changes).items()
     }
     return envs.make(name, **options)
-
-
-def _chosen_options(game: envs.Env) -> dict[str, Any]:
-    """The options that the game does not derive itself, so that Go's move limit follows a new size."""
-    options = dataclasses.asdict(game)
-    for field in dataclasses.fields(game):
-        rest = {key: value for key, value in options.items() if key != field.name}
-        try:
-            options = rest if type(game)(**rest) == game else options
-        except (TypeError, ValueError):
-            continue
-    return options

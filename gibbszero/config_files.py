@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,13 +10,14 @@ from typing import Any, cast
 
 import tomli_w
 
-from gibbszero.config import Config, flatten, is_of_game
+from gibbszero.config import DEEPEST, Config, flatten, is_of_game
 from gibbszero.errors import UsageError
-from gibbszero.runs.files import read_text
+from gibbszero.runs.files import as_path, check_format, read_text
 
 FORMAT_VERSION = 1
 _PRESETS = Path(__file__).parent / "presets"
 _LARGEST_FILE = 2**20
+_ENDLESS_KEY = re.compile(r"(?:\.[^.,\n]++){200}")  # tomllib takes quadratic time over its parts.
 
 
 def preset_names() -> list[str]:
@@ -61,9 +63,7 @@ def _preset_file(name: object) -> Path:
 def _layers(tables: Mapping[str, Any]) -> list[dict[str, Any]]:
     """The settings of a file's preset, if it has one, and then its own."""
     values = flatten(tables)
-    version = values.pop("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
-        raise UsageError(f"format_version is {version!r}, and this GibbsZero reads {FORMAT_VERSION}")
+    check_format(values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     if "preset" in values:
         return [*_layers(read_toml(_preset_file(values.pop("preset")))), values]
     if not values.keys() & {"game", "game.name"}:
@@ -103,7 +103,9 @@ def to_toml(config: Config) -> str:
 
 
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
-    text = read_text(Path(path).expanduser(), _LARGEST_FILE)
+    text = read_text(as_path(path), _LARGEST_FILE)
+    if _ENDLESS_KEY.search(text):
+        raise UsageError(f"{path}: a name is nested too deeply: the limit is {DEEPEST} tables")
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -33,11 +33,13 @@ from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.catalogue import solver_for
 from gibbszero.choices import BASELINES, BUILT_IN
 from gibbszero.config import Config
+from gibbszero.config_files import load_config
 from gibbszero.errors import MISTAKES, UsageError, suggestion
 from gibbszero.players.gtp import GtpPlayer
 from gibbszero.players.hybrid import HybridPlayer
 from gibbszero.players.player import AgentPlayer, Follower, Player, seeded_key
-from gibbszero.runs.run import MODEL_PARAMS, load_run, split_generation
+from gibbszero.runs.files import as_path
+from gibbszero.runs.run import CONFIG, MODEL_PARAMS, load_run, split_generation
 
 _OTHELLO_ONLY = ("minimax", "hybrid")
 _GTP = "gtp:"
@@ -67,7 +69,7 @@ def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **opt
     try:
         if _is_player(name):
             raise UsageError(f"{name} follows one game at a time: it is a Player and not an Agent")
-        base, named = split_spec(name) if isinstance(name, str) else (os.path.join(".", name), {})
+        base, named = _split(name)
         options = named | options
         temperature = changed(_AnyAgent(), temperature=options.pop("temperature", 0)).temperature
         load = _baseline if base.lower() in BASELINES else _trained
@@ -126,8 +128,13 @@ def game_of(side: Any) -> Env | None:
     if isinstance(side, Agent | Player):
         return side.env
     if _is_trained(side):
-        return _read(split_spec(side)[0] if isinstance(side, str) else os.path.join(".", side))[0].game
+        return load_config(_locate(_split(side)[0])[0] / CONFIG).game
     return Othello() if _base(side) in _OTHELLO_ONLY else None
+
+
+def _split(name: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
+    """A name and its options. A path object has none, and is never a built-in name."""
+    return split_spec(name) if isinstance(name, str) else (os.path.join(".", name), {})
 
 
 def _game(env: Env | str | None) -> Env | None:
@@ -218,18 +225,26 @@ def _parameter_shapes(config: Config) -> Params:
     return jax.tree.map(lambda leaf: leaf.shape, state_shapes(build_learner(config)).params)
 
 
-def _read(name: str) -> tuple[Config, Params]:
+def _locate(name: str) -> tuple[Path, int | None]:
+    """The folder of a model or a run, and the generation that the name asks for."""
     if name.lower() in model_files.model_names():
-        return model_files.read_model(model_files.SHIPPED / name.lower())
-    if os.path.isfile((folder := Path(name).expanduser()) / MODEL_PARAMS):
-        return model_files.read_model(folder)
+        return model_files.SHIPPED / name.lower(), None
+    if os.path.isfile(as_path(name) / MODEL_PARAMS):
+        return as_path(name), None
     path, generation = split_generation(name)
-    if not os.path.exists(os.path.expanduser(path)):
+    if not os.path.exists(as_path(path)):
         known = ", ".join([*BUILT_IN, *model_files.model_names()])
         raise UsageError(
-            f"unknown agent {name!r}: that folder does not exist, and the built-in agents are {known}"
+            f"unknown agent {name[:200]!r}: that folder does not exist, and the built-in agents are {known}"
         )
-    run = load_run(path)
+    return load_run(path).path, generation
+
+
+def _read(name: str) -> tuple[Config, Params]:
+    folder, generation = _locate(name)
+    if generation is None and (folder / MODEL_PARAMS).is_file():
+        return model_files.read_model(folder)
+    run = load_run(folder)
     return run.config, run.params(generation)
 
 

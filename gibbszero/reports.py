@@ -16,7 +16,7 @@ from gibbszero.grading.grades import perfect_moves
 from gibbszero.grading.suite import ATTACK, DEFENCE
 from gibbszero.loading import trained_agent
 from gibbszero.metrics import opening_policy
-from gibbszero.runs.files import read_rows
+from gibbszero.runs.files import as_path, read_rows
 from gibbszero.runs.run import Run, load_run
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ def report(
 
 
 def check_figure(out: str | os.PathLike[str], against: str) -> Path:
-    path = Path(out).expanduser()
+    path = as_path(out)
     if against not in AXES:
         raise UsageError(f"a report is drawn against {' or '.join(AXES)}, not {against!r}")
     if path.suffix.lower() not in FORMATS:

@@ -5,7 +5,6 @@ import logging
 import os
 import time
 from collections.abc import Callable, Collection
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -23,6 +22,7 @@ from gibbszero.grading.examiner import Examiner
 from gibbszero.metrics import Row
 from gibbszero.programs import Programs, initialise
 from gibbszero.runs import boards, provenance
+from gibbszero.runs.files import as_path
 from gibbszero.runs.forking import read_fork
 from gibbszero.runs.resuming import newest_whole
 from gibbszero.runs.run import CONFIG, Run, split_generation
@@ -56,7 +56,7 @@ def train(
       UsageError: before anything is compiled or changed.
       TrainingError: for a loss that is not finite, or a save that fails.
     """
-    started, path = time.monotonic(), Path(out).expanduser()
+    started, path = time.monotonic(), as_path(out)
     if not isinstance(config, Config):
         raise UsageError(f"train needs a Config, such as gz.preset gives, not {config!r}")
     chosen, writer = find_devices(platform, devices), RunWriter(Run(path), keep_states)

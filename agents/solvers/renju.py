@@ -26,7 +26,6 @@ class _View(NamedTuple):
     fives: Any  # the mover's points
     their_fives: Any
     fours: Any
-    their_fours: Any
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -36,7 +35,7 @@ def _look(env: Renju, states: RenjuState, actions: Array) -> _View:
         state = choose(action < 0, passed, env.step(state, action))
         fives, fours = (env.points_making(state, pattern) for pattern in (Line.five, Line.four))
         own, other = state.player, 1 - state.player
-        return _View(state, env.legal_action_mask(state), fives[own], fives[other], fours[own], fours[other])
+        return _View(state, env.legal_action_mask(state), fives[own], fives[other], fours[own])
 
     return jax.vmap(one)(states, actions)
 

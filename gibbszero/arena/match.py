@@ -6,7 +6,6 @@ import functools
 import logging
 import os
 from collections.abc import Callable, Generator, Iterator
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -26,6 +25,7 @@ from gibbszero.errors import MISTAKES, UsageError
 from gibbszero.loading import load_sides
 from gibbszero.memory import check_agent_fits, require, tree_bytes
 from gibbszero.players.player import AgentPlayer, Player
+from gibbszero.runs.files import as_path
 
 Side = Agent | Player | str | os.PathLike[str]
 _BATCH = 512
@@ -56,7 +56,7 @@ def match(
         with load_sides([agent, other], env, chosen.timeout) as sides:
             names = [_name(given, default) for given, default in ((agent, "agent"), (other, "opponent"))]
             if sgf is not None:
-                check_target(sides[0].env, Path(sgf).expanduser())
+                check_target(sides[0].env, as_path(sgf))
             return _collect(
                 MatchResult(sides[0].env, (names[0], names[1]), ()), _play(sides, chosen, on_game), sgf
             )

@@ -7,6 +7,7 @@ from envs import Env
 from gibbszero.arena.result import MatchResult
 from gibbszero.errors import UsageError
 from gibbszero.records import sgf
+from gibbszero.runs.files import as_path
 
 
 def check_target(env: Env, path: Path) -> None:
@@ -21,7 +22,7 @@ def check_target(env: Env, path: Path) -> None:
 
 def save_sgf(result: MatchResult, path: str | os.PathLike[str]) -> None:
     """Into one file if the path ends in `.sgf`, and otherwise into a folder, with a file for each game."""
-    path = Path(path).expanduser()
+    path = as_path(path)
     check_target(result.env, path)
     games = [sgf.write(result.game(number)).encode() for number in range(result.games)]
     if _is_collection(path):

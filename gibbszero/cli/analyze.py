@@ -2,8 +2,6 @@
 
 import argparse
 import json
-import os
-from pathlib import Path
 from typing import Any
 
 from envs import spec_of
@@ -12,12 +10,13 @@ from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
 from gibbszero.loading import game_of
 from gibbszero.records.files import read_record
+from gibbszero.runs.files import as_path
 
 _BAR = 40
 
 
 def run(arguments: argparse.Namespace) -> None:
-    figure = arguments.figure and Path(os.path.expanduser(arguments.figure))
+    figure = arguments.figure and as_path(arguments.figure)
     if figure and (figure.suffix.lower() not in (".png", ".svg", ".pdf") or not figure.parent.is_dir()):
         raise UsageError(f"--figure must be a .png, .svg or .pdf file in a folder that exists, not {figure}")
     record = read_record(

@@ -5,12 +5,13 @@ import math
 
 from gibbszero.errors import UsageError
 from gibbszero.reports import report
+from gibbszero.runs.files import as_path
 from gibbszero.sweeps.folder import is_sweep
 from gibbszero.sweeps.report import SweepReport, report_sweep
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = arguments.run.expanduser()
+    folder = as_path(arguments.run)
     out = arguments.out or folder / "report.png"
     if is_sweep(folder):
         measures = [name for word in arguments.measures or () for name in word.split(",") if name]

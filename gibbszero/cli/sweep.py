@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
 from gibbszero.errors import TrainingError, UsageError
+from gibbszero.runs.files import as_path
 from gibbszero.sweeps import cells, folder, running
 from gibbszero.sweeps.study import Study, cell_name, load_study
 
@@ -21,7 +22,7 @@ def run(arguments: argparse.Namespace) -> None:
             raise UsageError(f"there is no cell {arguments.cell}: the study has 0 to {len(study.cells) - 1}")
     elif arguments.devices is not None:
         raise UsageError("a worker has one device: --devices goes with --cell")
-    out = Path(arguments.out).expanduser().absolute() if arguments.out else None
+    out = as_path(arguments.out).absolute() if arguments.out else None
     if arguments.dry_run or out is None:
         _list_cells(study, out, arguments)
     elif arguments.cell is not None:

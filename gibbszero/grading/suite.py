@@ -15,7 +15,7 @@ from envs.registry import name_of
 from gibbszero.catalogue import entry
 from gibbszero.config import plain_name
 from gibbszero.errors import MISTAKES, UsageError
-from gibbszero.runs.files import read_text, write_rows
+from gibbszero.runs.files import as_path, check_format, read_text, write_rows
 
 FORMAT_VERSION = 1
 PURPOSES = ("tuning", "reporting")
@@ -91,7 +91,7 @@ def file_name(env: envs.Env, purpose: str) -> str:
 def find_suite(env: envs.Env, name: str) -> Suite | None:
     """`tuning` or `reporting`, which is None if we ship none for this game; or a file."""
     shipped = name.lower() in PURPOSES
-    path = _SHIPPED / file_name(env, name.lower()) if shipped else Path(name).expanduser()
+    path = _SHIPPED / file_name(env, name.lower()) if shipped else as_path(name)
     if shipped and not path.is_file():
         return None
     suite = load_suite(path)
@@ -112,10 +112,7 @@ def load_suite(path: Path) -> Suite:
     records, scores, themes, number = [], [], [], lines[0][0]
     try:
         header = _fields(lines[0][1])
-        if header.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-            raise UsageError(
-                f"format_version is {header['format_version']!r}, and this GibbsZero reads {FORMAT_VERSION}"
-            )
+        check_format(header.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
         game = envs.from_spec(header["game"])
         for number, line in lines[1:]:  # noqa: B007 (an error names the line)
             row = _fields(line)

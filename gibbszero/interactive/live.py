@@ -17,6 +17,7 @@ from gibbszero.loading import load_sides
 from gibbszero.players.player import AgentPlayer, Follower, Forfeit, Resignation, seeded_key
 from gibbszero.records.files import write_record
 from gibbszero.records.game import GameRecord, result_text
+from gibbszero.runs.files import as_path
 
 
 class Hint(NamedTuple):
@@ -129,7 +130,7 @@ class LiveGame:
 
     def save(self, path: str) -> None:
         """Overwrites only a file that this game wrote."""
-        whole = os.path.realpath(os.path.expanduser(path))
+        whole = os.path.realpath(as_path(path))
         write_record(self.record(), path, overwrite=whole in self._saved)
         self._saved.add(whole)
 

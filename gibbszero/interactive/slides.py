@@ -3,10 +3,10 @@
 import dataclasses
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from envs import svg
 from gibbszero.errors import UsageError
+from gibbszero.runs.files import as_path
 
 _SHOW = (
     "const all = this.parentNode.querySelectorAll('figure');"
@@ -41,7 +41,7 @@ class Row:
         """As a page for any browser."""
         page = f'<!doctype html><meta charset="utf-8"><title>GibbsZero</title>{self._repr_html_()}\n'
         try:
-            Path(os.path.expanduser(path)).write_text(page, "utf-8")
+            as_path(path).write_text(page, "utf-8")
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
 

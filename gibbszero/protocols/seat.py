@@ -1,11 +1,11 @@
 """The player behind an engine, through changes of board and rules."""
 
-import dataclasses
 import importlib.metadata
 from collections.abc import Callable
 from typing import Any, Self
 
 from envs import BoardEnv, Env, State
+from envs.registry import with_options
 from gibbszero.errors import MISTAKES
 from gibbszero.players.player import Follower, Forfeit
 
@@ -17,7 +17,7 @@ class Seat:
     """Loads a player for whichever variant of the game is asked for."""
 
     def __init__(self, player: Follower, load: Callable[[Env], Follower]) -> None:
-        self.player, self._load, self._first = player, load, player.env
+        self.player, self._load = player, load
 
     @property
     def env(self) -> BoardEnv:
@@ -26,12 +26,7 @@ class Seat:
 
     def change(self, **options: Any) -> None:
         """Raises one of MISTAKES, and changes nothing, if the player cannot play that."""
-        wanted = dataclasses.replace(self.env, **options)
-        if wanted.size != self.env.size and "max_steps" in dataclasses.asdict(wanted):  # It follows the size.
-            options["max_steps"] = (
-                self._first.max_steps if wanted.size == getattr(self._first, "size", 0) else 0
-            )
-            wanted = dataclasses.replace(self.env, **options)
+        wanted = with_options(self.env, **options)
         if wanted != self.env:
             earlier, self.player = self.player, self._load(wanted)
             earlier.close()

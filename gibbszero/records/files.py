@@ -11,7 +11,7 @@ from gibbszero.config_files import load_config
 from gibbszero.errors import UsageError
 from gibbszero.records import move_lists, sgf
 from gibbszero.records.game import GameRecord
-from gibbszero.runs.files import read_text, write_text
+from gibbszero.runs.files import as_path, read_text, write_text
 from gibbszero.runs.run import CONFIG
 
 LARGEST = 2**22
@@ -39,14 +39,14 @@ def write_record(record: GameRecord, path: _Path, overwrite: bool = False) -> No
     """As SGF if the name ends in `.sgf`, and otherwise as a list of moves."""
     text = check_writable(record, path, overwrite)
     try:
-        write_text(Path(os.path.expanduser(path)), text.encode(errors="replace").decode())
+        write_text(as_path(path), text.encode(errors="replace").decode())
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def check_writable(record: GameRecord, path: _Path, overwrite: bool = False) -> str:
     """Refuses what `write_record` would, and gives the text that it would write."""
-    path = Path(os.path.expanduser(path))
+    path = as_path(path)
     if os.path.lexists(path) and not overwrite:
         raise UsageError(f"{path} exists already: choose another name")
     if not os.path.isdir(path.parent):
@@ -65,7 +65,7 @@ def usual_suffix(env: Env) -> str:
 
 def _runs_game(path: _Path) -> Env | None:
     """The game of the run whose saved games these are, if they are a run's."""
-    file = Path(os.path.abspath(os.path.expanduser(path)))
+    file = Path(os.path.abspath(as_path(path)))
     config = file.parent.parent / CONFIG
     is_saved = (file.parent.name, file.suffix) == ("games", ".jsonl") and os.path.isfile(config)
     return load_config(config).game if is_saved else None
@@ -73,7 +73,7 @@ def _runs_game(path: _Path) -> Env | None:
 
 def _file_text(path: _Path) -> str:
     """Old SGF is often in another encoding, which only names and comments show."""
-    return read_text(Path(os.path.expanduser(path)), LARGEST, fallback="latin-1")
+    return read_text(as_path(path), LARGEST, fallback="latin-1")
 
 
 def _read(text: str, env: Env | str | None, source: str, number: int | None = None) -> list[GameRecord]:

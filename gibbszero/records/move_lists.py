@@ -6,10 +6,9 @@ from typing import Any
 
 import envs
 from envs import BoardEnv, Env, GameError
-from envs.registry import GAMES
+from envs.registry import GAMES, with_options
 from envs.specs import split_spec
 from gibbszero.catalogue import entry, is_transcript, likely_game
-from gibbszero.config import Config
 from gibbszero.records.game import MOST_MOVES, GameRecord
 from gibbszero.runs.files import parse_row
 
@@ -60,7 +59,7 @@ def read_row(line: str, env: Env | None) -> GameRecord:
     words = moves.lower().split() if isinstance(moves, str) else moves
     env = env or (envs.Go() if "komi" in row else None)
     if env and (options := {key: row[key] for key in dataclasses.asdict(env) if key in row}):
-        env = Config(game=env).replace({"game": options}).game
+        env = with_options(env, **options)
     return _record({key: str(row[key]) for key in ("game", "deal") if key in row}, words, env)
 
 

@@ -59,6 +59,9 @@ def split(text: str) -> list[Any]:
     """The games of a collection, for `read`."""
     if text.count("[") > 1000 and text.rfind("[") > text.rfind("]"):  # Or each would be searched to the end.
         raise GameError("it is not valid SGF: a bracket is never closed")
+    brackets = np.frombuffer(_VALUE_OR_NAME.sub("", text).encode(errors="replace"), "S1")
+    if np.cumsum((brackets == b"(").astype(np.int32) - (brackets == b")")).max(initial=0) > MOST_MOVES:
+        raise GameError(f"its variations are nested too deeply: the limit is {MOST_MOVES:,}")
     # sgfmill, as old SGF asks, drops the small letters from a property's name.
     text = _VALUE_OR_NAME.sub(lambda found: found[0].upper() if found[1] else found[0], text)
     try:

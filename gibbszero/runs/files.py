@@ -17,6 +17,18 @@ PARTIAL = ".partial"
 """The suffix of whatever is half written or half removed."""
 
 
+def as_path(name: str | os.PathLike[str]) -> Path:
+    """A path as a user gave it. A `~` that names nobody stays as it is."""
+    if "\0" in os.fspath(name):
+        raise UsageError(f"{os.fspath(name)[:80]!r} is not a path: it holds a null character")
+    return Path(os.path.expanduser(name))
+
+
+def check_format(version: object, readable: int) -> None:
+    if version != readable:
+        raise UsageError(f"format_version is {version!r}, and this GibbsZero reads {readable}")
+
+
 def read_text(path: Path, limit: int = 2**28, fallback: str | None = None) -> str:
     """A text file however it was saved, with plain line ends. The limit is in bytes.
 

@@ -56,12 +56,7 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
 def check_network_fits(name: str, source: Config, params: Any, config: Config, like: Any) -> None:
     shapes = [jax.tree.map(lambda x: x.shape, jax.eval_shape(to_named_arrays, p)) for p in (params, like)]
     if shapes[0] != shapes[1] or type(source.game) is not type(config.game):
-        there, here = source.flat(), config.flat()
-        differences = "; ".join(
-            f"{key} is {there.get(key)!r} there and {here.get(key)!r} here"
-            for key in here
-            if key.startswith(("network.", "game.")) and there.get(key) != here.get(key)
-        )
+        differences = source.differences(config, lambda name: name.startswith(("network.", "game.")))
         raise UsageError(f"cannot start from {name}: its network does not fit this one ({differences})")
 
 

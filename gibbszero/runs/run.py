@@ -13,7 +13,7 @@ from gibbszero.config import Config
 from gibbszero.config_files import load_config
 from gibbszero.errors import UsageError
 from gibbszero.runs.checkpoints import Checkpoints
-from gibbszero.runs.files import read_rows
+from gibbszero.runs.files import as_path, read_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,7 +87,7 @@ class Run:
 def load_run(path: str | os.PathLike[str] | Run) -> Run:
     if isinstance(path, Run):
         return path
-    run = Run(Path(path).expanduser())
+    run = Run(as_path(path))
     if not os.path.isfile(run.path / CONFIG):
         problem = f"it has no {CONFIG}" if os.path.exists(run.path) else "it does not exist"
         raise UsageError(f"{path} is not a run folder: {problem}")
@@ -97,6 +97,6 @@ def load_run(path: str | os.PathLike[str] | Run) -> Run:
 def split_generation(name: str) -> tuple[str, int | None]:
     """`RUN@12` as ("RUN", 12). A folder whose own name has that form is left whole."""
     path, at, number = name.rpartition("@")
-    if at and number.isdecimal() and not os.path.isfile(Path(name) / CONFIG):
+    if at and number.isdecimal() and len(number) < 20 and not os.path.isfile(Path(name) / CONFIG):
         return path, int(number)
     return name, None

@@ -55,12 +55,7 @@ def check_folder(path: Path, config: Config) -> Config:
 
 def conflicts(saved: Config, config: Config) -> str:
     """The settings that differ, in words, apart from the stopping rule."""
-    there, here = saved.flat(), config.flat()
-    return "; ".join(
-        f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
-        for name in there | here
-        if name not in STOPPING_RULE and there.get(name) != here.get(name)
-    )
+    return saved.differences(config, lambda name: name not in STOPPING_RULE)
 
 
 def _only_saved_config(path: Path, entries: set[str]) -> bool:

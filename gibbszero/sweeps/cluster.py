@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gibbszero.errors import UsageError
-from gibbszero.sweeps.local import RETRIES, memory_share
+from gibbszero.sweeps.local import RETRIES, check_sharing, memory_share
 from gibbszero.sweeps.study import Cell
 
 _CONNECT_SECONDS = 10
@@ -42,9 +42,11 @@ class RayPool:
             "gpu": {"num_gpus": 1 / self._sharers, "max_calls": 1},
             "tpu": {"resources": {"TPU": 1}, "max_calls": 1},
         }
-        if platform == "tpu" and self._sharers > 1:
+        try:
+            check_sharing(platform, self._sharers)
+        except UsageError:
             self.close()
-            raise UsageError("a TPU chip serves one process: leave out --workers-per-device")
+            raise
         if not have.get(platform.upper()):
             logging.getLogger("gibbszero").warning("Waiting for the cluster to get a %s", platform.upper())
         variables = {"JAX_PLATFORMS": "cpu"} if platform == "cpu" else memory_share(self._sharers)

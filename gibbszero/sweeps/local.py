@@ -19,6 +19,11 @@ _WORKER_BYTES = 2**31
 _FIRST_TPU_PORT = 8476
 
 
+def check_sharing(platform: str, sharers: int) -> None:
+    if platform == "tpu" and sharers > 1:
+        raise UsageError("a TPU chip serves one process: leave out --workers-per-device")
+
+
 def memory_share(sharers: int) -> dict[str, str]:
     """Splits a GPU's memory. A tenth is left for the driver's own needs in each process."""
     return {"XLA_PYTHON_CLIENT_MEM_FRACTION": f"{0.9 / sharers:.4f}"} if sharers > 1 else {}
@@ -26,6 +31,7 @@ def memory_share(sharers: int) -> dict[str, str]:
 
 def places(platform: str, devices: int, per_device: int | None, cell_count: int) -> list[Place]:
     """One for each worker. The CPU counts as one device, which by default has a worker for each core."""
+    check_sharing(platform, per_device or 1)
     if platform == "cpu":
         pinnable = hasattr(os, "sched_getaffinity")
         cores = sorted(os.sched_getaffinity(0)) if pinnable else list(range(os.cpu_count() or 1))
@@ -33,8 +39,6 @@ def places(platform: str, devices: int, per_device: int | None, cell_count: int)
         shares = [cores[index % len(cores) :: count] for index in range(count)]
         return [Place({"JAX_PLATFORMS": "cpu"}, share if pinnable else ()) for share in shares]
     if platform == "tpu":
-        if (per_device or 1) > 1:
-            raise UsageError("a TPU chip serves one process: leave out --workers-per-device")
         return [_tpu_place(chip, index) for index, chip in enumerate(_visible("TPU_VISIBLE_CHIPS", devices))]
     sharers = per_device or 1
     return [

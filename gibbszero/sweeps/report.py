@@ -3,7 +3,6 @@
 import itertools
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from gibbszero.choices import AXES
 from gibbszero.config import plain_name
 from gibbszero.errors import UsageError, suggestion
 from gibbszero.reports import check_figure
+from gibbszero.runs.files import as_path
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.comparison import compare_arms, half_width, summarise_arms
 from gibbszero.sweeps.results import final_values, load_sweep
@@ -52,7 +52,7 @@ def report_sweep(
     """
     from matplotlib.figure import Figure
 
-    sweep = Path(sweep).expanduser()
+    sweep = as_path(sweep)
     path = check_figure(out or sweep / "report.png", against)
     table, manifest = load_sweep(sweep), folder.read_manifest(sweep)
     known = [name for name in table.select_dtypes("number") if name != "seed" and table[name].notna().any()]

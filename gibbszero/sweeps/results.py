@@ -2,13 +2,12 @@
 
 import logging
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gibbszero.config import STOPPING_RULE, flatten
 from gibbszero.config_files import read_toml
 from gibbszero.errors import UsageError
-from gibbszero.runs.files import read_rows
+from gibbszero.runs.files import as_path, read_rows
 from gibbszero.runs.run import CONFIG, METRICS, Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.study import Study, cell_name
@@ -21,7 +20,7 @@ _log = logging.getLogger("gibbszero")
 
 def sweep_runs(path: str | os.PathLike[str], study: Study | None = None) -> dict[tuple[str, int], Run]:
     """Every run that has begun, by (arm, seed). Given a study, it insists that all its cells are finished."""
-    out = Path(path).expanduser()
+    out = as_path(path)
     arms = folder.read_manifest(out)["arms"]
     if study:
         folder.check(out, study)
@@ -41,7 +40,7 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    runs, rules = sweep_runs(path), folder.read_manifest(Path(path).expanduser())["arms"]
+    runs, rules = sweep_runs(path), folder.read_manifest(as_path(path))["arms"]
     settings = {key: flatten(read_toml(run.path / CONFIG)) for key, run in runs.items()}
     names = dict.fromkeys(name for one in settings.values() for name in one)
     varied = [

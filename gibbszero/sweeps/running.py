@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from gibbszero.choices import MOST_WORKERS
 from gibbszero.errors import UsageError
 from gibbszero.runs import boards
+from gibbszero.runs.files import as_path
 from gibbszero.sweeps import cells, folder
 from gibbszero.sweeps.cluster import RayPool
 from gibbszero.sweeps.local import LocalPool, places
@@ -66,7 +67,7 @@ def sweep(
       UsageError: before any cell has started.
     """
     study = study if isinstance(study, Study) else load_study(study)
-    path = Path(out).expanduser().absolute()
+    path = as_path(out).absolute()
     if tensorboard:
         boards.require()
     found, devices = check(study, path, platform, workers_per_device, elsewhere=ray is not None)

@@ -145,3 +145,13 @@ def test_each_game_may_have_its_own_budget():
     logits, values = evaluate(keys, states)
     tree = grow(HEX, seams, keys, mctx.RootFnOutput(prior_logits=logits, value=values, embedding=states), 12)
     assert tree.children_visits[:, 0].sum(-1).tolist() == [0, 5, 12]
+
+
+@pytest.mark.parametrize(("considered", "simulations"), [(1, 5), (3, 7), (5, 50)])
+def test_any_halving_spends_its_budget_as_mctx_does(considered, simulations):
+    env = Bandit((0.3, -0.2, 0.1, 0.5, -0.6, 0.0, 0.2))
+    settings = {"considered_moves": considered, "simulations": simulations}
+    ours, theirs = (
+        run_search(env, starts(env, 1), backend=b, **settings).analysis for b in ("gibbszero", "mctx")
+    )
+    np.testing.assert_array_equal(ours.visits, theirs.visits)

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import socket
+import sys
 
 import jax
 import numpy as np
@@ -147,3 +148,19 @@ def test_self_play_and_updates_lower_for_accelerators(name):
         exported = jax.export.export(step, platforms=("cuda", "tpu"))(learner, *arguments)
         assert exported.platforms == ("cuda", "tpu") and "f64>" not in exported.mlir_module()
         assert not faults(step, learner, *arguments)
+
+
+def test_games_step_alike_when_jit_splits_them_over_devices():
+    """A kernel of envs.kernels would have to gather from another device, which XLA cannot compile."""
+    code = """
+import jax, numpy as np, envs
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+jax.config.update("jax_num_cpu_devices", 2)
+split = NamedSharding(Mesh(jax.devices("cpu"), ("games",)), PartitionSpec("games"))
+for env in envs.Hex(3), envs.Go(3):
+    step = jax.jit(jax.vmap(lambda action: env.observe(env.step(env.init(jax.random.key(0)), action))))
+    seen = np.asarray(step(jax.device_put(np.arange(8), split)))
+    assert (seen[..., 1].sum((1, 2)) == 1).all()
+"""
+    status, _, errors = tiny.finish(tiny.launch([sys.executable, "-c", code]))
+    assert status == 0, errors

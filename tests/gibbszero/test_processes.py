@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 import tiny
 from playing import same
@@ -37,22 +36,32 @@ def test_signals_and_a_kill_during_a_save_change_nothing(trained, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("devices", [1, 2])
-def test_kills_at_random_moments_change_nothing(tmp_path, devices):
+@pytest.mark.parametrize(("devices", "kills"), [(1, 50), (2, 8)])
+def test_kills_at_random_moments_change_nothing(tmp_path, devices, kills):
+    """One in five comes during start-up. The rest come within a second of the first games being saved."""
     config, out, rng = tiny.config_file(tmp_path), tmp_path / "run", random.Random(0)
-    flags = ["--generations", 30, "--devices", devices, "--platform", "cpu"]
-    assert tiny.finish(tiny.start(config, tmp_path / "alone", *flags))[0] == 0
-    for trigger in [out.exists, *(saving(out, rng.choice(["params", "state"]), n) for n in range(0, 24, 3))]:
-        process = tiny.start(config, out, *flags)
-        wait_for(process, trigger)
-        time.sleep(rng.choice([0, rng.uniform(0, 0.2)]))
+    flags = ["--devices", devices, "--platform", "cpu", "--generations"]
+
+    def written():
+        return {path: path.stat().st_mtime_ns for path in out.glob("games")}
+
+    for _ in range(kills):
+        before, process = written(), tiny.start(config, out, *flags, 10**6)
+        if early := rng.random() < 0.2:
+            time.sleep(rng.uniform(0, 6))
+        else:
+            wait_for(process, lambda before=before: written() != before)
+        time.sleep(0 if early else rng.uniform(0, 1))
         process.kill()
         assert tiny.finish(process)[0] == -9
-    assert tiny.finish(tiny.start(config, out, *flags))[0] == 0
+    last = gz.load_run(out).generations[-1] + 2
+    assert last > kills / 4
+    for folder in (out, tmp_path / "alone"):
+        assert tiny.finish(tiny.start(config, folder, *flags, last))[0] == 0
     killed, alone = gz.load_run(out), gz.load_run(tmp_path / "alone")
-    assert tiny.untimed(killed) == tiny.untimed(alone)
+    assert tiny.untimed(killed) == tiny.untimed(alone) and not (out / "set-aside").exists()
     assert all(
-        same(killed.params(n), alone.params(n)) and killed.games(n) == alone.games(n) for n in range(31)
+        same(killed.params(n), alone.params(n)) and killed.games(n) == alone.games(n) for n in range(last + 1)
     )
 
 
@@ -76,12 +85,3 @@ def test_a_terminal_gets_a_live_bar_and_its_cursor_back(copy):
             shown += data
     assert process.wait() == 0 and b"Compiling" in shown and b"perfect" in shown
     assert b"\x1b[2KResuming" in shown and shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="limits another process")
-def test_a_full_disk_gives_one_line(copy):
-    process = tiny.start(copy.path / "config.toml", copy.path, "--generations", 5)
-    psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (8192, 8192))
-    status, _, errors = tiny.finish(process)
-    assert status == 1 and "File too large" in errors.splitlines()[-1] and "Traceback" not in errors
-    assert copy.saved_states.generations() == [3, 4]

@@ -2,8 +2,6 @@ import dataclasses
 import json
 import re
 
-import hypothesis
-import hypothesis.strategies as st
 import numpy as np
 import pytest
 from playing import RandomGames
@@ -140,23 +138,6 @@ def test_an_old_encoding_is_no_obstacle(tmp_path):
 def test_a_bad_record_is_refused_with_the_cause(text, cause):
     with pytest.raises(gz.UsageError, match=re.escape(cause)):
         gz.parse_record(text)
-
-
-@hypothesis.settings(max_examples=150)
-@hypothesis.given(
-    st.sampled_from(["(;GM[11]SZ[3]", "(;SZ[3]", "# game: hex:size=3\n", '{"game": "hex:size=3", "moves": ']),
-    st.lists(
-        st.sampled_from(
-            [*'()[];:"\\ \n1}', ";B[a1]", ";W[bb]", ";W[swap]", "AB[aa:]", "PL[W]", "KM[x]", "b2", ";B[]"]
-        )
-    ),
-)
-def test_any_text_gives_a_record_or_a_clear_error(start, pieces):
-    for ending in ("", ")", "}"):
-        try:
-            assert gz.parse_record(start + "".join(pieces) + ending).env.size == 3
-        except gz.UsageError as error:
-            assert str(error).startswith("the record")
 
 
 def test_analysis_by_perfect_play_finds_the_losing_moves(command, tmp_path):

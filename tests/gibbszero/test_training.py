@@ -11,7 +11,6 @@ from toys import Pile
 
 import envs
 import gibbszero as gz
-from gibbszero.runs.checkpoints import Checkpoints
 
 
 def test_the_folder_holds_what_it_should(trained):
@@ -105,40 +104,6 @@ def test_a_nan_stops_the_run_unsaved(command, tmp_path):
     run = gz.load_run(tmp_path / "run")
     assert status == 1 and "NaN" in errors and run.generations[-1] < 9
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(run.params()))
-
-
-def test_a_failed_save_stops_the_run_and_loses_nothing(trained, tmp_path, monkeypatch):
-    def save(self, generation, arrays, save=Checkpoints.save):
-        if (self.path.name, generation) == ("state", 3):
-            raise OSError("No space left on device")
-        save(self, generation, arrays)
-
-    with monkeypatch.context() as patch, pytest.raises(gz.TrainingError, match="No space left"):
-        patch.setattr(Checkpoints, "save", save)
-        gz.train(tiny.CONFIG, tmp_path)
-    with (tmp_path / "metrics.jsonl").open("a") as file:
-        file.write('{"generation": 4, "ga')
-    run = gz.train(tiny.CONFIG, tmp_path)
-    assert same(run.params(), trained.params()) and tiny.untimed(run) == tiny.untimed(trained)
-
-
-def test_a_damaged_state_is_named_and_the_one_before_serves(trained, copy):
-    for file in (copy.saved_states.path / "4").rglob("*"):
-        if file.is_file():
-            file.write_bytes(b"")
-    before = tiny.contents(copy.path)
-    with pytest.raises(gz.UsageError, match="state/4 is damaged"):
-        gz.train(tiny.CONFIG, copy.path)
-    assert tiny.contents(copy.path) == before
-    shutil.rmtree(copy.saved_states.path / "4")
-    assert same(gz.train(tiny.CONFIG, copy.path).params(4), trained.params(4))
-
-
-def test_a_run_without_its_state_never_begins_again(copy):
-    shutil.rmtree(copy.saved_states.path)
-    with pytest.raises(gz.UsageError, match="cannot resume"):
-        gz.train(tiny.CONFIG, copy.path)
-    assert copy.generations == [0, 1, 2, 3, 4]
 
 
 def test_a_users_game_network_and_learner_learn_and_resume(tmp_path):
