@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 
 import jax
 
+_LONG_SECONDS = 2
+
 
 class Figure(NamedTuple):
     """One side's measurements, and what its program cost."""
@@ -70,14 +72,19 @@ class Program:
 
 
 def take_turns(programs: Sequence[Program], repeats: int = 5) -> list[Figure]:
-    """Each program's seconds, after a warm-up. They take turns, so that drift hits all alike."""
-    times: list[list[float]] = [[] for _ in programs]
-    for _ in range(repeats + 1):
+    """Each program's seconds. They take turns, so that drift hits all alike, and a quick one is warmed up."""
+
+    def seconds(program: Program) -> float:
+        start = time.perf_counter()
+        jax.block_until_ready(program.run())
+        return time.perf_counter() - start
+
+    times = [[first] if (first := seconds(program)) > _LONG_SECONDS else [] for program in programs]
+    for count in range(repeats):
         for program, record in zip(programs, times, strict=True):
-            start = time.perf_counter()
-            jax.block_until_ready(program.run())
-            record.append(time.perf_counter() - start)
-    return [Figure(t[1:], p.compile_seconds, p.peak_bytes) for p, t in zip(programs, times, strict=True)]
+            if len(record) == count:
+                record.append(seconds(program))
+    return [Figure(t, p.compile_seconds, p.peak_bytes) for p, t in zip(programs, times, strict=True)]
 
 
 class Command(NamedTuple):

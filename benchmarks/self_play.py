@@ -69,17 +69,17 @@ def baseline(simulations: int, games: int, moves: int, repeats: int) -> Row:
 
 
 def rows() -> Iterator[Row]:
-    for simulations, games, moves, target in ((32, 256, 2, 0.92), (400, 128, 1, 0.85)):
+    for simulations, games, moves, target in ((32, 256, 2, 0.92), (400, 64, 1, 0.85)):
         changes = {
             "search": {"simulations": simulations, "considered_moves": 16},
             "network": GO_NETWORK,
             "self_play": {"games": games, "moves": moves},
         }
         name = f"Go 7x7, {simulations} simulations, batch {games}"
-        yield ours(name, gz.preset("go7", changes), 7 if simulations < 100 else 3, target)
-        yield baseline(simulations, games, moves, repeats=2 if simulations < 100 else 1)
+        yield ours(name, gz.preset("go7", changes), 5, target)
+        yield baseline(simulations, games, moves, repeats=2)
     for name in ("hex5-value", "hex7-value"):
-        yield ours(f"`{name}`", gz.preset(name), repeats=3)
+        yield ours(f"`{name}`", gz.preset(name, {"self_play.moves": 8}), repeats=3)
 
 
 if __name__ == "__main__":
