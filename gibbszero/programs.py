@@ -11,9 +11,9 @@ from agents import generation
 from agents.learner import Learner, LearnerState
 from agents.network import Params
 
-_CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": ""}
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": ""}
 """Eigen's convolutions in place of YNNPACK's, which use one core and are slower for small networks."""
-_RUN_ONCE = {"xla_backend_optimization_level": 0}
+_RUN_ONCE: dict[str, Any] = {"xla_backend_optimization_level": 0}
 
 
 @functools.cache

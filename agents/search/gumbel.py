@@ -57,7 +57,8 @@ def halving_schedule(moves: int, simulations: int) -> list[int]:
     """
     if moves < 2:
         return list(range(simulations))
-    phases, done, schedule = math.ceil(math.log2(moves)), 0, []
+    phases, done = math.ceil(math.log2(moves)), 0
+    schedule: list[int] = []
     while len(schedule) < simulations:
         rounds = max(1, simulations // (phases * moves))
         schedule += [done + number for number in range(rounds) for _ in range(moves)]
