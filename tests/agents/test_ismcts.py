@@ -188,6 +188,7 @@ def test_a_full_table_or_a_collision_gives_no_illegal_move(options, most_nodes, 
     assert games.legal[np.arange(16), 2, found.action].all() and not found.visits[~games.legal[:, 2]].any()
 
 
+@pytest.mark.slow
 def test_a_match_deals_each_pair_of_games_anew_and_its_games_replay():
     batched, hosted = (gz.match("random", "random", 4, env=ENV, clock=clock) for clock in (None, 1000))
     for result in (batched, hosted):

@@ -114,6 +114,7 @@ def test_averaging(averaging, expected):
     )
 
 
+@pytest.mark.slow
 def test_bfloat16_is_close_to_float32_but_not_the_same():
     env, settings = envs.make("go", size=4), NetworkSettings(blocks=2, channels=8)
     networks = [ResNet(17, dataclasses.replace(settings, dtype=dtype)) for dtype in ("float32", "bfloat16")]

@@ -30,6 +30,7 @@ def test_rating_again_plays_only_what_is_new(copy, command):
     ]
 
 
+@pytest.mark.slow
 def test_several_runs_share_a_scale_on_which_learning_shows(copy, tmp_path):
     better = gz.train(
         tiny.CONFIG.replace({"generations": 24, "training.learning_rate": 0.03}), tmp_path / "better"

@@ -45,6 +45,7 @@ def test_a_loaded_agent_plays_its_best_rating_without_search(run):
     assert gz.load_agent(f"{run.path}:simulations=4").analyze(state).visits.sum() == 4
 
 
+@pytest.mark.slow
 def test_matches_ratings_and_reports_need_no_special_case(run, command):
     assert gz.match(run.path, "random", games=100).wins > 70
     assert command("report", run.path)[0] == 0 and gz.rate(run).elo.iloc[-1] > 50
@@ -63,6 +64,7 @@ def test_a_misspelt_option_gets_a_hint(run):
         gz.load_agent(f"{run.path}:certanty=0.9")
 
 
+@pytest.mark.slow
 def test_it_learns_a_users_game(tmp_path):
     gz.train(CONFIG.replace({"game": "toys:Nim", "network.moves_left": False}), tmp_path)
     piles = Pile(np.array([1, 2, 4, 5]), np.zeros(4, np.int32), jax.random.split(jax.random.key(0), 4))

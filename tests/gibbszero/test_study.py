@@ -90,7 +90,7 @@ def test_a_fork_in_a_grid_starts_from_its_own_point_at_the_sources_end(study):
         ("[grid]\nsearch.c_puct = [1]\n[arms.a]\nsearch.c_puct = 2", "both by the arm a and by the grid"),
         (f"seeds = {list(range(101))}\n[grid]\ngenerations = {list(range(100))}", "10,100 cells"),
         ('arms.a.init_from = "b"\narms.b.init_from = "a"', "forks itself"),
-        ('[arms.a]\n[arms.b]\ninit_from = "a@41"', "stops at 40"),
+        ('[arms.a]\n[arms.b]\ninit_from = "a@81"', "stops at 80"),
         ("last = 0", "last must be"),
     ],
     ids=lambda value: value[:30],

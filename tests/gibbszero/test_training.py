@@ -84,6 +84,7 @@ def test_a_timed_runs_config_reproduces_it(tmp_path):
     assert run.config == tiny.CONFIG.replace({"generations": 1})
 
 
+@pytest.mark.slow
 def test_the_stock_backend_trains_and_losses_are_null_until_a_game_ends(tmp_path):
     changes = {"search.backend": "mctx", "self_play": {"moves": 3, "random_opening": 0}}
     losses = gz.train(tiny.CONFIG.replace(changes), tmp_path).metrics.loss
