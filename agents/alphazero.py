@@ -32,12 +32,14 @@ class AlphaZero(Learner):
         games = fresh_games(self.env, self.self_play_settings, keys)
         params, length = self.fresh_params(network_key) if params is None else params, self.window_length
 
-        def unsearched_move() -> Position:
-            """A move's shapes, without the second that tracing the search takes."""
+        def first_move() -> Position:
+            """Only its shapes count, so our own is spared the second that tracing a search takes."""
+            if type(self).move is not AlphaZero.move:
+                return self.move(params, games, keys)[1]
             logits, values = evaluator(self.env, self.network, params)(keys, games.state)
             return self._play(games, unsearched(logits.argmax(-1), logits, values), values < -1)[1]
 
-        position = jax.eval_shape(unsearched_move)
+        position = jax.eval_shape(first_move)
         window = jax.tree.map(lambda x: jnp.zeros((len(keys), length, *x.shape[1:]), x.dtype), position)
         experience = Experience(games, window, self._label(window))
         return LearnerState(params, optimiser.start(self.training_settings, params), experience)

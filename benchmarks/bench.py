@@ -80,9 +80,9 @@ def print_row(*words: str) -> None:
     print(f"| {' | '.join(words)} |", flush=True)
 
 
-def run(name: str, out: Path) -> bool:
+def run(name: str, out: Path, resume: bool) -> bool:
     """Prints a benchmark's rows as they come, and saves them if it finishes."""
-    command, lines = [sys.executable, Path(__file__).with_name(f"{name}.py"), out], []
+    command, lines = [sys.executable, Path(__file__).with_name(f"{name}.py"), out, *["--resume"] * resume], []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         for line in process.stdout or ():
             lines.append(line)
@@ -97,7 +97,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)} [all]")
     parser.add_argument("--out", type=Path, default=Path("runs/bench"), help="for results [runs/bench]")
     parser.add_argument(
-        "--resume", action="store_true", help="print saved results in place of measuring again"
+        "--resume", action="store_true", help="use the results and trained baselines that are saved"
     )
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(BENCHMARKS):
@@ -111,7 +111,7 @@ def main() -> None:
         if arguments.resume and (saved := arguments.out / f"{name}.jsonl").exists():
             for line in saved.read_text().splitlines():
                 print_row(*cells(Row.from_json(line)))
-        elif not run(name, arguments.out):
+        elif not run(name, arguments.out, arguments.resume):
             failed.append(name)
     sys.exit(f"These benchmarks failed: {', '.join(failed)}" if failed else 0)
 

@@ -40,7 +40,7 @@ def compare_playouts() -> Row:
     options = WIDE_VECTORS if jax.default_backend() == "cpu" else None
     programs = [
         Program(functools.partial(playouts, games=GAMES), start.own, start.other, 0, options=options),
-        Program(functools.partial(pgx_playouts, pgx.make("othello")), jax.random.key(0)),
+        Program(functools.partial(pgx_playouts, pgx.make("othello")), jax.random.key(0), options=options),
     ]
     ours, theirs = (figure.rate(GAMES) for figure in take_turns(programs, repeats=3))
     return Row("Random playouts, Othello", "games/s", ours, "pgx", theirs)

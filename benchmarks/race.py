@@ -1,7 +1,7 @@
 """Our training for 4 minutes against the baseline's for 20, with the same network.
 
 Our time runs from the command and includes compilation, with no cache. Both networks then play with
-the same search. The baseline is trained only if the results folder lacks its parameters.
+the same search. With --resume, the baseline is trained only if the results folder lacks its parameters.
 """
 
 import dataclasses
@@ -80,7 +80,7 @@ class Entrant(SearchingAgent, kw_only=True):
 
 
 def baseline_params(recipe: Baseline, file: Path) -> Params:
-    if not file.exists():
+    if not (file.exists() and "--resume" in sys.argv):
         params = recipe.train(BASELINE_SECONDS, SEED, functools.partial(print, file=sys.stderr))
         file.write_bytes(serialization.to_bytes(params))
     return serialization.msgpack_restore(file.read_bytes())

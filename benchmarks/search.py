@@ -1,7 +1,7 @@
 """Search without a network, beside mctx's stock policies on the same game and positions.
 
 The game is Hex 7x7 after up to 8 random moves. A cheap hash of the position stands in for the
-network, so that trees are uneven as real ones are.
+network, so that trees are uneven as real ones are. Both sides are compiled as training is.
 """
 
 import functools
@@ -16,6 +16,7 @@ from measuring import Program, Row, emit, take_turns
 import envs
 from agents.games import new_game
 from agents.search import Analysis, SearchSettings, search
+from gibbszero.programs import compiler_options
 
 ENV = envs.make("hex", size=7)
 MIXERS = np.random.default_rng(0).integers(0, 2**32, ENV.num_actions + 1, np.uint32) | 1
@@ -39,7 +40,9 @@ def compare(name: str, simulations: int, batch: int, target: float) -> Row:
         SearchSettings(kind=name.lower(), simulations=simulations, first_play="loss", backend=backend)
         for backend in ("gibbszero", "mctx")
     ]
-    figures = take_turns([Program(run, side, keys, states) for side in sides], max(2, 800 // simulations))
+    options = compiler_options(jax.default_backend())
+    programs = [Program(run, side, keys, states, options=options) for side in sides]
+    figures = take_turns(programs, max(2, 800 // simulations))
     ours, theirs = (figure.rate(batch * simulations) for figure in figures)
     return Row(
         f"{name}, {simulations} simulations, batch {batch}", "simulations/s", ours, "mctx", theirs, target

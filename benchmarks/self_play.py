@@ -1,6 +1,7 @@
 """Self-play, replay and labels included, beside the network's forward pass alone, which is its limit.
 
 The forward pass gets ready-made batches of the same size, in one loop with the same compiler options.
+Our Go has the shipped model and positions of up to 40 moves, so that its trees are as deep as real ones.
 """
 
 import functools
@@ -18,6 +19,7 @@ from agents import generation
 from agents.network import NetworkSettings, Params
 from gibbszero.assembly import build_learner
 from gibbszero.grading.examiner import Examiner
+from gibbszero.model_files import SHIPPED, read_model
 from gibbszero.programs import compiler_options
 
 KEY = jax.random.key(0)
@@ -43,10 +45,11 @@ def forward_pass(network: nn.Module, params: Params, shape: tuple[int, ...], opt
     return Program(functools.partial(forward, network), params, views, options=options)
 
 
-def ours(name: str, config: gz.Config, repeats: int, target: float | None = None) -> Row:
+def ours(name: str, config: gz.Config, repeats: int, target: float | None = None, model: str = "") -> Row:
     learner, options = build_learner(config), compiler_options(jax.default_backend())
     learner = learner.replace(held_out=Examiner(config).held_out())
-    params, _, experience = generation.initialise(learner, KEY)
+    trained = read_model(SHIPPED / model)[1] if model else None
+    params, _, experience = generation.initialise(learner, KEY, trained)
     play = SelfPlay(generation.self_play, learner, params, experience, KEY, options=options)
     calls = config.self_play.moves * (learner.search_to_win().simulations + 1)
     evaluations = int(play.run()[1].evaluations.sum())
@@ -73,10 +76,10 @@ def rows() -> Iterator[Row]:
         changes = {
             "search": {"simulations": simulations, "considered_moves": 16},
             "network": GO_NETWORK,
-            "self_play": {"games": games, "moves": moves},
+            "self_play": {"games": games, "moves": moves, "random_opening": 40},
         }
         name = f"Go 7x7, {simulations} simulations, batch {games}"
-        yield ours(name, gz.preset("go7", changes), 5, target)
+        yield ours(name, gz.preset("go7", changes), 7, target, model="go7")
         yield baseline(simulations, games, moves, repeats=2)
     for name in ("hex5-value", "hex7-value"):
         yield ours(f"`{name}`", gz.preset(name, {"self_play.moves": 8}), repeats=3)

@@ -42,13 +42,14 @@ def cached(folder: Path) -> Iterator[None]:
                     entry.unlink()
 
     with contextlib.suppress(OSError):
-        _trim(folder)
+        _trim(folder.parent)
     _configure(dict(zip(_OPTIONS, (str(folder), 0), strict=True)))
-    warnings.showwarning = mend  # type: ignore[assignment]
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("always", _FAULT.pattern)
+            warnings.showwarning = mend  # type: ignore[assignment]
+            yield
     finally:
-        warnings.showwarning = show
         _configure(before)
 
 
@@ -59,9 +60,9 @@ def disable() -> None:
 def _trim(folder: Path) -> None:
     """JAX's own limit takes a lock and lists the whole cache for each program that it stores."""
     total = 0
-    for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime):
+    for entry in sorted(folder.glob("*/*"), key=lambda entry: -entry.stat().st_mtime):
         if (total := total + entry.stat().st_size) > LARGEST:
-            os.unlink(entry)
+            entry.unlink()
 
 
 def _configure(options: dict[str, Any]) -> None:

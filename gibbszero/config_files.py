@@ -12,12 +12,15 @@ import tomli_w
 
 from gibbszero.config import DEEPEST, Config, flatten, is_of_game
 from gibbszero.errors import UsageError
-from gibbszero.runs.files import as_path, check_format, read_text
+from gibbszero.files import as_path, check_format, read_text
 
 FORMAT_VERSION = 1
 _PRESETS = Path(__file__).parent / "presets"
 _LARGEST_FILE = 2**20
-_ENDLESS_KEY = re.compile(r"(?:\.[^.,\n]++){200}")  # tomllib takes quadratic time over its parts.
+_KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_ENDLESS_KEY = re.compile(
+    rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{200}}"
+)  # tomllib takes quadratic time over it.
 
 
 def preset_names() -> list[str]:

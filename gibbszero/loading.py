@@ -35,10 +35,10 @@ from gibbszero.choices import BASELINES, BUILT_IN
 from gibbszero.config import Config
 from gibbszero.config_files import load_config
 from gibbszero.errors import MISTAKES, UsageError, suggestion
+from gibbszero.files import as_path
 from gibbszero.players.gtp import GtpPlayer
 from gibbszero.players.hybrid import HybridPlayer
 from gibbszero.players.player import AgentPlayer, Follower, Player, seeded_key
-from gibbszero.runs.files import as_path
 from gibbszero.runs.run import CONFIG, MODEL_PARAMS, load_run, split_generation
 
 _OTHELLO_ONLY = ("minimax", "hybrid")

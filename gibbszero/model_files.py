@@ -11,7 +11,7 @@ from agents.network import Params
 from gibbszero.config import Config
 from gibbszero.config_files import load_config, to_toml
 from gibbszero.errors import UsageError
-from gibbszero.runs.files import as_path
+from gibbszero.files import as_path
 from gibbszero.runs.run import CONFIG, MODEL_PARAMS, Run, load_run, split_generation
 
 SHIPPED = Path(__file__).parent / "models"
@@ -29,7 +29,7 @@ def export(
     if isinstance(run, str) and generation is None:
         run, generation = split_generation(run)
     run = load_run(run)
-    generation, out = run.resolve(generation), as_path(out)
+    generation, out = run.newest_whole() if generation is None else run.resolve(generation), as_path(out)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out} exists already: export to a new folder")
     arrays = traverse_util.flatten_dict(run.params(generation), sep="/")

@@ -12,11 +12,11 @@ from gibbszero.catalogue import entry
 from gibbszero.choices import AXES
 from gibbszero.drawing import draw_board
 from gibbszero.errors import UsageError
+from gibbszero.files import as_path, read_rows
 from gibbszero.grading.grades import perfect_moves
 from gibbszero.grading.suite import ATTACK, DEFENCE
 from gibbszero.loading import trained_agent
 from gibbszero.metrics import opening_policy
-from gibbszero.runs.files import as_path, read_rows
 from gibbszero.runs.run import Run, load_run
 
 if TYPE_CHECKING:

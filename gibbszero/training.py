@@ -18,11 +18,11 @@ from gibbszero.assembly import build_learner, find_devices
 from gibbszero.config import Config
 from gibbszero.config_files import to_toml
 from gibbszero.errors import TrainingError, UsageError
+from gibbszero.files import as_path
 from gibbszero.grading.examiner import Examiner
 from gibbszero.metrics import Row
 from gibbszero.programs import Programs, initialise
 from gibbszero.runs import boards, provenance
-from gibbszero.runs.files import as_path
 from gibbszero.runs.forking import read_fork
 from gibbszero.runs.resuming import newest_whole
 from gibbszero.runs.run import CONFIG, Run, split_generation

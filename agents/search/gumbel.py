@@ -70,10 +70,20 @@ def halve(settings: SearchSettings, tree: Tree) -> Array:
     """Of the root moves whose visits are due, the one with the highest noise + logit + sigma(q)."""
     most = min(settings.considered_moves, tree.num_actions)
     schedules = np.array([halving_schedule(moves, settings.simulations) for moves in range(most + 1)])
-    (logits, visits), legal = _improved(settings, tree, Tree.ROOT_INDEX), ~tree.root_invalid_actions.T
-    due = jnp.asarray(schedules)[jnp.minimum(legal.sum(0), most), tree.node_visits[:, Tree.ROOT_INDEX] - 1]
-    score = jnp.maximum(tree.extra_data.root_gumbel.T + logits, -1e9)  # Proofs may have masked a logit.
-    return first_best(jnp.where(legal & (visits == due), score, -jnp.inf), 0)
+    legal, noise = ~tree.root_invalid_actions, tree.extra_data.root_gumbel
+    due = jnp.asarray(schedules)[jnp.minimum(legal.sum(1), most), tree.node_visits[:, Tree.ROOT_INDEX] - 1]
+
+    def best(logits: Array, visits: Array) -> Array:
+        score = jnp.maximum(noise.T + logits, -1e9)  # Proofs may have masked a logit.
+        return first_best(jnp.where(legal.T & (visits == due), score, -jnp.inf), 0)
+
+    return jax.lax.cond(  # In the first round every candidate is unvisited, so all have the same q.
+        due.any(),
+        lambda: best(*_improved(settings, tree, Tree.ROOT_INDEX)),
+        lambda: best(
+            *(x.T for x in read((tree.children_prior_logits, tree.children_visits), Tree.ROOT_INDEX))
+        ),
+    )
 
 
 def seams(settings: SearchSettings, evaluate: Evaluate) -> Seams:

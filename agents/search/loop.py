@@ -106,9 +106,8 @@ def back_up_mean(tree: Tree, leaf: Array, active: Array) -> Tree:
         )
         return tree, step_up(tree, node, value, mean)
 
-    start = step_up(
-        tree, jnp.where(active, leaf, Tree.ROOT_INDEX), *read((tree.raw_values, tree.node_values), leaf)
-    )
+    leaf = jnp.where(active, leaf, Tree.ROOT_INDEX)
+    start = step_up(tree, leaf, *read((tree.raw_values, tree.node_values), leaf))
     return jax.lax.while_loop(lambda carry: carry[1].going.any(), climb, (tree, start))[0]
 
 

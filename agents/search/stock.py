@@ -25,10 +25,11 @@ def run(
     ) -> tuple[mctx.RecurrentFnOutput, State]:
         return transition(env, evaluate, jax.random.split(key, len(actions)), actions, states)
 
-    common = (None, key, root, recurrent_fn, settings.simulations, root.prior_logits == ILLEGAL)
+    common = {"params": None, "rng_key": key, "root": root, "recurrent_fn": recurrent_fn}
+    common |= {"num_simulations": settings.simulations, "invalid_actions": root.prior_logits == ILLEGAL}
     if settings.kind == "gumbel":
         return mctx.gumbel_muzero_policy(
-            *common,
+            **common,
             qtransform=functools.partial(
                 mctx.qtransform_completed_by_mix_value,
                 value_scale=settings.value_scale,
@@ -38,11 +39,15 @@ def run(
             max_num_considered_actions=settings.considered_moves,
             gumbel_scale=noise[:, None],
         )
-    # So large a base turns off MuZero's growth of the exploration weight.
-    return mctx.muzero_policy(
-        *common,
-        qtransform=puct.unit_values,
-        dirichlet_fraction=0.0,
-        pb_c_init=settings.c_puct,
-        pb_c_base=1e30,
+    # muzero_policy without a second draw of noise. So large a base keeps the exploration weight fixed.
+    select = functools.partial(
+        mctx.muzero_action_selection, qtransform=puct.unit_values, pb_c_init=settings.c_puct, pb_c_base=1e30
+    )
+    tree = mctx.search(
+        **common,
+        root_action_selection_fn=functools.partial(select, depth=0),
+        interior_action_selection_fn=select,
+    )
+    return mctx.PolicyOutput(
+        action=puct.most_visited(tree), action_weights=puct.visit_shares(tree), search_tree=tree
     )

@@ -22,10 +22,10 @@ from gibbszero.arena.result import MatchResult, Record
 from gibbszero.arena.saving import check_target, save_sgf
 from gibbszero.arena.settings import MOST_GAMES, MatchSettings
 from gibbszero.errors import MISTAKES, UsageError
+from gibbszero.files import as_path
 from gibbszero.loading import load_sides
 from gibbszero.memory import check_agent_fits, require, tree_bytes
 from gibbszero.players.player import AgentPlayer, Player
-from gibbszero.runs.files import as_path
 
 Side = Agent | Player | str | os.PathLike[str]
 _BATCH = 512

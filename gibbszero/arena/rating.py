@@ -9,19 +9,18 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-import filelock
 import jax
 import numpy as np
 
 from agents.agent import Agent
 from agents.settings import SettingError, changed
 from envs import spec_of
+from gibbszero import files
 from gibbszero.arena.elo import Evidence, bradley_terry
 from gibbszero.arena.match import match
 from gibbszero.arena.settings import RatingSettings
 from gibbszero.errors import UsageError
 from gibbszero.loading import trained_agent
-from gibbszero.runs import files
 from gibbszero.runs.run import Run, load_run
 
 if TYPE_CHECKING:
@@ -59,22 +58,18 @@ def rate(*runs: Run | str | os.PathLike[str], **settings: Any) -> "pd.DataFrame"
     ]
     entrants = [entrant for ladder in ladders for entrant in ladder]
 
-    (loaded[0].path / MATCHES).parent.mkdir(exist_ok=True)
-    try:
-        with filelock.FileLock((loaded[0].path / MATCHES).with_name(".lock"), timeout=0):
-            results = _play(loaded, list(dict.fromkeys(pairings(ladders))), chosen)
-            estimates = bradley_terry(
-                len(entrants), [(entrants.index(a), entrants.index(b), result) for (a, b), result in results]
-            )
-            rows = [
-                {"run": str(loaded[place].path), "generation": generation, **estimate._asdict()}
-                for (place, generation), estimate in zip(entrants, estimates, strict=True)
-            ]
-            if len(loaded) == 1:
-                saved = [{key: value for key, value in row.items() if key != "run"} for row in rows]
-                files.write_rows(loaded[0].path / RATINGS, [{"settings": dataclasses.asdict(chosen)}, *saved])
-    except filelock.Timeout:
-        raise UsageError(f"{loaded[0].path} is being rated by another process") from None
+    with files.locked((loaded[0].path / MATCHES).with_name(".lock"), "it is being rated by another process"):
+        results = _play(loaded, list(dict.fromkeys(pairings(ladders))), chosen)
+        estimates = bradley_terry(
+            len(entrants), [(entrants.index(a), entrants.index(b), result) for (a, b), result in results]
+        )
+        rows = [
+            {"run": str(loaded[place].path), "generation": generation, **estimate._asdict()}
+            for (place, generation), estimate in zip(entrants, estimates, strict=True)
+        ]
+        if len(loaded) == 1:
+            saved = [{key: value for key, value in row.items() if key != "run"} for row in rows]
+            files.write_rows(loaded[0].path / RATINGS, [{"settings": dataclasses.asdict(chosen)}, *saved])
     return pd.DataFrame(rows)
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from envs import Env
 from gibbszero.arena.result import MatchResult
 from gibbszero.errors import UsageError
+from gibbszero.files import as_path
 from gibbszero.records import sgf
-from gibbszero.runs.files import as_path
 
 
 def check_target(env: Env, path: Path) -> None:

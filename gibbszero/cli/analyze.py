@@ -8,9 +8,9 @@ from envs import spec_of
 from gibbszero.analysis import analyze, draw_win_rate, worst_moves
 from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
+from gibbszero.files import as_path
 from gibbszero.loading import game_of
 from gibbszero.records.files import read_record
-from gibbszero.runs.files import as_path
 
 _BAR = 40
 

@@ -57,6 +57,8 @@ def _run(arguments: argparse.Namespace) -> None:
     """JAX is imported here, after the flags and the config have been checked."""
     if arguments.command == "train":
         arguments.config = preset_or_file(arguments.config, given_settings(arguments))
+        if not arguments.out:
+            raise UsageError("give the run folder as --out DIR")
     from gibbszero import compiling
 
     with compiling.cached(compiling.users_folder()):

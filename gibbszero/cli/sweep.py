@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
 from gibbszero.errors import TrainingError, UsageError
-from gibbszero.runs.files import as_path
+from gibbszero.files import as_path
 from gibbszero.sweeps import cells, folder, running
 from gibbszero.sweeps.study import Study, cell_name, load_study
 

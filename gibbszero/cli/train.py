@@ -11,8 +11,6 @@ from gibbszero.training import train
 
 def run(arguments: argparse.Namespace) -> None:
     config = arguments.config
-    if not arguments.out:
-        raise UsageError("give the run folder as --out DIR")
     if arguments.coordinator:
         hosts.join(arguments.coordinator, arguments.processes, arguments.process_id)
     elif arguments.processes is not None or arguments.process_id is not None:

@@ -15,7 +15,7 @@ from envs.registry import name_of
 from gibbszero.catalogue import entry
 from gibbszero.config import plain_name
 from gibbszero.errors import MISTAKES, UsageError
-from gibbszero.runs.files import as_path, check_format, read_text, write_rows
+from gibbszero.files import as_path, check_format, read_text, write_rows
 
 FORMAT_VERSION = 1
 PURPOSES = ("tuning", "reporting")

@@ -12,12 +12,13 @@ from agents.search import Analysis
 from envs import Env, GameError, State, spec_of
 from envs.base import PLAYERS
 from envs.svg import Drawing
+from gibbszero.choices import COLOURS
 from gibbszero.errors import UsageError
+from gibbszero.files import as_path
 from gibbszero.loading import load_sides
 from gibbszero.players.player import AgentPlayer, Follower, Forfeit, Resignation, seeded_key
 from gibbszero.records.files import write_record
 from gibbszero.records.game import GameRecord, result_text
-from gibbszero.runs.files import as_path
 
 
 class Hint(NamedTuple):
@@ -175,6 +176,6 @@ def live_game(
 
 def person_and(agent: Any, colour: str) -> tuple[Any, Any]:
     """Black's side and White's, with the person in this colour."""
-    if str(colour).lower() not in ("black", "white"):
+    if str(colour).lower() not in COLOURS:
         raise UsageError(f"the colour must be black or white, not {colour!r}")
     return (None, agent) if colour.lower() == "black" else (agent, None)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from envs import svg
 from gibbszero.errors import UsageError
-from gibbszero.runs.files import as_path
+from gibbszero.files import as_path
 
 _SHOW = (
     "const all = this.parentNode.querySelectorAll('figure');"

@@ -6,6 +6,7 @@ import time
 from envs import BoardEnv, Env, GameError, State
 from gibbszero.arena.settings import TIMEOUT
 from gibbszero.catalogue import entry
+from gibbszero.choices import COLOURS
 from gibbszero.errors import UsageError
 from gibbszero.players.player import FlagFall, Follower, Forfeit, Resignation
 from gibbszero.players.process import Hung, Process
@@ -86,7 +87,7 @@ class GtpPlayer(Follower):
             self._process = None
 
     def _colour(self) -> str:
-        return ("black", "white")[int(self.env.current_player(self.state))]
+        return COLOURS[int(self.env.current_player(self.state))]
 
     def _start(self) -> None:
         if self._hangs >= _MOST_HANGS:

@@ -9,9 +9,9 @@ from envs import Env, GameError, from_spec
 from gibbszero.catalogue import entry
 from gibbszero.config_files import load_config
 from gibbszero.errors import UsageError
+from gibbszero.files import as_path, read_text, write_text
 from gibbszero.records import move_lists, sgf
 from gibbszero.records.game import GameRecord
-from gibbszero.runs.files import as_path, read_text, write_text
 from gibbszero.runs.run import CONFIG
 
 LARGEST = 2**22

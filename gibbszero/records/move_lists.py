@@ -9,8 +9,8 @@ from envs import BoardEnv, Env, GameError
 from envs.registry import GAMES, with_options
 from envs.specs import split_spec
 from gibbszero.catalogue import entry, is_transcript, likely_game
+from gibbszero.files import parse_row
 from gibbszero.records.game import MOST_MOVES, GameRecord
-from gibbszero.runs.files import parse_row
 
 _TEXTS = ("black", "white", "result", "comment")
 _HEADER = re.compile(r"#\s*(game|deal|black|white|result|comment)\s*:(.*)", re.IGNORECASE)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gibbszero.errors import UsageError
-from gibbszero.runs.files import read_rows
+from gibbszero.files import read_rows
 from gibbszero.runs.run import METRICS
 
 

@@ -17,7 +17,7 @@ import jax
 import numpy as np
 
 from gibbszero.errors import UsageError
-from gibbszero.runs.files import PARTIAL, remove_folder
+from gibbszero.files import PARTIAL, remove_folder
 
 
 def _checkpointer(alone: bool) -> Any:

@@ -11,7 +11,7 @@ from agents.learner import LearnerState
 from gibbszero.config import Config
 from gibbszero.errors import UsageError
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
-from gibbszero.runs.run import load_run, split_generation
+from gibbszero.runs.run import Run, load_run, split_generation
 
 _log = logging.getLogger("gibbszero")
 _PARTS = {"optimiser": "training", "replay": "experience"}  # As users and as LearnerState name them.
@@ -29,11 +29,10 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
     """Takes the parameters, and what `init_with` names. `available` is whatever was kept and still fits."""
     path, generation = split_generation(config.init_from)
     run = load_run(path)
-    generation = run.resolve(generation)
+    generation = run.newest_whole() if generation is None else run.resolve(generation)
     source, params = f"{path}@{generation}", run.params(generation)
     check_network_fits(source, run.config, params, config, like.params)
-    arrays = run.saved_states.load(generation) if generation in run.saved_states.generations() else {}
-    taken = {}
+    arrays, taken = _saved_state(run, generation, config.init_with), {}
     for name, field in _PARTS.items():
         if config.init_with not in (name, "both", "available"):
             continue
@@ -51,6 +50,19 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
     pinned = "both" if len(taken) == len(_PARTS) else next(iter(taken), "neither")
     config = dataclasses.replace(config, init_from=source, init_with=pinned)
     return Fork(config, params, {_PARTS[name]: part for name, part in taken.items()})
+
+
+def _saved_state(run: Run, generation: int, init_with: str) -> dict[str, Any]:
+    """Empty if it was not kept, is not wanted, or is damaged and can be done without."""
+    if init_with == "neither" or generation not in run.saved_states.generations():
+        return {}
+    try:
+        return run.saved_states.load(generation)
+    except UsageError as error:
+        if init_with != "available":
+            raise
+        _log.warning("Taking only the parameters, since %s", error)
+        return {}
 
 
 def check_network_fits(name: str, source: Config, params: Any, config: Config, like: Any) -> None:

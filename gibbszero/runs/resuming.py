@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agents.learner import LearnerState
+from gibbszero import files
 from gibbszero.errors import UsageError
-from gibbszero.runs import files
 from gibbszero.runs.checkpoints import from_named_arrays
 from gibbszero.runs.run import CONFIG, METRICS, Run
 
@@ -28,7 +28,7 @@ def newest_whole(run: Run, like: LearnerState) -> Whole | None:
     if not states and not reached:
         return None
     faults = []
-    if not states or reached > states[-1] + 1:
+    if not states or _last_finished(run) > states[-1]:
         faults.append(f"the full state of generation {reached} is missing from {run.saved_states.path}")
     for generation in reversed(states):
         try:
@@ -53,12 +53,12 @@ def newest_whole(run: Run, like: LearnerState) -> Whole | None:
 def rewind(run: Run, newest: int) -> None:
     """Takes the folder back to generation `newest`. A kill at any point leaves one that rewinds again.
 
-    An unfinished next generation is discarded. Anything more is moved to a new folder in SET_ASIDE.
+    A next generation without metrics is discarded. Anything more is moved to a new folder in SET_ASIDE.
     """
     metrics, series = run.path / METRICS, (run.saved_params, run.saved_states)
     if files.is_cut_short(metrics):
         _log.warning("Dropping the half-written last line of %s", metrics)
-    if max([-1, *run.saved_states.generations(), *(n - 1 for n in run.generations)]) > newest:
+    if max([_last_finished(run), *run.saved_states.generations()]) > max(newest, 0):
         aside = next(path for n in itertools.count(1) if not (path := run.path / SET_ASIDE / str(n)).exists())
         aside.mkdir(parents=True)
         shutil.copy(metrics, aside)
@@ -71,3 +71,9 @@ def rewind(run: Run, newest: int) -> None:
     files.write_rows(metrics, [row for row in files.read_rows(metrics) if row.get("generation", 0) <= newest])
     for saved in series:
         saved.tidy(newest)
+
+
+def _last_finished(run: Run) -> int:
+    """The newest generation that has metrics, or that another has followed."""
+    listed = [row.get("generation", 0) for row in files.read_rows(run.path / METRICS)]
+    return max([0, *listed, *(n - 1 for n in run.generations)])

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import logging
 import os
 from pathlib import Path
@@ -12,8 +11,8 @@ from agents.network import Params
 from gibbszero.config import Config
 from gibbszero.config_files import load_config
 from gibbszero.errors import UsageError
+from gibbszero.files import as_path, read_rows
 from gibbszero.runs.checkpoints import Checkpoints
-from gibbszero.runs.files import as_path, read_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,14 +44,19 @@ class Run:
 
     def params(self, generation: int | None = None) -> Params:
         """The network's Flax variables, as NumPy arrays. By default the newest that are whole."""
-        if generation is None:
-            for later, earlier in itertools.pairwise(reversed(self.generations)):
-                try:
-                    return self.saved_params.load(later)
-                except UsageError as error:
-                    _log.warning("Falling back to generation %d, since %s", earlier, error)
-                    generation = earlier
-        return self.saved_params.load(self.resolve(generation))
+        return self.saved_params.load(self.newest_whole() if generation is None else self.resolve(generation))
+
+    def newest_whole(self) -> int:
+        """The last generation whose parameters can be read, or else the first."""
+        generation = self.resolve(None)
+        for earlier in reversed([n for n in self.generations if n < generation]):
+            try:
+                self.saved_params.load(generation)
+                break
+            except UsageError as error:
+                _log.warning("Falling back to generation %d, since %s", earlier, error)
+                generation = earlier
+        return generation
 
     def games(self, generation: int | None = None) -> list[dict[str, Any]]:
         """The self-play games saved from a generation, each with `moves`, `opening` and `result`."""

@@ -15,11 +15,10 @@ from typing import Any
 import jax
 
 from agents.learner import LearnerState
-from gibbszero import hosts
+from gibbszero import files, hosts
 from gibbszero.config import STOPPING_RULE, Config
 from gibbszero.config_files import to_toml
 from gibbszero.errors import TrainingError, UsageError
-from gibbszero.runs import files
 from gibbszero.runs.checkpoints import to_named_arrays
 from gibbszero.runs.forking import pinned_as
 from gibbszero.runs.resuming import rewind

@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gibbszero import files
 from gibbszero.config import STOPPING_RULE, Config
 from gibbszero.errors import UsageError
-from gibbszero.runs import files
 from gibbszero.runs.forking import pinned_as
 from gibbszero.runs.run import CONFIG, METRICS, Run, split_generation
 from gibbszero.runs.writer import check_folder, conflicts
@@ -32,10 +32,10 @@ class Reached(NamedTuple):
 
 
 def reached(path: Path) -> Reached:
-    for generation in Run(path).saved_states.generations()[-1:]:
+    if states := Run(path).saved_states.generations():
         for row in reversed(files.read_rows(path / METRICS)):
-            if row.get("generation") == generation:
-                return Reached(generation, row["seconds"])
+            if row.get("generation") in states:
+                return Reached(row["generation"], row["seconds"])
     return Reached()
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from gibbszero.config import STOPPING_RULE, flatten
 from gibbszero.config_files import read_toml
 from gibbszero.errors import UsageError
-from gibbszero.runs.files import as_path, read_rows
+from gibbszero.files import as_path, read_rows
 from gibbszero.runs.run import CONFIG, METRICS, Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.study import Study, cell_name

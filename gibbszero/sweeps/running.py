@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from gibbszero.choices import MOST_WORKERS
 from gibbszero.errors import UsageError
+from gibbszero.files import as_path
 from gibbszero.runs import boards
-from gibbszero.runs.files import as_path
 from gibbszero.sweeps import cells, folder
 from gibbszero.sweeps.cluster import RayPool
 from gibbszero.sweeps.local import LocalPool, places

@@ -64,27 +64,35 @@ def test_a_truncated_checkpoint_is_made_again_from_the_one_before(command, train
     assert before <= set(tiny.contents(copy.path).values())
 
 
-def test_falling_back_keeps_later_generations_that_it_does_not_make_again(command, trained, copy):
-    truncate(copy.saved_states.path / "4")
+@pytest.mark.parametrize("damage", [truncate, shutil.rmtree])
+def test_falling_back_keeps_later_generations_that_it_does_not_make_again(command, trained, copy, damage):
+    damage(copy.saved_states.path / "4")
     status, _, errors = resume(command, copy, "--generations", 3)
     aside = gz.Run(copy.path / "set-aside/1")
     assert status == 0 and str(aside.path) in errors and copy.generations == [0, 1, 2, 3]
+    assert "Falling back to generation 3" in errors and not copy.games_file(4).exists()
     assert is_as(aside, trained) and aside.games(4) == trained.games(4)
 
 
 @pytest.mark.parametrize("damage", [truncate, shutil.rmtree])
-def test_a_run_without_a_whole_state_never_begins_again(command, copy, damage):
+def test_a_run_without_a_whole_state_never_begins_again(command, copy, damage, tmp_path):
     damage(copy.saved_states.path)
     before = tiny.contents(copy.path)
     status, _, errors = resume(command, copy)
     assert status == 2 and "cannot resume" in errors and "--init-from" in errors and errors.count("\n") == 1
     assert tiny.contents(copy.path) == before
+    fork = gz.train(tiny.CONFIG.replace({"init_from": copy.path, "generations": 0}), tmp_path / "fork")
+    assert same(fork.params(0), copy.params(4)) and fork.config.init_with == "neither"
 
 
-def test_an_agent_falls_back_unless_its_generation_is_named(command, trained, copy):
+def test_an_agent_falls_back_unless_its_generation_is_named(command, trained, copy, tmp_path):
     truncate(copy.saved_params.path / "4")
     assert same(gz.load_agent(copy.path).params, trained.params(3))
     assert "Falling back to generation 3" in command("grade", f"{copy.path}:simulations=0")[2]
+    gz.export(copy, tmp_path / "model")
+    assert same(gz.load_agent(tmp_path / "model").params, trained.params(3))
+    fork = gz.train(tiny.CONFIG.replace({"init_from": copy.path, "generations": 0}), tmp_path / "fork")
+    assert fork.config.init_from == f"{copy.path}@3"
     with pytest.raises(gz.UsageError, match="params/4 is damaged"):
         gz.load_agent(f"{copy.path}@4")
 

@@ -188,6 +188,8 @@ def test_a_command_line(words):
         (gz.parse_record, "(;" * 10_001 + ")" * 10_001, "the limit is 10,000"),
         (gz.parse_record, '{"moves": ' + "[" * 10**6, "not a JSON object"),
         ("file", "a." * 400_000 + "a = 1", "the limit is 8 tables"),
+        ("file", '",".' * 200_000 + "a = 1", "the limit is 8 tables"),
+        ("file", "# " + "Stop here. " * 300, "names no game"),
         ("file", "a." * 10 + "a = 1", "the limit is 8 tables"),
         ("file", "a = " + "[" * 400_000, "not valid TOML"),
         ("file", "seed = " + "9" * 400_000, "not valid TOML"),

@@ -37,9 +37,11 @@ def test_signals_and_a_kill_during_a_save_change_nothing(trained, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("devices", "kills"), [(1, 50), (2, 8)])
-def test_kills_at_random_moments_change_nothing(tmp_path, devices, kills):
+def test_kills_at_random_moments_change_nothing(tmp_path, devices, kills, monkeypatch):
     """One in five comes during start-up. The rest come within a second of the first games being saved."""
     config, out, rng = tiny.config_file(tmp_path), tmp_path / "run", random.Random(0)
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")  # So that the kills hit the command's own cache too.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     flags = ["--devices", devices, "--platform", "cpu", "--generations"]
 
     def written():
@@ -59,7 +61,7 @@ def test_kills_at_random_moments_change_nothing(tmp_path, devices, kills):
     for folder in (out, tmp_path / "alone"):
         assert tiny.finish(tiny.start(config, folder, *flags, last))[0] == 0
     killed, alone = gz.load_run(out), gz.load_run(tmp_path / "alone")
-    assert tiny.untimed(killed) == tiny.untimed(alone) and not (out / "set-aside").exists()
+    assert tiny.untimed(killed) == tiny.untimed(alone) and not any(out.glob("set-aside/*/checkpoints/state"))
     assert all(
         same(killed.params(n), alone.params(n)) and killed.games(n) == alone.games(n) for n in range(last + 1)
     )

@@ -41,6 +41,7 @@ def compile_afresh(folder):
     return [path for path in folder.glob("*/*") if "lambda" in path.name]
 
 
+@pytest.mark.filterwarnings("error:Error reading")
 def test_an_entry_that_was_cut_short_is_replaced(tmp_path, no_cache):
     (entry,) = compile_afresh(tmp_path)
     size = entry.stat().st_size
@@ -50,10 +51,11 @@ def test_an_entry_that_was_cut_short_is_replaced(tmp_path, no_cache):
 
 def test_the_oldest_entries_make_room(tmp_path, no_cache, monkeypatch):
     (entry,) = compile_afresh(tmp_path)
-    entry.with_name("newer").write_bytes(b"0" * 100)
+    (newer := tmp_path / "another-host" / "newer").parent.mkdir()
+    newer.write_bytes(b"0" * 100)
     monkeypatch.setattr(compiling, "LARGEST", 100)
     with compiling.cached(tmp_path):
-        assert [path.name for path in entry.parent.iterdir()] == ["newer"]
+        assert not entry.exists() and list(tmp_path.glob("*/*")) == [newer]
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path, no_cache):

@@ -64,7 +64,7 @@ def test_a_fork_names_an_arm_or_a_folder(study):
 
 def test_a_fork_in_a_grid_starts_from_its_own_point_at_the_sources_end(study):
     arms = study('preset = "hex5"\narms = {a = {}, b.init_from = "a"}\ngrid.search.c_puct = [1, 2]').arms
-    assert arms["b,c_puct=2"].config.init_from == "a,c_puct=2@40"
+    assert arms["b,c_puct=2"].config.init_from == "a,c_puct=2@80"
 
 
 @pytest.mark.parametrize(

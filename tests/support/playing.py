@@ -18,9 +18,6 @@ class RandomGames:
     def state(self, game, move):
         return jax.tree.map(lambda x: x[game, move], self.states)
 
-    def flat_states(self):
-        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), self.states)
-
 
 def stack(states):
     return jax.tree.map(lambda *leaves: np.stack(leaves), *states)
