@@ -12,6 +12,7 @@ import flax.linen as nn
 import jax
 from baseline import Baseline, PgxGo
 from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from measuring import Program, Row, emit, take_turns
 
 import gibbszero as gz
@@ -21,6 +22,9 @@ from gibbszero.assembly import build_learner
 from gibbszero.grading.examiner import Examiner
 from gibbszero.model_files import SHIPPED, read_model
 from gibbszero.programs import compiler_options
+
+if __name__ == "__main__":
+    jax.config.update("jax_num_cpu_devices", 2)  # One for each core, so that the search uses both too.
 
 KEY = jax.random.key(0)
 GO_NETWORK = {"blocks": 3, "channels": 32}
@@ -41,15 +45,28 @@ def forward(network: nn.Module, params: Params, views: Array) -> Any:
 
 
 def forward_pass(network: nn.Module, params: Params, shape: tuple[int, ...], options: Any = None) -> Program:
-    views = jax.random.bernoulli(KEY, 0.3, shape)
-    return Program(functools.partial(forward, network), params, views, options=options)
+    """`shape` is [calls, batch, ...], and the batch is split over the devices as self-play's is."""
+    mesh, lanes = Mesh(jax.devices(), ("lanes",)), PartitionSpec(None, "lanes")
+    everywhere = jax.device_put(params, NamedSharding(mesh, PartitionSpec()))
+    views = jax.device_put(jax.random.bernoulli(KEY, 0.3, shape), NamedSharding(mesh, lanes))
+    split = jax.shard_map(
+        functools.partial(forward, network),
+        mesh=mesh,
+        in_specs=(PartitionSpec(), lanes),
+        out_specs=lanes,
+        check_vma=False,
+    )
+    return Program(split, everywhere, views, options=options)
 
 
 def ours(name: str, config: gz.Config, repeats: int, target: float | None = None, model: str = "") -> Row:
-    learner, options = build_learner(config), compiler_options(jax.default_backend())
+    learner, options = build_learner(config, jax.devices()), compiler_options(jax.default_backend())
     learner = learner.replace(held_out=Examiner(config).held_out())
     trained = read_model(SHIPPED / model)[1] if model else None
-    params, _, experience = generation.initialise(learner, KEY, trained)
+    begun = (
+        build_learner(config.replace({"self_play.random_opening": 40}), jax.devices()) if model else learner
+    )
+    params, _, experience = generation.initialise(begun, KEY, trained)
     play = SelfPlay(generation.self_play, learner, params, experience, KEY, options=options)
     calls = config.self_play.moves * (learner.search_to_win().simulations + 1)
     evaluations = int(play.run()[1].evaluations.sum())
@@ -60,7 +77,7 @@ def ours(name: str, config: gz.Config, repeats: int, target: float | None = None
 
 
 def baseline(simulations: int, games: int, moves: int, repeats: int) -> Row:
-    recipe = Baseline(PgxGo(), NetworkSettings(**GO_NETWORK), simulations, games, moves, devices=1)
+    recipe = Baseline(PgxGo(), NetworkSettings(**GO_NETWORK), simulations, games, moves)
     params, shape = (
         recipe.fresh_params(KEY),
         (moves * (simulations + 1), games, *recipe.env.observation_shape),
@@ -76,13 +93,13 @@ def rows() -> Iterator[Row]:
         changes = {
             "search": {"simulations": simulations, "considered_moves": 16},
             "network": GO_NETWORK,
-            "self_play": {"games": games, "moves": moves, "random_opening": 40},
+            "self_play": {"games": games, "moves": moves},
         }
         name = f"Go 7x7, {simulations} simulations, batch {games}"
-        yield ours(name, gz.preset("go7", changes), 7, target, model="go7")
-        yield baseline(simulations, games, moves, repeats=2)
+        yield ours(name, gz.preset("go7", changes), 15, target, model="go7")
+        yield baseline(simulations, games, moves, repeats=5)
     for name in ("hex5-value", "hex7-value"):
-        yield ours(f"`{name}`", gz.preset(name, {"self_play.moves": 8}), repeats=3)
+        yield ours(f"`{name}`", gz.preset(name, {"self_play.moves": 8}), repeats=15)
 
 
 if __name__ == "__main__":
