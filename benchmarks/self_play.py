@@ -24,7 +24,7 @@ from gibbszero.model_files import SHIPPED, read_model
 from gibbszero.programs import compiler_options
 
 if __name__ == "__main__":
-    jax.config.update("jax_num_cpu_devices", 2)  # One for each core, so that the search uses both too.
+    jax.config.update("jax_num_cpu_devices", 2)  # So that the search uses a second core too.
 
 KEY = jax.random.key(0)
 GO_NETWORK = {"blocks": 3, "channels": 32}

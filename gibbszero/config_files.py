@@ -111,5 +111,7 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise UsageError(f"{path}: a name is nested too deeply: the limit is {DEEPEST} tables")
     try:
         return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise UsageError(f"{path}: a value is nested too deeply: the limit is {DEEPEST} tables") from None
+    except ValueError as error:
         raise UsageError(f"{path}: it is not valid TOML: {error}") from None

@@ -1,5 +1,6 @@
 """A model: one generation's parameters with its complete config, small enough to commit."""
 
+import contextlib
 import os
 import zipfile
 from pathlib import Path
@@ -33,9 +34,15 @@ def export(
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out} exists already: export to a new folder")
     arrays = traverse_util.flatten_dict(run.params(generation), sep="/")
-    out.mkdir(parents=True, exist_ok=True)
-    (out / CONFIG).write_text(to_toml(run.config.replace({"generations": generation})), "utf-8")
-    np.savez_compressed(out / MODEL_PARAMS, **arrays)
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        np.savez_compressed(out / MODEL_PARAMS, **arrays)
+        (out / CONFIG).write_text(to_toml(run.config.replace({"generations": generation})), "utf-8")
+    except OSError as error:
+        for name in (MODEL_PARAMS, CONFIG):  # So that the same command can be tried again.
+            with contextlib.suppress(OSError):
+                (out / name).unlink()
+        raise OSError(error.errno, error.strerror, str(out)) from None
 
 
 def read_model(folder: Path) -> tuple[Config, Params]:

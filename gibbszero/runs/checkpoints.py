@@ -65,7 +65,9 @@ class Checkpoints:
         try:
             with _plain_path(self.path) as folder:
                 path = folder / str(generation)
-                saved = checkpointer.metadata(path).item_metadata.tree
+                if (metadata := checkpointer.metadata(path).item_metadata) is None:
+                    raise ValueError("its files are cut short or missing")
+                saved = metadata.tree
                 return checkpointer.restore(path, jax.tree.map(lambda x: np.empty(x.shape, x.dtype), saved))
         except Exception as error:  # Orbax and TensorStore raise all sorts.
             cause = " ".join(str(error).split())[:120]
@@ -74,14 +76,11 @@ class Checkpoints:
     def remove(self, generation: int) -> None:
         remove_folder(self.path / str(generation))
 
-    def tidy(self, newest: int) -> None:
-        """Removes what an interrupted generation left behind."""
+    def tidy(self) -> None:
+        """Removes what an interrupted save or removal left behind."""
         for entry in self.path.glob("*"):
             if entry.name.endswith(PARTIAL) or ".orbax-checkpoint-tmp" in entry.name:
                 shutil.rmtree(entry)
-        for generation in self.generations():
-            if generation > newest:
-                self.remove(generation)
 
 
 def to_named_arrays(tree: Any) -> dict[str, Any]:

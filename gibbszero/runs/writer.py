@@ -38,7 +38,8 @@ def check_folder(path: Path, config: Config) -> Config:
     if not entries:
         return config
     # A run writes its config and then its provenance, so a kill can leave the config alone.
-    if CONFIG not in entries or (PROVENANCE not in entries and not _only_saved_config(path, entries)):
+    begun = PROVENANCE in entries or Run(path).generations
+    if CONFIG not in entries or not (begun or _only_saved_config(path, entries)):
         raise UsageError(
             f"{path} is not a run folder and is not empty (it holds {min(entries)}): choose another"
         )

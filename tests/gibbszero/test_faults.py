@@ -60,6 +60,7 @@ def test_a_truncated_checkpoint_is_made_again_from_the_one_before(command, train
     before = set(tiny.contents(copy.path / "checkpoints/params").values())
     status, _, errors = resume(command, copy)
     assert status == 0 and "Falling back to generation 3" in errors and f"{kind}/4 is damaged" in errors
+    assert "NoneType" not in errors
     assert is_as(copy, trained) and copy.saved_states.load(4)["training.updates"] == 16
     assert before <= set(tiny.contents(copy.path).values())
 
@@ -116,3 +117,31 @@ def test_damage_in_the_middle_of_the_metrics_is_named_and_left_alone(command, co
     before = tiny.contents(copy.path)
     status, _, errors = resume(command, copy)
     assert status == 2 and "line 3" in errors and tiny.contents(copy.path) == before
+
+
+@pytest.mark.parametrize("lost", ["params/4", "params/4 state/4", "state/4"])
+def test_whatever_is_left_of_a_generation_is_set_aside(command, trained, copy, lost):
+    for name in lost.split():
+        shutil.rmtree(copy.path / "checkpoints" / name)
+    file, aside = copy.path / "metrics.jsonl", gz.Run(copy.path / "set-aside/1")
+    file.write_bytes(file.read_bytes()[: -30 if lost == "state/4" else None])
+    status, _, errors = resume(command, copy, "--generations", 3)
+    assert status == 0 and "of generation 4" in errors and "missing" in errors
+    assert aside.games_file(4).exists() and not copy.games_file(4).exists()
+    assert "params" in lost or same(aside.params(4), trained.params(4))
+
+
+def test_a_run_resumes_without_its_provenance(command, copy):
+    (copy.path / "provenance.jsonl").unlink()
+    assert resume(command, copy)[0] == 0 and copy.generations[-1] == 4
+
+
+def test_a_failed_export_can_be_tried_again(trained, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=r"No space left.*model"):
+        patch.setattr("pathlib.Path.write_text", full)
+        gz.export(trained, tmp_path / "model")
+    gz.export(trained, tmp_path / "model")
+    assert same(gz.load_agent(tmp_path / "model").params, trained.params(4))

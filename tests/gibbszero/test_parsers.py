@@ -191,7 +191,7 @@ def test_a_command_line(words):
         ("file", '",".' * 200_000 + "a = 1", "the limit is 8 tables"),
         ("file", "# " + "Stop here. " * 300, "names no game"),
         ("file", "a." * 10 + "a = 1", "the limit is 8 tables"),
-        ("file", "a = " + "[" * 400_000, "not valid TOML"),
+        ("file", "a = " + "[" * 400_000, "nested too deeply"),
         ("file", "seed = " + "9" * 400_000, "not valid TOML"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
