@@ -18,9 +18,8 @@ FORMAT_VERSION = 1
 _PRESETS = Path(__file__).parent / "presets"
 _LARGEST_FILE = 2**20
 _KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
-_ENDLESS_KEY = re.compile(
-    rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{200}}"
-)  # tomllib takes quadratic time over it.
+# tomllib takes quadratic time over a key's parts.
+_ENDLESS_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{200}}")
 
 
 def preset_names() -> list[str]:

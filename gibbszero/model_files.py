@@ -30,10 +30,10 @@ def export(
     if isinstance(run, str) and generation is None:
         run, generation = split_generation(run)
     run = load_run(run)
-    generation, out = run.newest_whole() if generation is None else run.resolve(generation), as_path(out)
+    (generation, params), out = run.numbered_params(generation), as_path(out)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out} exists already: export to a new folder")
-    arrays = traverse_util.flatten_dict(run.params(generation), sep="/")
+    arrays = traverse_util.flatten_dict(params, sep="/")
     try:
         out.mkdir(parents=True, exist_ok=True)
         np.savez_compressed(out / MODEL_PARAMS, **arrays)

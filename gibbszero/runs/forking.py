@@ -29,8 +29,8 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
     """Takes the parameters, and what `init_with` names. `available` is whatever was kept and still fits."""
     path, generation = split_generation(config.init_from)
     run = load_run(path)
-    generation = run.newest_whole() if generation is None else run.resolve(generation)
-    source, params = f"{path}@{generation}", run.params(generation)
+    generation, params = run.numbered_params(generation)
+    source = f"{path}@{generation}"
     check_network_fits(source, run.config, params, config, like.params)
     arrays, taken = _saved_state(run, generation, config.init_with), {}
     for name, field in _PARTS.items():

@@ -44,19 +44,19 @@ class Run:
 
     def params(self, generation: int | None = None) -> Params:
         """The network's Flax variables, as NumPy arrays. By default the newest that are whole."""
-        return self.saved_params.load(self.newest_whole() if generation is None else self.resolve(generation))
+        return self.numbered_params(generation)[1]
 
-    def newest_whole(self) -> int:
-        """The last generation whose parameters can be read, or else the first."""
-        generation = self.resolve(None)
-        for earlier in reversed([n for n in self.generations if n < generation]):
+    def numbered_params(self, generation: int | None = None) -> tuple[int, Params]:
+        """The same, with the generation that they are of."""
+        number = self.resolve(generation)
+        fallbacks = [n for n in self.generations if n < number] if generation is None else []
+        for earlier in reversed(fallbacks):
             try:
-                self.saved_params.load(generation)
-                break
+                return number, self.saved_params.load(number)
             except UsageError as error:
                 _log.warning("Falling back to generation %d, since %s", earlier, error)
-                generation = earlier
-        return generation
+                number = earlier
+        return number, self.saved_params.load(number)
 
     def games(self, generation: int | None = None) -> list[dict[str, Any]]:
         """The self-play games saved from a generation, each with `moves`, `opening` and `result`."""

@@ -100,7 +100,7 @@ def test_the_solver_agrees_with_plain_minimax_and_knows_its_limit():
         gz.solver_for(ENV, 1000).solve(ENV.play([]))
 
 
-@pytest.mark.parametrize("count", [4, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [8, pytest.param(200, marks=pytest.mark.slow)])
 def test_the_tree_never_proves_a_wrong_margin_and_finishes_ten_empty_squares(count):
     searcher, endgames = search(ENV.play([]), nodes=2**17 if count < 10 else 2**21), positions(10, count)
     assert len(endgames) == count
