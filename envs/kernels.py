@@ -1,18 +1,23 @@
 """Ways to make small steps fast on a CPU. None changes a result."""
 
 import importlib
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
 import jax.experimental.xla_metadata
+import jax.extend.core
 import jax.numpy as jnp
 from jax import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Carry = TypeVar("Carry")
 
 WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 """Options for an outermost `jit`. With AVX-512 they double the speed of bitboards; XLA stops at 256 bits."""
+
+_OUTSIDE_KERNELS = re.compile("sort|top_k|scatter|callback|conv_general|ffi_call")
 
 
 def one_kernel(function: Function) -> Function:
@@ -27,7 +32,7 @@ def one_kernel(function: Function) -> Function:
     return home.xla_metadata_call(xla_cpu_small_call="true", inlineable="false")(function)
 
 
-def _by_platform(arrays: tuple[Array, ...], cpu: Callable[..., Any], default: Callable[..., Any]) -> Any:
+def _by_platform(arrays: tuple[Any, ...], cpu: Callable[..., Any], default: Callable[..., Any]) -> Any:
     """A kernel cannot talk to another device, so it is used only where XLA cannot split its arrays."""
     if jax.device_count() > 1 and not jax.sharding.get_abstract_mesh().are_all_axes_manual:
         return default(*arrays)
@@ -80,3 +85,47 @@ def in_turn_on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
         return split, jax.tree.map(lambda _: True, results)
 
     return lambda *arrays: jax.tree.map(lambda x: x[0], many(*(x[None] for x in arrays)))
+
+
+def by_game(step: Callable[[Array | None, Carry], Carry], games: int, carry: Carry) -> Carry:
+    """`step(None, carry)`, which serves a whole batch. A CPU instead has `step(game, carry)` for each game.
+
+    Unlike `in_turn_on_cpu`, this cuts no array up by game, so `step` may change a little of a large one.
+    A step that no kernel can hold, or that is under `vmap`, gets the whole batch on a CPU too.
+    """
+    one = jax.make_jaxpr(step)(jnp.int32(0), carry)
+    if not _fits_kernel(one.jaxpr):
+        return step(None, carry)
+    whole = jax.make_jaxpr(lambda carry: step(None, carry))(carry)
+    leaves, structure = jax.tree.flatten(carry)
+
+    @one_kernel
+    def kernel(captured: list[Array], leaves: list[Array]) -> list[Array]:
+        def next_game(game: Array, leaves: list[Array]) -> list[Array]:
+            return jax.core.eval_jaxpr(one.jaxpr, captured, game, *leaves)
+
+        # It is 0, but XLA cannot tell, so each argument counts as used.
+        first = sum(x[(0,) * x.ndim] == 1 for x in captured if x.size) // (len(captured) + 1)
+        return jax.lax.fori_loop(first, games, next_game, leaves)
+
+    def in_turn(captured: list[Array], _: list[Array], leaves: list[Array]) -> list[Array]:
+        """Without the barrier, XLA moves a constant into the kernel and leaves its argument unused."""
+        return kernel(*jax.lax.optimization_barrier((captured, leaves)))
+
+    def together(_: list[Array], captured: list[Array], leaves: list[Array]) -> list[Array]:
+        return jax.core.eval_jaxpr(whole.jaxpr, captured, *leaves)
+
+    either = jax.custom_batching.custom_vmap(lambda *arrays: _by_platform(arrays, in_turn, together))
+
+    @either.def_vmap
+    def batched(size: int, batched: Any, *arrays: Any) -> tuple[list[Array], list[bool]]:
+        axes = jax.tree.map(lambda has: 0 if has else None, tuple(batched))
+        return jax.vmap(together, axes)(*arrays), [True] * len(leaves)
+
+    return jax.tree.unflatten(structure, either(list(one.consts), list(whole.consts), leaves))
+
+
+def _fits_kernel(jaxpr: jax.extend.core.Jaxpr) -> bool:
+    names = " ".join(equation.primitive.name for equation in jaxpr.eqns)
+    inner = jax.extend.core.subjaxprs(jaxpr)
+    return not jaxpr.effects and not _OUTSIDE_KERNELS.search(names) and all(map(_fits_kernel, inner))

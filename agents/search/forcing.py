@@ -7,8 +7,9 @@ from mctx import Tree
 
 from agents.games import NO_MOVE
 from agents.search.extras import Extras
-from agents.search.loop import Seams, read
+from agents.search.loop import Seams
 from agents.search.losses import outcome
+from agents.search.nodes import read
 from envs import Env
 
 HORIZON = 8

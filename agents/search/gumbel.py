@@ -9,7 +9,9 @@ import numpy as np
 from jax import Array
 from mctx import Tree
 
-from agents.search.loop import Evaluate, Seams, first_best, read
+from agents.search.loop import Evaluate, Seams
+from agents.search.nodes import at_node
+from agents.search.rows import first_best, largest, smallest, softmax
 from agents.settings.search import SearchSettings
 
 _TINY = 1e-37
@@ -20,34 +22,30 @@ def root_noise(keys: Array, actions: int, temperature: Array) -> Array:
     return temperature[:, None] * noise
 
 
-def _improved(settings: SearchSettings, tree: Tree, node: Array | int) -> tuple[Array, Array]:
-    """Each game's node's logits + sigma(q), and its visits, as [A, B]: sums over a leading axis are faster.
+def _improved(settings: SearchSettings, node: Tree) -> Array:
+    """One node's logits + sigma(q).
 
     sigma(q) = (c_visit + most visits) * c_scale * q. An unvisited move's q is
     (v + N * the prior's mean of the visited moves' q) / (1 + N).
     """
-    reward, discount, below = read(
-        (tree.children_rewards, tree.children_discounts, tree.children_values), node
-    )
-    logits, visits = read((tree.children_prior_logits, tree.children_visits), node)
-    q, logits, visits = (reward + discount * below).T, logits.T, visits.T.astype(float)
-    weights = jnp.where(visits > 0, jnp.maximum(jnp.exp(logits - logits.max(0)), _TINY), 0)
-    visited_q, total = (weights * q).sum(0) / jnp.maximum(weights.sum(0), _TINY), visits.sum(0)
-    q = jnp.where(visits > 0, q, (read(tree.raw_values, node) + total * visited_q) / (1 + total))
+    q, logits, visits = node.qvalues(0), node.children_prior_logits[0], node.children_visits[0].astype(float)
+    weights = jnp.where(visits > 0, jnp.maximum(jnp.exp(logits - largest(logits)), _TINY), 0)
+    visited_q, total = (weights * q).sum() / jnp.maximum(weights.sum(), _TINY), node.node_visits[0] - 1
+    q = jnp.where(visits > 0, q, (node.raw_values[0] + total * visited_q) / (1 + total))
     if settings.rescale_values:
-        q = (q - q.min(0)) / jnp.maximum(q.max(0) - q.min(0), 1e-8)
-    return logits + (settings.visit_offset + visits.max(0)) * settings.value_scale * q, visits
+        low = smallest(q)
+        q = (q - low) / jnp.maximum(largest(q) - low, 1e-8)
+    return logits + (settings.visit_offset + largest(visits)) * settings.value_scale * q
 
 
 def improved_logits(settings: SearchSettings, tree: Tree) -> Array:
     """[B, A]: the root's logits + sigma(q)."""
-    return _improved(settings, tree, Tree.ROOT_INDEX)[0].T
+    return at_node(functools.partial(_improved, settings), tree)
 
 
-def follow_policy(settings: SearchSettings, tree: Tree, node: Array) -> Array:
+def follow_policy(settings: SearchSettings, node: Tree) -> Array:
     """The move whose share of the visits lags furthest behind softmax(logits + sigma(q))."""
-    logits, visits = _improved(settings, tree, node)
-    return first_best(jax.nn.softmax(logits, axis=0) - visits / (1 + visits.sum(0)), 0)
+    return first_best(softmax(_improved(settings, node)) - node.children_visits[0] / node.node_visits[0])
 
 
 def halving_schedule(moves: int, simulations: int) -> list[int]:
@@ -73,16 +71,15 @@ def halve(settings: SearchSettings, tree: Tree) -> Array:
     legal, noise = ~tree.root_invalid_actions, tree.extra_data.root_gumbel
     due = jnp.asarray(schedules)[jnp.minimum(legal.sum(1), most), tree.node_visits[:, Tree.ROOT_INDEX] - 1]
 
-    def best(logits: Array, visits: Array) -> Array:
-        score = jnp.maximum(noise.T + logits, -1e9)  # Proofs may have masked a logit.
-        return first_best(jnp.where(legal.T & (visits == due), score, -jnp.inf), 0)
+    def best(logits: Array) -> Array:
+        score = jnp.maximum(noise + logits, -1e9)  # Proofs may have masked a logit.
+        waiting = legal & (tree.children_visits[:, Tree.ROOT_INDEX] == due[:, None])
+        return jax.vmap(first_best)(jnp.where(waiting, score, -jnp.inf))
 
     return jax.lax.cond(  # In the first round every candidate is unvisited, so all have the same q.
         due.any(),
-        lambda: best(*_improved(settings, tree, Tree.ROOT_INDEX)),
-        lambda: best(
-            *(x.T for x in read((tree.children_prior_logits, tree.children_visits), Tree.ROOT_INDEX))
-        ),
+        lambda: best(improved_logits(settings, tree)),
+        lambda: best(tree.children_prior_logits[:, Tree.ROOT_INDEX]),
     )
 
 

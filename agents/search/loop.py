@@ -1,9 +1,7 @@
 """The simulation loop: descend, expand, back up, for a batch of games on one `mctx.Tree`.
 
-Each phase steps the whole batch one level at a time and touches only the nodes on the path, so a
-simulation's cost grows with its depth and not with the tree. B is the batch and A the actions.
-A node's value is for its own mover. An edge's discount is 1 if that player moves again, -1 if the
-other does, and 0 if the game ends there, in which case its reward is the result.
+B is the batch and A the actions. A node's value is for its own mover. An edge's discount is 1 if that player
+moves again, -1 if the other does, and 0 if the game ends there, in which case its reward is the result.
 """
 
 import functools
@@ -18,6 +16,8 @@ import numpy as np
 from jax import Array
 from mctx import Tree
 
+from agents.search.nodes import read, write
+from agents.search.walks import back_up_mean, descend
 from envs import Env, State
 
 ILLEGAL = float(np.finfo(np.float32).min)
@@ -37,78 +37,9 @@ def normalised(weights: Array, fallback: Array) -> Array:
     return jnp.where(total > 0, weights / jnp.where(total > 0, total, 1), fallback)
 
 
-def first_best(scores: Array, axis: int = -1) -> Array:
-    """`argmax`, in a form that vectorises."""
-    last = scores.shape[axis] - 1
-    places = jax.lax.broadcasted_iota(jnp.float32, scores.shape, axis % scores.ndim)
-    return jnp.where(scores == scores.max(axis, keepdims=True), places, last).min(axis).astype(jnp.int32)
-
-
 def fold_in(keys: Array, number: Array | int) -> Array:
     """A fresh key for each game."""
     return jax.vmap(jax.random.fold_in, (0, None))(keys, number)
-
-
-def read(arrays: Any, node: Array | int, action: Array | None = None) -> Any:
-    """`x[game, node]`, or `x[game, node, action]`, for each game and each array of a pytree.
-
-    One flat index that is known to be in range makes a faster gather than two or three do.
-    """
-
-    def one(x: Array) -> Array:
-        if isinstance(node, int) and action is None:
-            return x[:, node]
-        index = jnp.arange(len(x)) * x.shape[1] + node
-        index, axes = (index, 2) if action is None else (index * x.shape[2] + action, 3)
-        rows = x.reshape(-1, *x.shape[axes:])
-        return rows.at[jax.lax.optimization_barrier(index)].get(
-            mode="promise_in_bounds", wrap_negative_indices=False
-        )
-
-    return jax.tree.map(one, arrays)
-
-
-class _Climb(NamedTuple):
-    """What the backup is about to write at a node."""
-
-    going: Array
-    node: Array
-    action: Array  # by which the simulation left it
-    value: Array  # the leaf's, for the node's mover
-    mean: Array
-    below: Array  # the child's mean
-
-
-def back_up_mean(tree: Tree, leaf: Array, active: Array) -> Tree:
-    """Adds each active game's leaf value to the running mean of every node above it."""
-    games = jnp.arange(len(leaf))
-
-    def step_up(tree: Tree, node: Array, value: Array, mean: Array) -> _Climb:
-        parent, action = read((tree.parents, tree.action_from_parent), node)
-        parent, action = jnp.maximum(parent, 0), jnp.maximum(action, 0)
-        reward, discount = read((tree.children_rewards, tree.children_discounts), parent, action)
-        visits, old_mean = read((tree.node_visits, tree.node_values), parent)
-        value = reward + discount * value
-        return _Climb(
-            node > Tree.ROOT_INDEX, parent, action, value, (old_mean * visits + value) / (visits + 1), mean
-        )
-
-    def climb(carry: tuple[Tree, _Climb]) -> tuple[Tree, _Climb]:
-        """Writes first and reads afterwards, which lets XLA update the tree in place."""
-        tree, (going, node, action, value, mean, below) = carry
-        # A game that has reached its root points past the last node, where writes are dropped.
-        at = (games, jnp.where(going, node, tree.num_simulations + 1))
-        tree = tree.replace(
-            node_values=tree.node_values.at[at].set(mean, mode="drop"),
-            node_visits=tree.node_visits.at[at].add(1, mode="drop"),
-            children_values=tree.children_values.at[*at, action].set(below, mode="drop"),
-            children_visits=tree.children_visits.at[*at, action].add(1, mode="drop"),
-        )
-        return tree, step_up(tree, node, value, mean)
-
-    leaf = jnp.where(active, leaf, Tree.ROOT_INDEX)
-    start = step_up(tree, leaf, *read((tree.raw_values, tree.node_values), leaf))
-    return jax.lax.while_loop(lambda carry: carry[1].going.any(), climb, (tree, start))[0]
 
 
 def whole_budget(tree: Tree, simulation: Array) -> Array:
@@ -117,12 +48,12 @@ def whole_budget(tree: Tree, simulation: Array) -> Array:
 
 
 class Seams(NamedTuple):
-    """The pieces that make the loop a particular search. Each works on the whole batch.
+    """The pieces that make the loop a particular search. All but one work on the whole batch.
 
     Attributes:
       evaluate: a new leaf's logits and value.
       select_root: tree to actions [B].
-      select_inside: (tree, nodes [B]) to actions [B].
+      select_inside: one game's node, as an unbatched tree in which it is node 0, to an action.
       target: the finished tree to its policy [B, A].
       back_up: (tree, leaves [B], active [B]) to the tree.
       budget: (tree, simulation) to bool[B], whether each game takes this simulation.
@@ -130,17 +61,10 @@ class Seams(NamedTuple):
 
     evaluate: Evaluate
     select_root: Callable[[Tree], Array]
-    select_inside: Callable[[Tree, Array], Array]
+    select_inside: Callable[[Tree], Array]
     target: Callable[[Tree], Array]
     back_up: Callable[[Tree, Array, Array], Tree] = back_up_mean
     budget: Callable[[Tree, Array], Array] = whole_budget
-
-
-def at_node(function: Callable[[Tree], Array], tree: Tree, node: Array | int = Tree.ROOT_INDEX) -> Array:
-    """Applies `function` to each game's node, cut out as an unbatched tree in which it is node 0."""
-    per_game = {"root_invalid_actions": tree.root_invalid_actions, "extra_data": tree.extra_data}
-    nodes = tree.replace(embeddings=None, root_invalid_actions=None, extra_data=None)
-    return jax.vmap(function)(jax.tree.map(lambda x: x[:, None], read(nodes, node)).replace(**per_game))
 
 
 def transition(
@@ -180,9 +104,8 @@ def grow(
 
 
 def _simulate(env: Env, seams: Seams, keys: Array, simulation: Array, tree: Tree) -> Tree:
-    games = jnp.arange(len(keys))
     active = seams.budget(tree, simulation)
-    parent, action = _descend(seams, tree)
+    parent, action = descend(seams.select_inside, tree, seams.select_root(tree))
     states, child = read(tree.embeddings, parent), read(tree.children_index, parent, action)
     states, child = jax.lax.optimization_barrier((states, child))
     step, states = transition(env, seams.evaluate, fold_in(keys, simulation), action, states)
@@ -191,7 +114,7 @@ def _simulate(env: Env, seams: Seams, keys: Array, simulation: Array, tree: Tree
     # backs that up again and leaves its own node unlinked, with no visits.
     new, node = active & (child == Tree.UNVISITED), simulation + 1
     leaf = jnp.where(new, node, child)
-    edge = (games, jnp.where(new, parent, tree.num_simulations + 1), action)
+    edge = (jnp.where(new, parent, tree.num_simulations + 1), action)
 
     def put(nodes: Array, values: Array) -> Array:
         return jax.lax.dynamic_update_index_in_dim(nodes, values.astype(nodes.dtype), node, axis=1)
@@ -204,30 +127,11 @@ def _simulate(env: Env, seams: Seams, keys: Array, simulation: Array, tree: Tree
         action_from_parent=put(tree.action_from_parent, jnp.where(new, action, Tree.NO_PARENT)),
         children_prior_logits=put(tree.children_prior_logits, step.prior_logits),
         embeddings=jax.tree.map(put, tree.embeddings, states),
-        children_index=tree.children_index.at[edge].set(node, mode="drop"),
-        children_rewards=tree.children_rewards.at[edge].set(step.reward, mode="drop"),
-        children_discounts=tree.children_discounts.at[edge].set(step.discount, mode="drop"),
+        children_index=write(tree.children_index, node, *edge),
+        children_rewards=write(tree.children_rewards, step.reward, *edge),
+        children_discounts=write(tree.children_discounts, step.discount, *edge),
     )
     return seams.back_up(tree, leaf, active)
-
-
-def _descend(seams: Seams, tree: Tree) -> tuple[Array, Array]:
-    """Each game's first edge, as (node, action), that is new or ends the game."""
-
-    def leads_on(node: Array, action: Array) -> Array:
-        return read(tree.children_discounts, node, action) != 0  # A new edge's discount is still 0.
-
-    def deeper(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        node, action, going = carry
-        node = jnp.where(going, read(tree.children_index, node, action), node)
-        action = jnp.where(going, seams.select_inside(tree, node), action)
-        return node, action, leads_on(node, action)
-
-    action = seams.select_root(tree)
-    node = jnp.full_like(action, Tree.ROOT_INDEX)
-    return jax.lax.while_loop(lambda carry: carry[2].any(), deeper, (node, action, leads_on(node, action)))[
-        :2
-    ]
 
 
 def _plant(root: mctx.RootFnOutput, size: int, extra_data: Any) -> Tree:
@@ -244,7 +148,7 @@ def _plant(root: mctx.RootFnOutput, size: int, extra_data: Any) -> Tree:
         parents=jnp.full(nodes, Tree.NO_PARENT, jnp.int32),
         action_from_parent=jnp.full(nodes, Tree.NO_PARENT, jnp.int32),
         children_index=jnp.full(edges, Tree.UNVISITED, jnp.int32),
-        children_prior_logits=spread(root.prior_logits),
+        children_prior_logits=jnp.zeros(edges, jnp.float32).at[:, Tree.ROOT_INDEX].set(root.prior_logits),
         children_visits=jnp.zeros(edges, jnp.int32),
         children_rewards=jnp.zeros(edges, jnp.float32),
         children_discounts=jnp.zeros(edges, jnp.float32),

@@ -6,7 +6,8 @@ from jax import Array
 from mctx import Tree
 
 from agents.search.extras import Extras
-from agents.search.loop import Seams, normalised, read
+from agents.search.loop import Seams, normalised
+from agents.search.nodes import read
 from envs import Env
 
 

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jax import Array
 from mctx import Tree
 
-from agents.search.loop import ILLEGAL, Seams, mask, normalised, read
+from agents.search.loop import ILLEGAL, Seams, mask, normalised
+from agents.search.nodes import read
 from envs import Env, State
 
 

@@ -9,7 +9,9 @@ from jax import Array
 from mctx import Tree
 
 from agents.search import temperatures
-from agents.search.loop import ILLEGAL, Evaluate, Seams, at_node, first_best, mask
+from agents.search.loop import ILLEGAL, Evaluate, Seams, mask
+from agents.search.nodes import at_node
+from agents.search.rows import first_best, softmax
 from agents.settings.search import SearchSettings
 
 unit_values = functools.partial(mctx.qtransform_by_min_max, min_value=-1.0, max_value=1.0)
@@ -41,7 +43,7 @@ def best(
 
     mctx's own selection draws random numbers at every level to break ties; this takes the first.
     """
-    prior = jax.nn.softmax(logits)
+    prior = softmax(logits)
     if settings.first_play == "parent":
         visited = jnp.where(visits > 0, prior, 0).sum()
         q = jnp.where(visits > 0, q, mean - reduction * jnp.sqrt(visited))
@@ -63,9 +65,7 @@ def seams(settings: SearchSettings, evaluate: Evaluate) -> Seams:
     return Seams(
         evaluate,
         select_root=functools.partial(at_node, functools.partial(select, settings, at_root)),
-        select_inside=functools.partial(
-            at_node, functools.partial(select, settings, settings.first_play_reduction)
-        ),
+        select_inside=functools.partial(select, settings, settings.first_play_reduction),
         target=visit_shares,
     )
 

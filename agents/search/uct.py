@@ -8,7 +8,8 @@ from jax import Array
 from mctx import Tree
 
 from agents.games import random_action
-from agents.search.loop import ILLEGAL, Evaluate, Seams, at_node, mask
+from agents.search.loop import ILLEGAL, Evaluate, Seams, mask
+from agents.search.nodes import at_node
 from agents.search.puct import unit_values, visit_shares
 from envs import Env, State
 
@@ -52,5 +53,5 @@ def by_playout(env: Env) -> Evaluate:
 
 
 def seams(env: Env, exploration: float) -> Seams:
-    choose = functools.partial(at_node, functools.partial(select, exploration))
-    return Seams(by_playout(env), select_root=choose, select_inside=choose, target=visit_shares)
+    choose = functools.partial(select, exploration)
+    return Seams(by_playout(env), functools.partial(at_node, choose), choose, visit_shares)

@@ -1,0 +1,98 @@
+"""A simulation's two walks: down to a leaf, and back up with its value.
+
+They touch only the nodes on the path, so their cost grows with its depth and not with the tree. An
+accelerator walks the whole batch a level at a time. A CPU walks one game after another, so that none waits
+for the deepest. The same code serves both: see `game` in agents.search.nodes.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from mctx import Tree
+
+from agents.search.nodes import at_node, read, write
+from envs.kernels import by_game
+
+Edges = tuple[Array, Array]
+"""Nodes, and an action from each."""
+
+
+def descend(select: Callable[[Tree], Array], tree: Tree, first: Array) -> Edges:
+    """After its `first` move, each game's first edge that is new or ends the game."""
+
+    def walk(game: Array | None, edges: Edges) -> Edges:
+        def leads_on(node: Array, action: Array) -> Array:
+            return read(tree.children_discounts, node, action, game=game) != 0  # A new edge's is still 0.
+
+        def deeper(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+            node, action, going = carry
+            node = jnp.where(going, read(tree.children_index, node, action, game=game), node)
+            action = jnp.where(going, at_node(select, tree, node, game), action)
+            return node, action, leads_on(node, action)
+
+        start = read(edges, game=game)
+        node, action, _ = jax.lax.while_loop(lambda carry: carry[2].any(), deeper, (*start, leads_on(*start)))
+        return write(edges[0], node, game=game), write(edges[1], action, game=game)
+
+    return by_game(walk, len(first), (jnp.full_like(first, Tree.ROOT_INDEX), first))
+
+
+class _Means(NamedTuple):
+    """What a backup changes: a tree's arrays, or their entries for a node and the edge that left it."""
+
+    node_values: Array
+    node_visits: Array
+    children_values: Array
+    children_visits: Array
+
+
+class _Climb(NamedTuple):
+    """What the backup is about to write."""
+
+    going: Array
+    node: Array
+    action: Array
+    value: Array  # the leaf's, for the node's mover
+    new: _Means
+
+
+def back_up_mean(tree: Tree, leaf: Array, active: Array) -> Tree:
+    """Adds each active game's leaf value to the running mean of every node above it."""
+    leaves = jnp.where(active, leaf, Tree.ROOT_INDEX)
+
+    def walk(game: Array | None, means: _Means) -> _Means:
+        def step_up(means: _Means, node: Array, value: Array, mean: Array) -> _Climb:
+            parent, action = read((tree.parents, tree.action_from_parent), node, game=game)
+            parent, action = jnp.maximum(parent, 0), jnp.maximum(action, 0)
+            reward, discount, tries = read(
+                (tree.children_rewards, tree.children_discounts, means.children_visits),
+                parent,
+                action,
+                game=game,
+            )
+            visits, old_mean = read((means.node_visits, means.node_values), parent, game=game)
+            value = reward + discount * value
+            new = _Means((old_mean * visits + value) / (visits + 1), visits + 1, mean, tries + 1)
+            return _Climb(node > Tree.ROOT_INDEX, parent, action, value, new)
+
+        def climb(carry: tuple[_Means, _Climb]) -> tuple[_Means, _Climb]:
+            """Writes first and reads afterwards, which lets XLA update the tree in place."""
+            means, (going, node, action, value, new) = carry
+            at = jnp.where(going, node, tree.num_simulations + 1)
+            means = _Means(
+                *(
+                    write(x, y, *(at, action)[: x.ndim - 1], game=game)
+                    for x, y in zip(means, new, strict=True)
+                )
+            )
+            return means, step_up(means, node, value, new.node_values)
+
+        leaf = read(leaves, game=game)
+        start = step_up(means, leaf, *read((tree.raw_values, means.node_values), leaf, game=game))
+        return jax.lax.while_loop(lambda carry: carry[1].going.any(), climb, (means, start))[0]
+
+    means = _Means(*(getattr(tree, name) for name in _Means._fields))
+    return tree.replace(**by_game(walk, len(leaf), means)._asdict())
