@@ -17,7 +17,7 @@ import gibbszero as gz
 from agents import generation
 from agents.learner import LearnerState
 from gibbszero.assembly import build_learner
-from gibbszero.programs import compiler_options
+from gibbszero.programs import compiler_options, update_options
 
 BASE = gz.Config().replace(
     {
@@ -46,7 +46,9 @@ class Generation(SelfPlay):
         super().__init__(
             generation.self_play, learner, self.state.params, self.state.experience, KEY, options=options
         )
-        self.update = Program(generation.update, learner, self.state, KEY, 0, options=options)
+        self.update = Program(
+            generation.update, learner, self.state, KEY, 0, options=update_options(jax.default_backend())
+        )
         self.compile_seconds += self.update.compile_seconds
         self.peak_bytes = max(self.peak_bytes, self.update.peak_bytes)
 

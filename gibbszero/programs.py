@@ -13,24 +13,36 @@ from agents.network import Params
 
 _CPU_OPTIONS: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": ""}
 """Eigen's convolutions in place of YNNPACK's, which use one core and are slower for small networks."""
-_RUN_ONCE: dict[str, Any] = {"xla_backend_optimization_level": 0}
+_UPDATE: dict[str, Any] = {"xla_backend_optimization_level": 1}
+"""An update spends its time in libraries, so it runs as fast with less optimisation. Self-play does not."""
+_RUN_ONCE: dict[str, Any] = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+
+
+def compiler_options(platform: str) -> dict[str, Any]:
+    """Those that speed a network up, if this XLA knows them."""
+    return _usable(platform, _CPU_OPTIONS)
+
+
+def update_options(platform: str) -> dict[str, Any]:
+    return _usable(platform, _CPU_OPTIONS | _UPDATE)
+
+
+def _usable(platform: str, options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if platform == "cpu" and _known(name, value)}
 
 
 @functools.cache
-def compiler_options(platform: str) -> dict[str, Any]:
-    """Those that speed a network up, if this XLA knows them."""
-    if platform != "cpu":
-        return {}
+def _known(name: str, value: Any) -> bool:
     try:
-        jax.jit(lambda: None).lower().compile(_CPU_OPTIONS)
+        jax.jit(lambda: None).lower().compile({name: value})
     except jax.errors.JaxRuntimeError:
-        return {}
-    return _CPU_OPTIONS
+        return False
+    return True
 
 
 def initialise(learner: Learner, key: jax.Array, params: Params | None) -> LearnerState:
     """It runs once, so on a CPU it is not worth optimising."""
-    options = _RUN_ONCE if _platform(learner) == "cpu" else {}
+    options = _usable(_platform(learner), _RUN_ONCE)
     return generation.initialise.lower(learner, key, params).compile(options)(learner, key, params)
 
 
@@ -42,15 +54,17 @@ class Programs:
             return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), part)
 
         state = LearnerState(*map(placed, generation.shardings(learner), like))
-        key, options = jax.eval_shape(lambda: jax.random.key(0)), compiler_options(_platform(learner))
+        key, platform = jax.eval_shape(lambda: jax.random.key(0)), _platform(learner)
         threads = ThreadPoolExecutor(2)
 
-        def compiled(function: Any, *arguments: Any) -> Callable[..., Any]:
+        def compiled(function: Any, options: dict[str, Any], *arguments: Any) -> Callable[..., Any]:
             program = threads.submit(function.lower(learner, *arguments).compile, options)
             return lambda *given: program.result()(learner, *given)
 
-        self.self_play = compiled(generation.self_play, state.params, state.experience, key)
-        self.update = compiled(generation.update, state, key, 0)
+        self.self_play = compiled(
+            generation.self_play, compiler_options(platform), state.params, state.experience, key
+        )
+        self.update = compiled(generation.update, update_options(platform), state, key, 0)
         threads.shutdown(wait=False)
 
 
