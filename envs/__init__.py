@@ -1,6 +1,6 @@
 """Games as pure functions: jittable, vmappable and free of side effects.
 
-The names are imported on first use, so that `errors` and `specs` can be had without JAX.
+The names are imported on first use, so that `errors`, `options` and `specs` can be had without JAX.
 """
 
 import importlib

@@ -3,7 +3,6 @@
 import abc
 import dataclasses
 import functools
-import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -139,15 +138,6 @@ class Env(abc.ABC):
         if not whole or np.ndim(action) or not 0 <= action < self.num_actions:
             raise GameError(f"{action!r} is not an action of {self}: they are 0 to {self.num_actions - 1}")
         return int(action)
-
-    def _check_whole(self, option: str, allowed: range) -> None:
-        value = getattr(self, option)
-        if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) not in allowed:
-            name = type(self).__name__
-            raise GameError(
-                f"{name} {option} must be a whole number from {allowed[0]} to {allowed[-1]}, not {value!r}"
-            )
-        object.__setattr__(self, option, int(value))
 
     def describe_move(self, state: State, action: int, public: bool = False) -> str:
         """A legal move for people to read. In `public`, it says no more than the opponent sees."""

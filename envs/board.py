@@ -23,7 +23,6 @@ class BoardEnv(Env):
 
     size: int
 
-    sizes: ClassVar[range]
     directions: ClassVar[tuple[tuple[int, int], ...]]
     columns: ClassVar[str]
     rows_from_top: ClassVar[bool]
@@ -31,9 +30,6 @@ class BoardEnv(Env):
     slanted: ClassVar[bool] = False
     on_lines: ClassVar[bool] = False
     board_colour: ClassVar[str] = "#e3c27e"
-
-    def __post_init__(self) -> None:
-        self._check_whole("size", self.sizes)
 
     @property
     def grid(self) -> Grid:

@@ -7,7 +7,6 @@ or all moves are chosen between with masks of `ones`, since a `where` there does
 
 import dataclasses
 import functools
-import numbers
 from typing import NamedTuple
 
 import jax
@@ -20,6 +19,7 @@ from envs.base import GameError, Symmetry, choose
 from envs.bitboard import count, is_empty, ones, union
 from envs.board import BoardEnv
 from envs.kernels import stored
+from envs.options import settle
 
 _NOBODY = -1
 
@@ -53,7 +53,6 @@ class Go(BoardEnv):
     komi: float = 7.5
     max_steps: int = 0
 
-    sizes = range(2, 20)
     directions = ((-1, 0), (1, 0), (0, -1), (0, 1))
     columns = "ABCDEFGHJKLMNOPQRST"
     rows_from_top = False
@@ -61,11 +60,7 @@ class Go(BoardEnv):
     on_lines = True
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check_whole("max_steps", range(10_001))
-        if isinstance(self.komi, bool) or not isinstance(self.komi, numbers.Real) or not abs(self.komi) < 1e6:
-            raise GameError(f"Go komi must be a number between -1e6 and 1e6, not {self.komi!r}")
-        object.__setattr__(self, "komi", float(self.komi))
+        settle(self, "go")
         object.__setattr__(self, "max_steps", self.max_steps or 2 * self.grid.area)
 
     @property

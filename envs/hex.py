@@ -10,10 +10,11 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from envs.base import GameError, Symmetry, choose
+from envs.base import Symmetry, choose
 from envs.bitboard import count, is_empty, only_point
 from envs.board import BoardEnv
 from envs.kernels import stored
+from envs.options import settle
 
 _NOBODY = -1
 _WHITE_PLANE = 2
@@ -40,7 +41,6 @@ class Hex(BoardEnv):
     size: int = 11
     swap: bool = False
 
-    sizes = range(3, 20)
     directions = ((-1, 0), (1, 0), (0, -1), (0, 1), (-1, 1), (1, -1))
     columns = "abcdefghijklmnopqrs"
     rows_from_top = True
@@ -48,9 +48,7 @@ class Hex(BoardEnv):
     slanted = True
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.swap, bool):
-            raise GameError(f"Hex swap must be true or false, not {self.swap!r}")
+        settle(self, "hex")
 
     @property
     def num_actions(self) -> int:

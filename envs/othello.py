@@ -11,8 +11,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs import othello_bits as bits
-from envs.base import GameError, Symmetry, choose
+from envs.base import Symmetry, choose
 from envs.board import BoardEnv
+from envs.options import settle
 from envs.othello_bits import Squares
 
 PASS = 64
@@ -39,7 +40,6 @@ class Othello(BoardEnv):
 
     size: int = 8
 
-    sizes = range(8, 9)
     directions = ()
     columns = "abcdefgh"
     rows_from_top = True
@@ -49,9 +49,7 @@ class Othello(BoardEnv):
     max_steps = 120  # A pass is always followed by a disc.
 
     def __post_init__(self) -> None:
-        if self.size != 8:
-            raise GameError(f"Othello size must be 8, not {self.size!r}")
-        super().__post_init__()
+        settle(self, "othello")
 
     @property
     def symmetries(self) -> tuple[Symmetry, ...]:

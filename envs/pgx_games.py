@@ -13,22 +13,9 @@ from jax.typing import ArrayLike
 
 from envs import svg
 from envs.base import Env, GameError, choose
+from envs.options import PGX_GAMES, settle
 from envs.overlays import Notes
 
-LONGEST = {
-    "animal_shogi": 256,
-    "backgammon": 1000,
-    "chess": 512,
-    "connect_four": 42,
-    "gardner_chess": 256,
-    "go_9x9": 162,
-    "go_19x19": 722,
-    "hex": 122,
-    "othello": 122,
-    "shogi": 512,
-    "tic_tac_toe": 9,
-}
-"""The games, each with its default `max_steps`."""
 _SIDE = 400
 _DICE = ("backgammon",)
 
@@ -53,13 +40,8 @@ class Pgx(Env):
     max_steps: int = 0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.game, str) or self.game.strip().lower() not in LONGEST:
-            raise GameError(
-                f"pgx's two-player games of perfect information are {', '.join(LONGEST)}, not {self.game!r}"
-            )
-        object.__setattr__(self, "game", self.game.strip().lower())
-        self._check_whole("max_steps", range(10_001))
-        object.__setattr__(self, "max_steps", self.max_steps or LONGEST[self.game])
+        settle(self, "pgx")
+        object.__setattr__(self, "max_steps", self.max_steps or PGX_GAMES[self.game])
         _rules(self.game)
 
     @property

@@ -9,6 +9,7 @@ from envs.base import Env, GameError
 from envs.cards import Cards
 from envs.go import Go
 from envs.hex import Hex
+from envs.options import our_name, refuse_unknown
 from envs.othello import Othello
 from envs.pgx_games import Pgx
 from envs.renju import Renju
@@ -36,10 +37,8 @@ def import_class(path: str) -> type:
 
 
 def game_class(name: str) -> type[Env]:
-    if name.lower() in GAMES:
-        return GAMES[name.lower()]
     if ":" not in name:
-        raise GameError(f"unknown game {name[:80]!r}: choose {', '.join(GAMES)}, or your own as module:Class")
+        return GAMES[our_name(name)]
     try:
         found = import_class(name)
     except ImportError as error:
@@ -62,9 +61,7 @@ def make(name: str, **options: Any) -> Env:
     options = {
         key if key in known else spellings.get(key.lower(), key): value for key, value in options.items()
     }
-    for option in options:
-        if option not in known:
-            raise GameError(f"{name} has no option {option!r}: it has {', '.join(known) or 'none'}")
+    refuse_unknown(name, options, known)
     for field in fields:
         if field.name not in options and field.default is field.default_factory is dataclasses.MISSING:
             raise GameError(f"{name} needs the option {field.name!r}")

@@ -12,12 +12,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs import renju_lines as lines
-from envs.base import GameError, Symmetry, choose
+from envs.base import Symmetry, choose
 from envs.board import BoardEnv
+from envs.options import settle
 from envs.renju_bans import forbidden_points, plain_bans
 from envs.renju_lines import Line
 
-RULES = ("renju", "standard", "freestyle")
 _NOBODY, _DRAW = -1, 2
 
 
@@ -41,7 +41,6 @@ class Renju(BoardEnv):
     size: int = 15
     rule: str = "renju"
 
-    sizes = range(7, 20)
     directions = ()
     columns = "abcdefghijklmnopqrs"
     rows_from_top = False
@@ -49,10 +48,7 @@ class Renju(BoardEnv):
     on_lines = True
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.rule, str) or self.rule.strip().lower() not in RULES:
-            raise GameError(f"Renju rule must be {' or '.join(RULES)}, not {self.rule!r}")
-        object.__setattr__(self, "rule", self.rule.strip().lower())
+        settle(self, "renju")
 
     @property
     def num_actions(self) -> int:

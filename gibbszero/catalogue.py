@@ -9,8 +9,8 @@ import numpy as np
 
 from agents.solvers import Solver, Unsolved
 from envs import BoardEnv, Env, GameError, Go, Hex, Othello, Renju, spec_of
+from envs.options import RENJU_RULES
 from envs.registry import import_class
-from envs.renju import RULES
 from envs.specs import parse_value
 
 # Winning first moves without swap, by row from the top (Hayward, Henderson and others).
@@ -150,7 +150,7 @@ def game_of_sgf(root: Mapping[str, str], swapped: bool, moves: int) -> BoardEnv:
     if game == "2":
         return Othello(**size)
     if game == "4":
-        return Renju(**size, rule=rules if rules in RULES else "renju")
+        return Renju(**size, rule=rules if rules in RENJU_RULES else "renju")
     raise GameError(f"GM[{game[:20]}] is none of our games: 1 is Go, 2 Othello, 4 Renju and 11 Hex")
 
 

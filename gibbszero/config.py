@@ -1,6 +1,6 @@
 """A run's complete settings, addressed by dotted names such as `search.softmax_temp`.
 
-JAX is imported only when a game is made, so that any other mistake is refused at once.
+JAX is imported only when a game is made, so that a mistake is refused at once.
 """
 
 from __future__ import annotations

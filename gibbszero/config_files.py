@@ -10,6 +10,9 @@ from typing import Any, cast
 
 import tomli_w
 
+from envs.errors import GameError
+from envs.options import checked
+from envs.specs import split_spec
 from gibbszero.config import DEEPEST, Config, flatten, is_of_game
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path, check_format, read_text
@@ -75,7 +78,10 @@ def _layers(tables: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def _stacked(layers: list[tuple[str, dict[str, Any]]], check: bool = False) -> Config:
     """Applies each source's settings in turn. The game comes last, since making it imports JAX."""
-    config = Config(game=cast(Any, None))
+    config, game = Config(game=cast(Any, None)), None
+    for source, values in layers:
+        with _blaming(source):
+            game = _foreseen_game(game, values)
     for of_game in (False, True):
         for source, values in layers:
             with _blaming(source):
@@ -86,11 +92,25 @@ def _stacked(layers: list[tuple[str, dict[str, Any]]], check: bool = False) -> C
     return config
 
 
+def _foreseen_game(game: str | None, values: Mapping[str, Any]) -> str | None:
+    """Checks the options of one of our games. Gives its name after these settings, or None for any other."""
+    options = {
+        name.removeprefix("game."): values[name] for name in values if is_of_game(name) and name != "game"
+    }
+    if (spec := options.pop("name", values.get("game"))) is not None:
+        game, in_spec = split_spec(spec) if isinstance(spec, str) else (None, {})
+        options = in_spec | options
+    if game is None or ":" in game:
+        return None
+    checked(game, options)
+    return game
+
+
 @contextlib.contextmanager
 def _blaming(source: str) -> Iterator[None]:
     try:
         yield
-    except UsageError as error:
+    except (UsageError, GameError) as error:
         raise UsageError(f"{source}{error}") from None
 
 

@@ -249,7 +249,9 @@ def _read(name: str) -> tuple[Config, Params]:
 
 
 def _search(trained: SearchSettings, options: dict[str, Any]) -> SearchSettings:
-    if options.get("simulations") == 0:
+    if isinstance(count := options.get("simulations"), int) and count < 0:
+        raise UsageError(f"simulations must be 0, for the network alone, or more, not {count}")
+    if count == 0:
         return dataclasses.replace(_search(trained, options | {"simulations": 1}), simulations=0)
     search = changed(trained, **options)
     search.check()

@@ -19,6 +19,7 @@ from envs.cards.state import NOTHING, SECRET_SLOTS, Duel
 from envs.cards.table import TABLE, Card, check_table
 from envs.hashing import scramble
 from envs.kernels import in_turn_on_cpu
+from envs.options import settle
 
 _FIRST_HANDS = np.array([4, 4])  # Black's includes the first turn's draw, so White has one card more.
 
@@ -34,8 +35,7 @@ class Cards(Env):
     table: ClassVar[tuple[Card, ...]] = TABLE
 
     def __post_init__(self) -> None:
-        self._check_whole("health", range(1, 100))
-        self._check_whole("max_steps", range(1, 501))
+        settle(self, "cards")
         check_table(self.table)
 
     @property

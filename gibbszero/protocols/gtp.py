@@ -47,7 +47,7 @@ def _colour(word: str) -> int:
 
 def _number(word: str) -> float:
     if not re.fullmatch(r"[+-]?(?:[0-9]{1,10}(?:\.[0-9]*)?|\.[0-9]+)", word):
-        raise _Failure(f"syntax error: {word[:20]!r} is not a number")
+        raise _Failure(f"syntax error: {word[:20]!r} is not a number of at most ten digits")
     return float(word)
 
 

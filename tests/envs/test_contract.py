@@ -8,7 +8,7 @@ import pytest
 import toys
 
 import envs
-from envs.pgx_games import LONGEST
+from envs.options import LIMITS, PGX_GAMES
 from envs.registry import GAMES
 
 SPECS = [
@@ -42,9 +42,9 @@ def test_a_game_keeps_the_contract(spec):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("game", LONGEST)
+@pytest.mark.parametrize("game", PGX_GAMES)
 def test_every_pgx_game_keeps_it(game):
-    env = envs.make(f"pgx:{game}", max_steps=min(LONGEST[game], 130))
+    env = envs.make(f"pgx:{game}", max_steps=min(PGX_GAMES[game], 130))
     assert envs.check_contract(env, games=4) and "<svg" in env.render(env.play([])).svg
 
 
@@ -98,7 +98,7 @@ def test_the_check_names_the_broken_rule(base, flaw, rule):
         ("hex:komi=3", "no option 'komi'"),
         ("hex:swap=maybe", "true or false"),
         ("hex:size=5,size=6", "each option once"),
-        ("pgx:kuhn_poker", "perfect information are"),
+        ("pgx:kuhn_poker", "two-player game of perfect information .*chess"),
         ("cards:health=0", "from 1 to 99"),
         ("toys:Missing", "no class Missing"),
         ("toys:Counting", "not a subclass"),
@@ -107,3 +107,8 @@ def test_the_check_names_the_broken_rule(base, flaw, rule):
 def test_a_bad_game_is_refused(spec, cause):
     with pytest.raises(envs.GameError, match=cause):
         envs.from_spec(spec)
+
+
+def test_every_option_of_our_games_has_its_limit():
+    options = {name: [field.name for field in dataclasses.fields(game)] for name, game in GAMES.items()}
+    assert options == {name: list(limits) for name, limits in LIMITS.items()}

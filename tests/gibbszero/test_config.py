@@ -101,8 +101,7 @@ class Capital(envs.Hex):
     N: int = 7
 
 
-def test_a_games_option_may_have_capitals(tmp_path, monkeypatch):
-    monkeypatch.setitem(envs.registry.GAMES, "capital", Capital)
+def test_a_games_option_may_have_capitals(tmp_path):
     config = gz.Config(game=Capital(N=3))
     assert load(tmp_path, to_toml(config).encode()) == config
     assert config.replace({"game.n": 4}).game.N == 4

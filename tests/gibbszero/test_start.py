@@ -15,6 +15,14 @@ def test_help_and_a_wrong_setting_need_no_jax(tmp_path):
     (tmp_path / "bad.toml").write_text('preset = "hex5"\nsearch.simulation = 3')
     lines = [["--help"], *([name, "--help"] for name in COMMANDS), ["train", str(tmp_path / "bad.toml")]]
     lines += [["train", *words.split()] for words in ("hex6", "hex5 --seed -1", "hex5 --search.forcing both")]
+    games = (
+        "--game.size 1",
+        "--game.komi 7",
+        "--game hexx",
+        "--game go:komi=x",
+        "--game renju --game.size 5",
+    )
+    lines += [["train", "hex5", *words.split()] for words in games]
     code = f"""
 import contextlib, sys
 from gibbszero.cli import main
@@ -24,7 +32,7 @@ for words in {lines}:
 sys.exit("jax" in sys.modules)
 """
     status, output, errors = tiny.finish(tiny.launch([sys.executable, "-c", code]))
-    assert (status, output.count("usage:"), errors.count("error:")) == (0, len(COMMANDS) + 1, 4), errors
+    assert (status, output.count("usage:"), errors.count("error:")) == (0, len(COMMANDS) + 1, 9), errors
 
 
 @pytest.fixture
