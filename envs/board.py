@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import ClassVar
 
 import jax
@@ -14,6 +14,7 @@ from jax import Array
 from envs import board_picture
 from envs.base import Env, GameError, State, Symmetry
 from envs.bitboard import Grid
+from envs.options import Limit, settle, whole
 from envs.overlays import Notes
 
 
@@ -23,6 +24,8 @@ class BoardEnv(Env):
 
     size: int
 
+    sizes: ClassVar[range]
+    limits: ClassVar[Mapping[str, Limit]] = {}  # on its other options
     directions: ClassVar[tuple[tuple[int, int], ...]]
     columns: ClassVar[str]
     rows_from_top: ClassVar[bool]
@@ -30,6 +33,9 @@ class BoardEnv(Env):
     slanted: ClassVar[bool] = False
     on_lines: ClassVar[bool] = False
     board_colour: ClassVar[str] = "#e3c27e"
+
+    def __post_init__(self) -> None:
+        settle(self, {**self.limits, "size": whole(self.sizes)})
 
     @property
     def grid(self) -> Grid:

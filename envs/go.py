@@ -19,7 +19,7 @@ from envs.base import GameError, Symmetry, choose
 from envs.bitboard import count, is_empty, ones, union
 from envs.board import BoardEnv
 from envs.kernels import stored
-from envs.options import settle
+from envs.options import LIMITS, SIZES
 
 _NOBODY = -1
 
@@ -53,6 +53,8 @@ class Go(BoardEnv):
     komi: float = 7.5
     max_steps: int = 0
 
+    sizes = SIZES["go"]
+    limits = LIMITS["go"]
     directions = ((-1, 0), (1, 0), (0, -1), (0, 1))
     columns = "ABCDEFGHJKLMNOPQRST"
     rows_from_top = False
@@ -60,7 +62,7 @@ class Go(BoardEnv):
     on_lines = True
 
     def __post_init__(self) -> None:
-        settle(self, "go")
+        super().__post_init__()
         object.__setattr__(self, "max_steps", self.max_steps or 2 * self.grid.area)
 
     @property

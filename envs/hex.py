@@ -14,7 +14,7 @@ from envs.base import Symmetry, choose
 from envs.bitboard import count, is_empty, only_point
 from envs.board import BoardEnv
 from envs.kernels import stored
-from envs.options import settle
+from envs.options import LIMITS, SIZES
 
 _NOBODY = -1
 _WHITE_PLANE = 2
@@ -41,14 +41,13 @@ class Hex(BoardEnv):
     size: int = 11
     swap: bool = False
 
+    sizes = SIZES["hex"]
+    limits = LIMITS["hex"]
     directions = ((-1, 0), (1, 0), (0, -1), (0, 1), (-1, 1), (1, -1))
     columns = "abcdefghijklmnopqrs"
     rows_from_top = True
     off_board_move = "swap"
     slanted = True
-
-    def __post_init__(self) -> None:
-        settle(self, "hex")
 
     @property
     def num_actions(self) -> int:

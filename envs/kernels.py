@@ -17,7 +17,14 @@ Carry = TypeVar("Carry")
 WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 """Options for an outermost `jit`. With AVX-512 they double the speed of bitboards; XLA stops at 256 bits."""
 
-_OUTSIDE_KERNELS = re.compile("sort|top_k|scatter|callback|conv_general|ffi_call")
+_PLAIN = re.compile(
+    "jit|while|cond|custom_jvp_call|stop_gradient|select_n|convert_element_type|iota|reshape|squeeze|slice|"
+    "broadcast_in_dim|dynamic_slice|dynamic_update_slice|abs|add|clamp|div|exp|integer_pow|log|log1p|"
+    "logistic|max|min|mul|neg|pow|rsqrt|sqrt|square|sub|tanh|and|not|or|xor|eq|ge|gt|le|lt|ne"
+)
+_REDUCTION = re.compile("argmax|argmin|reduce|reduce_(and|max|min|or|sum)")
+_LONGEST_REDUCTION = 1024
+"""`by_game` puts only these in a kernel. XLA hands much else, long sums included, to a library."""
 
 
 def one_kernel(function: Function) -> Function:
@@ -91,7 +98,8 @@ def by_game(step: Callable[[Array | None, Carry], Carry], games: int, carry: Car
     """`step(None, carry)`, which serves a whole batch. A CPU instead has `step(game, carry)` for each game.
 
     Unlike `in_turn_on_cpu`, this cuts no array up by game, so `step` may change a little of a large one.
-    A step that no kernel can hold, or that is under `vmap`, gets the whole batch on a CPU too.
+    A CPU too takes the whole batch for a step that no kernel can hold, under `vmap` or differentiation, and
+    on several devices outside `shard_map`.
     """
     one = jax.make_jaxpr(step)(jnp.int32(0), carry)
     if not _fits_kernel(one.jaxpr):
@@ -104,9 +112,7 @@ def by_game(step: Callable[[Array | None, Carry], Carry], games: int, carry: Car
         def next_game(game: Array, leaves: list[Array]) -> list[Array]:
             return jax.core.eval_jaxpr(one.jaxpr, captured, game, *leaves)
 
-        # It is 0, but XLA cannot tell, so each argument counts as used.
-        first = sum(x[(0,) * x.ndim] == 1 for x in captured if x.size) // (len(captured) + 1)
-        return jax.lax.fori_loop(first, games, next_game, leaves)
+        return jax.lax.fori_loop(_zero_from(captured), jnp.int32(games), next_game, leaves)
 
     def in_turn(captured: list[Array], _: list[Array], leaves: list[Array]) -> list[Array]:
         """Without the barrier, XLA moves a constant into the kernel and leaves its argument unused."""
@@ -122,10 +128,22 @@ def by_game(step: Callable[[Array | None, Carry], Carry], games: int, carry: Car
         axes = jax.tree.map(lambda has: 0 if has else None, tuple(batched))
         return jax.vmap(together, axes)(*arrays), [True] * len(leaves)
 
-    return jax.tree.unflatten(structure, either(list(one.consts), list(whole.consts), leaves))
+    walk = jax.custom_jvp(either)
+    walk.defjvp(lambda arrays, tangents: jax.jvp(together, arrays, tangents))
+    return jax.tree.unflatten(structure, walk(list(one.consts), list(whole.consts), leaves))
+
+
+def _zero_from(arrays: list[Array]) -> Array:
+    """A 0 that XLA takes to depend on every array, since it aborts if a kernel's argument is unused."""
+    plain = [jax.random.key_data(x) if jnp.issubdtype(x.dtype, jax.dtypes.prng_key) else x for x in arrays]
+    ones = sum(x[(0,) * x.ndim] == 1 for x in plain if x.size)
+    return jnp.int32(ones // (len(arrays) + 1))
 
 
 def _fits_kernel(jaxpr: jax.extend.core.Jaxpr) -> bool:
-    names = " ".join(equation.primitive.name for equation in jaxpr.eqns)
-    inner = jax.extend.core.subjaxprs(jaxpr)
-    return not jaxpr.effects and not _OUTSIDE_KERNELS.search(names) and all(map(_fits_kernel, inner))
+    def fits(equation: Any) -> bool:
+        if _REDUCTION.fullmatch(equation.primitive.name):
+            return equation.invars[0].aval.size <= _LONGEST_REDUCTION
+        return bool(_PLAIN.fullmatch(equation.primitive.name))
+
+    return all(map(fits, jaxpr.eqns)) and all(map(_fits_kernel, jax.extend.core.subjaxprs(jaxpr)))

@@ -26,13 +26,11 @@ Limit = Callable[[Any], Any]
 """Gives a value in its plain form, or raises ValueError with what it must be."""
 
 
-def _whole(low: int, high: int) -> Limit:
+def whole(allowed: range) -> Limit:
+    low, high = allowed[0], allowed[-1]
+
     def limit(value: Any) -> int:
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, numbers.Integral)
-            or not low <= int(value) <= high
-        ):
+        if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) not in allowed:
             raise ValueError(low if low == high else f"a whole number from {low} to {high}")
         return int(value)
 
@@ -60,15 +58,16 @@ def _komi(value: Any) -> float:
     return float(value)
 
 
+SIZES = {"go": range(2, 20), "hex": range(3, 20), "othello": range(8, 9), "renju": range(7, 20)}
 LIMITS: dict[str, dict[str, Limit]] = {
-    "go": {"size": _whole(2, 19), "komi": _komi, "max_steps": _whole(0, 10_000)},
-    "hex": {"size": _whole(3, 19), "swap": _truth},
-    "othello": {"size": _whole(8, 8)},
-    "renju": {"size": _whole(7, 19), "rule": _one_of(RENJU_RULES)},
-    "cards": {"health": _whole(1, 99), "max_steps": _whole(1, 500)},
+    "go": {"size": whole(SIZES["go"]), "komi": _komi, "max_steps": whole(range(10_001))},
+    "hex": {"size": whole(SIZES["hex"]), "swap": _truth},
+    "othello": {"size": whole(SIZES["othello"])},
+    "renju": {"size": whole(SIZES["renju"]), "rule": _one_of(RENJU_RULES)},
+    "cards": {"health": whole(range(1, 100)), "max_steps": whole(range(1, 501))},
     "pgx": {
         "game": _one_of(PGX_GAMES, "a two-player game of perfect information"),
-        "max_steps": _whole(0, 10_000),
+        "max_steps": whole(range(10_001)),
     },
 }
 
@@ -87,20 +86,22 @@ def refuse_unknown(game: str, options: Iterable[str], known: Collection[str]) ->
             raise GameError(f"{game} has no option {option!r}: it has {', '.join(known) or 'none'}")
 
 
-def checked(game: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Some options of one of our games, in their plain form."""
+def check(game: str, options: Mapping[str, Any]) -> None:
+    """Some options of one of our games, before it is made."""
     limits = LIMITS[our_name(game)]
     refuse_unknown(game, options, limits)
-    plain = {}
     for option, value in options.items():
-        try:
-            plain[option] = limits[option](value)
-        except ValueError as meant:
-            raise GameError(f"{game.capitalize()} {option} must be {meant}, not {value!r}") from None
-    return plain
+        _plain(f"{game.capitalize()} {option}", limits[option], value)
 
 
-def settle(env: Any, game: str) -> None:
-    """For the `__post_init__` of one of our games: checks its options and makes them plain."""
-    for option, value in checked(game, {option: getattr(env, option) for option in LIMITS[game]}).items():
-        object.__setattr__(env, option, value)
+def settle(env: Any, limits: Mapping[str, Limit]) -> None:
+    """For a game's `__post_init__`: checks these options and makes them plain."""
+    for option, limit in limits.items():
+        object.__setattr__(env, option, _plain(f"{type(env).__name__} {option}", limit, getattr(env, option)))
+
+
+def _plain(name: str, limit: Limit, value: Any) -> Any:
+    try:
+        return limit(value)
+    except ValueError as meant:
+        raise GameError(f"{name} must be {meant}, not {value!r}") from None

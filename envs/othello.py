@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 from envs import othello_bits as bits
 from envs.base import Symmetry, choose
 from envs.board import BoardEnv
-from envs.options import settle
+from envs.options import LIMITS, SIZES
 from envs.othello_bits import Squares
 
 PASS = 64
@@ -40,6 +40,8 @@ class Othello(BoardEnv):
 
     size: int = 8
 
+    sizes = SIZES["othello"]
+    limits = LIMITS["othello"]
     directions = ()
     columns = "abcdefgh"
     rows_from_top = True
@@ -47,9 +49,6 @@ class Othello(BoardEnv):
     board_colour = "#3f9b62"
     num_actions = PASS + 1
     max_steps = 120  # A pass is always followed by a disc.
-
-    def __post_init__(self) -> None:
-        settle(self, "othello")
 
     @property
     def symmetries(self) -> tuple[Symmetry, ...]:

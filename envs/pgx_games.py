@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 
 from envs import svg
 from envs.base import Env, GameError, choose
-from envs.options import PGX_GAMES, settle
+from envs.options import LIMITS, PGX_GAMES, settle
 from envs.overlays import Notes
 
 _SIDE = 400
@@ -40,7 +40,7 @@ class Pgx(Env):
     max_steps: int = 0
 
     def __post_init__(self) -> None:
-        settle(self, "pgx")
+        settle(self, LIMITS["pgx"])
         object.__setattr__(self, "max_steps", self.max_steps or PGX_GAMES[self.game])
         _rules(self.game)
 

@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from envs import renju_lines as lines
 from envs.base import Symmetry, choose
 from envs.board import BoardEnv
-from envs.options import settle
+from envs.options import LIMITS, SIZES
 from envs.renju_bans import forbidden_points, plain_bans
 from envs.renju_lines import Line
 
@@ -41,14 +41,13 @@ class Renju(BoardEnv):
     size: int = 15
     rule: str = "renju"
 
+    sizes = SIZES["renju"]
+    limits = LIMITS["renju"]
     directions = ()
     columns = "abcdefghijklmnopqrs"
     rows_from_top = False
     off_board_move = "pass"
     on_lines = True
-
-    def __post_init__(self) -> None:
-        settle(self, "renju")
 
     @property
     def num_actions(self) -> int:

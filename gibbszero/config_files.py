@@ -11,7 +11,7 @@ from typing import Any, cast
 import tomli_w
 
 from envs.errors import GameError
-from envs.options import checked
+from envs.options import check as check_options
 from envs.specs import split_spec
 from gibbszero.config import DEEPEST, Config, flatten, is_of_game
 from gibbszero.errors import UsageError
@@ -102,7 +102,7 @@ def _foreseen_game(game: str | None, values: Mapping[str, Any]) -> str | None:
         options = in_spec | options
     if game is None or ":" in game:
         return None
-    checked(game, options)
+    check_options(game, options)
     return game
 
 

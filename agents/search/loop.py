@@ -55,7 +55,7 @@ class Seams(NamedTuple):
       select_root: tree to actions [B].
       select_inside: one game's node, as an unbatched tree in which it is node 0, to an action.
       target: the finished tree to its policy [B, A].
-      back_up: (tree, leaves [B], active [B]) to the tree.
+      back_up: (tree, leaves [B], active [B]) to the tree. A node's visits stay 1 more than its moves' total.
       budget: (tree, simulation) to bool[B], whether each game takes this simulation.
     """
 
@@ -148,7 +148,9 @@ def _plant(root: mctx.RootFnOutput, size: int, extra_data: Any) -> Tree:
         parents=jnp.full(nodes, Tree.NO_PARENT, jnp.int32),
         action_from_parent=jnp.full(nodes, Tree.NO_PARENT, jnp.int32),
         children_index=jnp.full(edges, Tree.UNVISITED, jnp.int32),
-        children_prior_logits=jnp.zeros(edges, jnp.float32).at[:, Tree.ROOT_INDEX].set(root.prior_logits),
+        children_prior_logits=jnp.zeros(edges, root.prior_logits.dtype)
+        .at[:, Tree.ROOT_INDEX]
+        .set(root.prior_logits),
         children_visits=jnp.zeros(edges, jnp.int32),
         children_rewards=jnp.zeros(edges, jnp.float32),
         children_discounts=jnp.zeros(edges, jnp.float32),

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from mctx import Tree
 
@@ -17,9 +18,8 @@ def read(arrays: Any, *index: Array | int, game: Array | None = None) -> Any:
     """`x[game]`, `x[game, node]` or `x[game, node, action]`, for each array of a pytree."""
 
     def of_one(x: Array) -> Array:
-        at: tuple[Any, ...] = (game, *index)
-        rest = x.shape[len(at) :]
-        corner, sizes = at + (0,) * len(rest), (1,) * len(at) + rest
+        rest = x.shape[1 + len(index) :]
+        corner, sizes = _corner(game, *index, *[0] * len(rest)), (1,) * (1 + len(index)) + rest
         return jax.lax.dynamic_slice(x, corner, sizes, allow_negative_indices=False).reshape(rest)
 
     def of_all(x: Array) -> Array:
@@ -39,11 +39,17 @@ def read(arrays: Any, *index: Array | int, game: Array | None = None) -> Any:
 
 def write(x: Array, value: Array, *index: Array, game: Array | None = None) -> Array:
     """`x` with `x[game, *index]` set. Of a whole batch, a game whose node is past the last is left alone."""
+    value = jnp.asarray(value, x.dtype)
     if game is None:
         return x.at[jnp.arange(len(x)), *index].set(value, mode="drop") if index else value
     return jax.lax.dynamic_update_slice(
-        x, value.reshape((1,) * x.ndim), (game, *index), allow_negative_indices=False
+        x, value.reshape((1,) * x.ndim), _corner(game, *index), allow_negative_indices=False
     )
+
+
+def _corner(*places: Any) -> list[Any]:
+    """A slice's indices must have one type, in 64-bit mode too."""
+    return [np.int32(place) if isinstance(place, int) else place.astype(jnp.int32) for place in places]
 
 
 def at_node(

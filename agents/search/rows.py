@@ -22,6 +22,6 @@ def softmax(row: Array) -> Array:
 
 
 def first_best(row: Array) -> Array:
-    """`argmax`."""
+    """`argmax`, of a row without NaN."""
     places = jnp.arange(len(row), dtype=jnp.float32)
     return smallest(jnp.where(row == largest(row), places, len(row) - 1)).astype(jnp.int32)

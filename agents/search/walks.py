@@ -2,7 +2,7 @@
 
 They touch only the nodes on the path, so their cost grows with its depth and not with the tree. An
 accelerator walks the whole batch a level at a time. A CPU walks one game after another, so that none waits
-for the deepest. The same code serves both: see `game` in agents.search.nodes.
+for the deepest, wherever `by_game` can. The same code serves both: see `game` in agents.search.nodes.
 """
 
 from collections.abc import Callable

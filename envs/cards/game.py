@@ -19,7 +19,7 @@ from envs.cards.state import NOTHING, SECRET_SLOTS, Duel
 from envs.cards.table import TABLE, Card, check_table
 from envs.hashing import scramble
 from envs.kernels import in_turn_on_cpu
-from envs.options import settle
+from envs.options import LIMITS, settle
 
 _FIRST_HANDS = np.array([4, 4])  # Black's includes the first turn's draw, so White has one card more.
 
@@ -35,7 +35,7 @@ class Cards(Env):
     table: ClassVar[tuple[Card, ...]] = TABLE
 
     def __post_init__(self) -> None:
-        settle(self, "cards")
+        settle(self, LIMITS["cards"])
         check_table(self.table)
 
     @property

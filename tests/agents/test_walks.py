@@ -8,7 +8,7 @@ import mctx
 import numpy as np
 import pytest
 from playing import RandomGames
-from searching import made_up_evaluator
+from searching import made_up_evaluator, run_search
 
 import envs
 from agents.search import SearchSettings, grow, gumbel, puct, rows
@@ -43,7 +43,7 @@ def test_both_ways_of_walking_grow_the_same_tree(kind, root):
     stacked = jax.jit(jax.vmap(functools.partial(grown, seams))).lower(twice)
     kernels = [program.as_text().count("xla_cpu_small_call") for program in (alone, stacked)]
     if jax.default_backend() == "cpu" and jax.device_count() == 1:
-        assert kernels[0] > kernels[1]
+        assert kernels[0] == kernels[1] + 2  # One for each walk.
     tree, trees = alone.compile()(root), stacked.compile()(twice)
     assert tree.node_visits[:, 1:].max() > 3
     jax.tree.map(lambda one, both: np.testing.assert_allclose(one, both[1], atol=1e-5), tree, trees)
@@ -64,6 +64,12 @@ HIGHEST_LOGIT = {
     "a sort": lambda node: jnp.argsort(logits_of(node))[-1],
     "top_k": lambda node: jax.lax.top_k(logits_of(node), 1)[1][0],
     "a scatter": lambda node: jnp.zeros(9).at[jnp.arange(9)].add(logits_of(node)).argmax(),
+    "a Fourier transform": lambda node: (
+        logits_of(node) + 1e-9 * jnp.fft.fft(node.children_values[0]).real
+    ).argmax(),
+    "a long sum": lambda node: (
+        logits_of(node) + jnp.exp(node.node_values[0] - jnp.arange(5000)).sum()
+    ).argmax(),
     "a callback": with_callback,
 }
 
@@ -77,6 +83,34 @@ def test_a_users_selection_may_do_what_no_kernel_can(how, root):
     np.testing.assert_array_equal(
         visits.sum(-1), np.take_along_axis(visits, logits.argmax(-1)[..., None], -1)[..., 0]
     )
+
+
+def test_extra_data_may_hold_keys(root):
+    keys, seams = jax.random.split(jax.random.key(0), GAMES), puct.seams(SearchSettings(), EVALUATE)
+    with_keys, without = (
+        jax.jit(lambda extra: grow(HEX, seams, keys, root, 8, extra))(x) for x in (keys, None)
+    )
+    np.testing.assert_array_equal(with_keys.children_visits, without.children_visits)
+
+
+def test_a_search_can_be_differentiated(root):
+    """The root's own value is one of the 33 in its mean."""
+    seams = puct.seams(SearchSettings(first_play="loss"), EVALUATE)
+
+    def mean(value):
+        return grown(seams, root.replace(value=value)).node_values[:, 0]
+
+    _, slope = jax.jit(lambda: jax.jvp(mean, (root.value,), (jnp.ones(GAMES),)))()
+    np.testing.assert_allclose(slope, 1 / 33, rtol=1e-4)
+    as_target = jax.jit(jax.grad(lambda value: value @ jax.lax.stop_gradient(mean(value))))(root.value)
+    np.testing.assert_allclose(as_target, jax.jit(mean)(root.value), atol=1e-5)
+
+
+def test_a_search_runs_in_64_bit_mode(root):
+    states = jax.device_get(root.embedding)
+    with jax.enable_x64():
+        wide = run_search(HEX, states, spread=np.float32(1), logits=np.float32(0)).analysis
+    assert (wide.visits.sum(-1) == 32).all()
 
 
 def test_row_reductions_are_numpys_ties_and_infinities_included():

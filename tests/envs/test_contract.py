@@ -112,3 +112,12 @@ def test_a_bad_game_is_refused(spec, cause):
 def test_every_option_of_our_games_has_its_limit():
     options = {name: [field.name for field in dataclasses.fields(game)] for name, game in GAMES.items()}
     assert options == {name: list(limits) for name, limits in LIMITS.items()}
+
+
+def test_a_subclass_has_its_own_sizes():
+    class Small(envs.Hex):
+        sizes = range(2, 5)
+
+    assert Small(2).num_actions == 4
+    with pytest.raises(envs.GameError, match="Small size must be a whole number from 2 to 4"):
+        Small(5)
