@@ -25,7 +25,7 @@ class BoardEnv(Env):
     size: int
 
     sizes: ClassVar[range]
-    limits: ClassVar[Mapping[str, Limit]] = {}  # on its other options
+    limits: ClassVar[Mapping[str, Limit]] = {}  # on its options; for the size, `sizes` overrides them
     directions: ClassVar[tuple[tuple[int, int], ...]]
     columns: ClassVar[str]
     rows_from_top: ClassVar[bool]

@@ -11,7 +11,7 @@ from jax import Array
 from mctx import Tree
 
 from agents.search.loop import ILLEGAL, Seams, mask, normalised
-from agents.search.nodes import read
+from agents.search.nodes import read, write
 from envs import Env, State
 
 
@@ -35,7 +35,7 @@ def worth_trying(env: Env, states: State, legal: Array) -> Array:
 
 def _prove(tree: Tree, leaf: Array, active: Array) -> Tree:
     """Climbs from each finished game for as long as the nodes above it turn out to be proven."""
-    games, nowhere = jnp.arange(len(leaf)), tree.num_simulations + 1
+    nowhere = tree.num_simulations + 1
 
     def edge_to(node: Array) -> tuple[Array, Array]:
         parent, action = read((tree.parents, tree.action_from_parent), node)
@@ -58,11 +58,11 @@ def _prove(tree: Tree, leaf: Array, active: Array) -> Tree:
         """Writes first and reads afterwards, which lets XLA update the tree in place."""
         (logits, rewards, discounts), (node, going, row, proven, value) = carry
         parent, action = edge_to(node)
-        edge = (games, jnp.where(proven, parent, nowhere), action)
+        edge = (jnp.where(proven, parent, nowhere), action)
         arrays = (
-            logits.at[games, jnp.where(going, node, nowhere)].set(row, mode="drop"),
-            rewards.at[edge].set(value, mode="drop"),
-            discounts.at[edge].set(0, mode="drop"),
+            write(logits, row, jnp.where(going, node, nowhere)),
+            write(rewards, value, *edge),
+            write(discounts, jnp.zeros_like(value), *edge),
         )
         return arrays, judge(arrays, parent, proven)
 

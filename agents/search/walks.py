@@ -83,10 +83,10 @@ def back_up_mean(tree: Tree, leaf: Array, active: Array) -> Tree:
             means, (going, node, action, value, new) = carry
             at = jnp.where(going, node, tree.num_simulations + 1)
             means = _Means(
-                *(
-                    write(x, y, *(at, action)[: x.ndim - 1], game=game)
-                    for x, y in zip(means, new, strict=True)
-                )
+                write(means.node_values, new.node_values, at, game=game),
+                write(means.node_visits, new.node_visits, at, game=game),
+                write(means.children_values, new.children_values, at, action, game=game),
+                write(means.children_visits, new.children_visits, at, action, game=game),
             )
             return means, step_up(means, node, value, new.node_values)
 
