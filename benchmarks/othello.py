@@ -13,7 +13,7 @@ from measuring import Figure, Program, Row, emit, take_turns
 import envs
 import gibbszero as gz
 from agents.othello.playouts import playouts
-from envs.kernels import WIDE_VECTORS
+from envs.kernels import wide_vectors
 
 GAMES = 16_384
 SECONDS = 1
@@ -37,7 +37,7 @@ def compare_playouts() -> Row:
     import pgx  # Importing it starts JAX, after which the CPU cannot be split.
 
     start = jax.tree.map(lambda x: x[None], envs.make("othello").play([]))
-    options = WIDE_VECTORS if jax.default_backend() == "cpu" else None
+    options = wide_vectors() if jax.default_backend() == "cpu" else None
     programs = [
         Program(functools.partial(playouts, games=GAMES), start.own, start.other, 0, options=options),
         Program(functools.partial(pgx_playouts, pgx.make("othello")), jax.random.key(0), options=options),

@@ -16,8 +16,10 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs.kernels import in_turn_on_cpu, stored
+from envs.platforms import by_platform
 
 _BITS = np.arange(32, dtype=np.uint32)
+_UNROLLED_WORDS = 256  # Bounds the code of a flood, and so the time that it takes to compile.
 _compiled = functools.partial(jax.jit, static_argnums=0)  # So that each is traced once.
 
 
@@ -106,7 +108,21 @@ class Grid:
     @_compiled
     def flood(self, seed: Array, within: Array) -> Array:
         """The points of `within` that are joined to `seed` through it."""
-        return in_turn_on_cpu(self._flood)(seed, within)
+        return by_platform(seed, within, cpu=in_turn_on_cpu(self._flood), accelerator=self._fixed_flood)
+
+    def _fixed_flood(self, seed: Array, within: Array) -> Array:
+        """Takes as many steps as any board can need, so that the host need not ask whether it is done."""
+
+        def grow(_: Array, words: list[Array]) -> list[Array]:
+            near = self.neighbour_words(words)
+            return [(word | more) & room for word, more, room in zip(words, near, rooms, strict=True)]
+
+        # A shortest path leaves out a point of every 2x2 block, or else it could cut a corner.
+        steps, rooms = self.area - (self.size // 2) ** 2 - 1, list(within)
+        unroll = max(min(steps, _UNROLLED_WORDS // self.words), 1)
+        loop = functools.partial(jax.lax.fori_loop, 0, steps + -steps % unroll, grow, list(seed & within))
+        # Unrolled, a GPU needs one launch. XLA would take minutes to compile that for a CPU.
+        return jnp.stack(jax.lax.platform_dependent(cuda=lambda: loop(unroll=unroll), default=loop))
 
     def _flood(self, seed: Array, within: Array) -> Array:
         def grow(pair: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -1,15 +1,27 @@
-"""Ways to make small steps fast on a CPU. None changes a result."""
+"""Ways to make small steps fast on a CPU. None changes a result.
 
+They lean on internals of XLA that abort the process when they break. So a release of jaxlib that we have
+not tested is probed in another process, and if that fails the plain forms take their place.
+"""
+
+import contextlib
+import functools
 import importlib
+import os
 import re
+import subprocess
+import sys
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
-import jax.experimental.xla_metadata
 import jax.extend.core
 import jax.numpy as jnp
+import jaxlib
 from jax import Array
+
+from envs import platforms
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Carry = TypeVar("Carry")
@@ -26,6 +38,47 @@ _REDUCTION = re.compile("argmax|argmin|reduce|reduce_(and|max|min|or|sum)")
 _LONGEST_REDUCTION = 1024
 """`by_game` puts only these in a kernel. XLA hands much else, long sums included, to a library."""
 
+_TESTED = ("0.10.2", "0.11.2", "0.12.1", "0.12.2")
+_PROBE_SECONDS = 120
+
+
+def _metadata_call() -> Any:
+    for home in ("xla_metadata", "scheduling_groups"):  # It moved in JAX 0.12.
+        with contextlib.suppress(ImportError, AttributeError):
+            return importlib.import_module(f"jax.experimental.{home}").xla_metadata_call
+    return None
+
+
+def _probe() -> bool:
+    variables = {platforms.SWITCH: "0", "JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-m", "envs.probe"]
+    try:
+        subprocess.run(
+            command, env=os.environ | variables, capture_output=True, timeout=_PROBE_SECONDS, check=True
+        )
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return True
+
+
+@functools.cache
+def usable() -> bool:
+    """Whether the tricks are in use."""
+    if platforms.PORTABLE is not None:
+        return not platforms.PORTABLE
+    if _metadata_call() and (jaxlib.__version__ in _TESTED or _probe()):
+        return True
+    warnings.warn(
+        f"GibbsZero's CPU kernels do not work with jaxlib {jaxlib.__version__}, so a CPU runs slower forms",
+        stacklevel=2,
+    )
+    return False
+
+
+def wide_vectors() -> dict[str, Any]:
+    """WIDE_VECTORS, if this XLA has them."""
+    return WIDE_VECTORS if usable() else {}
+
 
 def one_kernel(function: Function) -> Function:
     """Has XLA compile a function of arrays, loops and all, into one CPU kernel.
@@ -33,17 +86,16 @@ def one_kernel(function: Function) -> Function:
     Otherwise each step of a loop is scheduled by itself, which costs more than a tree's small steps do.
     The function must not scatter or sort, and each argument must affect a result, or XLA aborts.
     """
-    home: Any = jax.experimental.xla_metadata
-    if not hasattr(home, "xla_metadata_call"):  # Before JAX 0.12.
-        home = importlib.import_module("jax.experimental.scheduling_groups")
-    return home.xla_metadata_call(xla_cpu_small_call="true", inlineable="false")(function)
+    if not usable():
+        return function
+    return _metadata_call()(xla_cpu_small_call="true", inlineable="false")(function)
 
 
 def _by_platform(arrays: tuple[Any, ...], cpu: Callable[..., Any], default: Callable[..., Any]) -> Any:
     """A kernel cannot talk to another device, so it is used only where XLA cannot split its arrays."""
-    if jax.device_count() > 1 and not jax.sharding.get_abstract_mesh().are_all_axes_manual:
+    if not usable() or (jax.device_count() > 1 and not jax.sharding.get_abstract_mesh().are_all_axes_manual):
         return default(*arrays)
-    return jax.lax.platform_dependent(*arrays, cpu=cpu, default=default)
+    return platforms.by_platform(*arrays, cpu=cpu, accelerator=default)
 
 
 @jax.jit
@@ -101,8 +153,7 @@ def by_game(step: Callable[[Array | None, Carry], Carry], games: int, carry: Car
     A CPU too takes the whole batch for a step that no kernel can hold, under `vmap` or differentiation, and
     on several devices outside `shard_map`.
     """
-    one = jax.make_jaxpr(step)(jnp.int32(0), carry)
-    if not _fits_kernel(one.jaxpr):
+    if not usable() or not _fits_kernel((one := jax.make_jaxpr(step)(jnp.int32(0), carry)).jaxpr):
         return step(None, carry)
     whole = jax.make_jaxpr(lambda carry: step(None, carry))(carry)
     leaves, structure = jax.tree.flatten(carry)

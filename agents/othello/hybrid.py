@@ -20,7 +20,7 @@ from agents.othello.settings import HybridSettings
 from agents.othello.tree import Nodes, Parts, Tree
 from agents.settings import SettingError
 from envs import othello_bits as bits
-from envs.kernels import WIDE_VECTORS, one_kernel
+from envs.kernels import one_kernel, wide_vectors
 from envs.othello import PASS, OthelloState
 from envs.othello_bits import Squares
 
@@ -84,7 +84,7 @@ class _Round(NamedTuple):
     boards: tuple[Squares, Squares]
 
 
-@functools.partial(jax.jit, static_argnames="leaves", donate_argnames="tree", compiler_options=WIDE_VECTORS)
+@functools.partial(jax.jit, static_argnames="leaves", donate_argnames="tree", compiler_options=wide_vectors())
 def _round(parts: Parts, tree: Tree, seed: Array, iterations: Array, leaves: int) -> tuple[Tree, _Round]:
     tree, growth = one_kernel(functools.partial(trees.grow, leaves=leaves))(parts, tree, seed, iterations)
     root = trees.at(tree.nodes, tree.root)
@@ -109,7 +109,7 @@ _move_root = jax.jit(trees.move_root, donate_argnames="tree")
 _prune = jax.jit(trees.prune, donate_argnames="tree")
 _merge = jax.jit(one_kernel(trees.merge), donate_argnums=1)
 _gains_anywhere = jax.jit(_gains, static_argnames="games")
-_gains_on_cpu = jax.jit(_gains, static_argnames="games", compiler_options=WIDE_VECTORS)
+_gains_on_cpu = jax.jit(_gains, static_argnames="games", compiler_options=wide_vectors())
 
 
 class HybridSearch:

@@ -10,8 +10,11 @@ from jax.typing import ArrayLike
 
 from envs import othello_bits as bits
 from envs.othello_bits import Squares
+from envs.platforms import by_platform
 
 _GOLDEN = np.uint32(0x9E3779B9)
+_MOST_TURNS = 62
+"""Both sides' turns together fill a square or end the game, and a move needs two discs on the board."""
 
 
 def scramble(x: Array) -> Array:
@@ -26,10 +29,13 @@ def draw(seed: Array, number: Array) -> Array:
     return scramble(seed + number.astype(jnp.uint32) * _GOLDEN)
 
 
-def final_margins(own: Squares, other: Squares, seeds: Array, wanted: ArrayLike = True) -> Array:
+def final_margins(
+    own: Squares, other: Squares, seeds: Array, wanted: ArrayLike = True, *, fixed: bool = False
+) -> Array:
     """int[B]: the mover's margin at the end of one random game from each position.
 
     `seeds` is uint32[B]. Unless `wanted`, nothing is played and the result means nothing.
+    A `fixed` loop runs for as long as any game can last, so that the host need not ask whether it is done.
     """
 
     def ply(own: Squares, other: Squares, number: Array) -> tuple[Squares, Squares, Array]:
@@ -45,6 +51,8 @@ def final_margins(own: Squares, other: Squares, seeds: Array, wanted: ArrayLike 
         return own, other, number + 2, ((moved | replied) & (~(own | other)).any()).any()
 
     start = (own, other, jnp.uint32(1), jnp.asarray(wanted))
+    if fixed:
+        return bits.margin(*jax.lax.fori_loop(0, _MOST_TURNS, lambda _, carry: both_move(carry), start)[:2])
     return bits.margin(*jax.lax.while_loop(lambda carry: carry[3], both_move, start)[:2])
 
 
@@ -53,4 +61,5 @@ def playouts(own: Squares, other: Squares, seed: Array, games: int) -> Array:
     """int[N, games]: the mover's margins in `games` random games from each of N positions."""
     own, other = jax.tree.map(lambda word: jnp.repeat(word, games), (own, other))
     seeds = draw(scramble(jnp.uint32(seed)), jnp.arange(len(own.top)))
-    return final_margins(own, other, seeds).reshape(-1, games)
+    fixed = functools.partial(final_margins, fixed=True)
+    return by_platform(own, other, seeds, cpu=final_margins, accelerator=fixed).reshape(-1, games)

@@ -17,7 +17,7 @@ import gibbszero as gz
 from agents.othello import timing
 from agents.othello import tree as trees
 from agents.othello.hybrid import HybridSearch, Verdict
-from agents.othello.playouts import playouts
+from agents.othello.playouts import final_margins, playouts
 from agents.othello.settings import HybridSettings
 from agents.solvers import Unsolved
 from envs import othello_bits as bits
@@ -69,6 +69,13 @@ def test_playouts_end_as_random_games_of_the_rules_do():
     )
     assert abs(ours.mean() - theirs.mean()) < 4 and abs(ours.std() - theirs.std()) < 3
     assert len({row.tobytes() for row in ours}) == 8
+
+
+def test_an_accelerators_playouts_of_fixed_length_end_as_a_cpus_do():
+    starts = stack([ENV.play([])] * 500 + list(positions(4, 8)))
+    given = starts.own, starts.other, np.arange(len(starts.over), dtype=np.uint32)
+    fixed = jax.jit(lambda *given: final_margins(*given, fixed=True))
+    np.testing.assert_array_equal(fixed(*given), jax.jit(final_margins)(*given))
 
 
 @pytest.mark.parametrize("depth", [1, 3])
