@@ -72,6 +72,7 @@ def unsearched(action: Array, policy: Array, value: Array) -> Analysis:
 
 
 def evaluator(env: Env, network: nn.Module, params: Params) -> Evaluate:
+    params = network.for_search(params) if hasattr(network, "for_search") else params
     return lambda keys, states: predict(env, network, params, jax.vmap(env.observe)(states))[:2]
 
 

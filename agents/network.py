@@ -70,6 +70,16 @@ class ResNet(nn.Module):
             logits = dense(x.reshape(len(x), -1), self.num_actions, "actions", small)
         return logits.astype(jnp.float32), jnp.tanh(value.astype(jnp.float32))
 
+    @nn.nowrap
+    def for_search(self, params: Params) -> Params:
+        """Parameters that give the same results, in the layers' own dtype.
+
+        A GPU would otherwise convert each weight again in every simulation. Any network may have this method.
+        """
+        if type(self).__call__ is not ResNet.__call__:  # Its layers may compute in other types.
+            return params
+        return jax.tree.map(lambda x: x.astype(self.settings.dtype), params)
+
 
 class Prediction(NamedTuple):
     logits: Array

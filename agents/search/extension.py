@@ -1,9 +1,12 @@
 """Longer search for the games whose best move is in doubt."""
 
+import math
+
 import jax.numpy as jnp
 from jax import Array
 from mctx import Tree
 
+from agents.search.backups import Local, chained
 from agents.search.extras import Extras
 from agents.search.loop import ILLEGAL, Seams
 from agents.settings.search import SearchSettings
@@ -21,8 +24,7 @@ def extending(settings: SearchSettings, seams: Seams) -> Seams:
     """When a game has used its budget, it gets half as much again if its most visited move loses too often,
     in which case it also explores a third as much, or leads by too little."""
 
-    def back_up(tree: Tree, leaf: Array, active: Array) -> Tree:
-        tree = seams.back_up(tree, leaf, active)
+    def grant(tree: Tree, *_: object) -> Tree:
         extras, visits = tree.extra_data, tree.children_visits[:, Tree.ROOT_INDEX]
         used = visits.sum(-1)
         visits *= tree.children_prior_logits[:, Tree.ROOT_INDEX] > ILLEGAL  # Proofs may have ruled some out.
@@ -40,4 +42,5 @@ def extending(settings: SearchSettings, seams: Seams) -> Seams:
     def budget(tree: Tree, simulation: Array) -> Array:
         return seams.budget(tree, simulation) & (simulation < tree.extra_data.granted)
 
-    return seams._replace(back_up=back_up, budget=budget)
+    period = math.gcd(settings.simulations, settings.simulations // 2)
+    return seams._replace(back_up=chained(seams.back_up, Local(grant, grant, period=period)), budget=budget)

@@ -6,10 +6,12 @@ from jax import Array
 from mctx import Tree
 
 from agents.games import NO_MOVE
+from agents.search.backups import Local, chained
 from agents.search.extras import Extras
 from agents.search.loop import Seams
 from agents.search.losses import outcome
-from agents.search.nodes import read
+from agents.search.nodes import gather, read
+from agents.search.paths import Path
 from envs import Env
 
 HORIZON = 8
@@ -45,13 +47,24 @@ def _path(env: Env, tree: Tree, leaf: Array) -> tuple[Array, Array, Array]:
     )
 
 
-def _push(tree: Tree, stack: Array, move: Array, times: Array) -> Array:
-    """Pushes a move 0, 2 or 3 times, if it is legal at the root."""
-    legal = (move != NO_MOVE) & ~jnp.take_along_axis(tree.root_invalid_actions, move[:, None], 1)[:, 0]
-    for count in (2, 3):
-        pushed = jnp.concatenate([jnp.repeat(move[:, None], count, 1), stack[:, :-count]], 1)
-        stack = jnp.where((legal & (times == count))[:, None], pushed, stack)
-    return stack
+def _from_path(path: Path) -> tuple[Array, Array, Array]:
+    """The same, without a climb."""
+
+    def last(x: Array, fill: int) -> Array:
+        return jnp.pad(x, ((0, 0), (0, HORIZON)), constant_values=fill)[:, :HORIZON].T
+
+    moves = last(jnp.where(path.taken, path.actions, NO_MOVE), NO_MOVE)
+    return moves, last(path.signs, 0) > 0, jnp.minimum(path.taken.sum(1), HORIZON + 1)
+
+
+def _push(tree: Tree, stack: Array, moves: Array, times: Array) -> Array:
+    """Pushes each of the moves [n, B] that is legal at the root so many times. The first ends on top."""
+    legal = (moves != NO_MOVE) & ~gather(tree.root_invalid_actions, moves.T.clip(0)).T
+    below = jnp.cumsum(times * legal, 0).T  # The place just below each move's copies.
+    places = jnp.arange(_STACK)
+    which = (below[:, None] <= places[:, None]).sum(-1)
+    old = gather(stack, (places - below[:, -1:]).clip(0))
+    return jnp.where(which < len(moves), gather(moves.T, which.clip(max=len(moves) - 1)), old)
 
 
 def forcing(env: Env, seams: Seams, attack: bool) -> Seams:
@@ -66,26 +79,29 @@ def forcing(env: Env, seams: Seams, attack: bool) -> Seams:
         move = jnp.where(extras.winning != NO_MOVE, extras.winning, extras.forced[:, 0])
         return jnp.where(move != NO_MOVE, move, seams.select_root(tree))
 
-    def back_up(tree: Tree, leaf: Array, active: Array) -> Tree:
-        extras, leaf_or_root = tree.extra_data, jnp.where(active, leaf, Tree.ROOT_INDEX)
-        result = jnp.where(active, outcome(env, tree, leaf_or_root), 0)
-        moves, own, depth = _path(env, tree, leaf_or_root)
+    def note(tree: Tree, leaf: Array, active: Array, moves: Array, own: Array, depth: Array) -> Tree:
+        extras, result = tree.extra_data, jnp.where(active, outcome(env, tree, leaf), 0)
         stack = jnp.concatenate([extras.forced[:, 1:], jnp.full_like(extras.forced[:, :1], NO_MOVE)], 1)
 
         theirs = (result < 0) & (depth <= HORIZON) & ~own & (moves != NO_MOVE)
         times = theirs * jnp.where(jnp.cumsum(theirs, 0) == 1, 3, 2)
-        stack, _ = jax.lax.scan(
-            lambda stack, x: (_push(tree, stack, *x), None), stack, (moves, times), reverse=True
-        )
         if attack:
             won, outpaced = (result > 0) & own[0], extras.outpaced | (result < 0) & (depth == 2)
-            stack = _push(tree, stack, moves[0], 3 * (won & (depth == 3) & ~outpaced))
+            times = times.at[0].add(3 * (won & (depth == 3) & ~outpaced))
             extras = extras._replace(
                 winning=jnp.where(won & (depth == 1), moves[0], extras.winning), outpaced=outpaced
             )
-        return seams.back_up(tree.replace(extra_data=extras._replace(forced=stack)), leaf, active)
+        return tree.replace(extra_data=extras._replace(forced=_push(tree, stack, moves, times)))
 
-    return seams._replace(select_root=select_root, back_up=back_up)
+    def walking(tree: Tree, leaf: Array, active: Array) -> Tree:
+        leaf = jnp.where(active, leaf, Tree.ROOT_INDEX)
+        return note(tree, leaf, active, *_path(env, tree, leaf))
+
+    def along(tree: Tree, path: Path) -> Tree:
+        return note(tree, path.leaf, path.active, *_from_path(path))
+
+    noting = Local(walking, along, ("forced", "winning", "outpaced"))
+    return seams._replace(select_root=select_root, back_up=chained(noting, seams.back_up))
 
 
 def overrule(tree: Tree, action: Array) -> Array:

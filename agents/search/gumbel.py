@@ -13,6 +13,7 @@ from agents.search.loop import Evaluate, Seams
 from agents.search.nodes import at_node
 from agents.search.rows import first_best, largest, smallest, softmax
 from agents.settings.search import SearchSettings
+from envs.platforms import branch
 
 _TINY = 1e-37
 
@@ -76,7 +77,7 @@ def halve(settings: SearchSettings, tree: Tree) -> Array:
         waiting = legal & (tree.children_visits[:, Tree.ROOT_INDEX] == due[:, None])
         return jax.vmap(first_best)(jnp.where(waiting, score, -jnp.inf))
 
-    return jax.lax.cond(  # In the first round every candidate is unvisited, so all have the same q.
+    return branch(  # In the first round every candidate is unvisited, so all have the same q.
         due.any(),
         lambda: best(improved_logits(settings, tree)),
         lambda: best(tree.children_prior_logits[:, Tree.ROOT_INDEX]),

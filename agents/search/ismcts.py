@@ -15,7 +15,7 @@ from jax import Array
 from agents.search import information_sets as sets
 from agents.search import puct, uct
 from agents.search.information_sets import NO_NODE, Forest
-from agents.search.loop import Evaluate, fold_in, mask
+from agents.search.loop import SCOPE, Evaluate, fold_in, mask
 from agents.settings.search import SearchSettings
 from envs import Env, State
 
@@ -93,7 +93,8 @@ def grow(
         logits, values = evaluate(fold_in(keys, 2 * number + 1), walks.state)
         return jax.vmap(functools.partial(_back_up, env))(forests, walks, logits, values)
 
-    return jax.lax.fori_loop(0, iterations, iterate, forests)
+    with jax.named_scope(SCOPE):
+        return jax.lax.fori_loop(0, iterations, iterate, forests)
 
 
 def root_moves(forests: Forest) -> tuple[Array, Array, Array]:

@@ -5,6 +5,7 @@ moves again, -1 if the other does, and 0 if the game ends there, in which case i
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,12 +17,18 @@ import numpy as np
 from jax import Array
 from mctx import Tree
 
+from agents.search import backups, paths
 from agents.search.nodes import read, write
-from agents.search.walks import back_up_mean, descend
+from agents.search.paths import Paths
+from agents.search.walks import Edges, back_up_mean, descend
 from envs import Env, State
+from envs.platforms import by_platform
 
 ILLEGAL = float(np.finfo(np.float32).min)
 """The logit of an illegal action. It is finite, so that a softmax never gives NaN."""
+
+SCOPE = "simulations"
+"""The name of the simulation loop in a compiled program or a profile."""
 
 Evaluate = Callable[[Array, State], tuple[Array, Array]]
 """(keys [B], states [B]) to (logits [B, A], values [B] for the mover)."""
@@ -56,6 +63,7 @@ class Seams(NamedTuple):
       select_inside: one game's node, as an unbatched tree in which it is node 0, to an action.
       target: the finished tree to its policy [B, A].
       back_up: (tree, leaves [B], active [B]) to the tree. A node's visits stay 1 more than its moves' total.
+        An accelerator has to walk the tree, unless this is the default or an agents.search.backups.Local.
       budget: (tree, simulation) to bool[B], whether each game takes this simulation.
     """
 
@@ -93,22 +101,70 @@ def grow(
     """
     chex.assert_shape(root.prior_logits, (len(keys), env.num_actions))
     tree = _plant(root, simulations + 1, extra_data)
-    simulate = functools.partial(_simulate, env, seams, keys)
-    if seams.budget is whole_budget:
-        return jax.lax.fori_loop(0, simulations, simulate, tree)
-    return jax.lax.while_loop(
-        lambda carry: (carry[0] < simulations) & seams.budget(carry[1], carry[0]).any(),
-        lambda carry: (carry[0] + 1, simulate(*carry)),
-        (jnp.int32(0), tree),
-    )[1]
+    local = backups.as_local(seams.back_up)
+    if local and backups.disturbs(local, seams.select_inside, tree):
+        local = None
+    search = _Search(tree, paths.start(tree, max(min(simulations, env.max_steps), 1)) if local else None)
+    simulate, period = functools.partial(_simulate, env, seams, local, keys), local.period if local else 0
+
+    def run(first: Array | int, count: int, search: _Search) -> _Search:
+        with jax.named_scope(SCOPE):
+            return jax.lax.fori_loop(0, count, lambda n, search: simulate(first + n, search), search)
+
+    if seams.budget is whole_budget and not period:
+        return run(0, simulations, search).tree
+    count = math.gcd(period or 1, simulations)
+
+    def next_round(carry: tuple[Array, _Search]) -> tuple[Array, _Search]:
+        """The host waits to hear of the budget once for `count` simulations."""
+        done, search = carry
+        tree, kept = simulate(done, search) if count == 1 else run(done, count, search)
+        if kept and period:
+            afresh = functools.partial(paths.follow_all, seams.select_inside, tree=tree)
+            kept = by_platform(kept, cpu=lambda kept: kept, accelerator=afresh)
+        return done + count, _Search(tree, kept)
+
+    def going(carry: tuple[Array, _Search]) -> Array:
+        return (carry[0] < simulations) & seams.budget(carry[1].tree, carry[0]).any()
+
+    with jax.named_scope(SCOPE if count == 1 else "rounds"):
+        return jax.lax.while_loop(going, next_round, (jnp.int32(0), search))[1].tree
 
 
-def _simulate(env: Env, seams: Seams, keys: Array, simulation: Array, tree: Tree) -> Tree:
-    active = seams.budget(tree, simulation)
-    parent, action = descend(seams.select_inside, tree, seams.select_root(tree))
+class _Search(NamedTuple):
+    tree: Tree
+    paths: Paths | None  # A CPU never reads them, so XLA drops them there.
+
+
+def _simulate(
+    env: Env, seams: Seams, local: backups.Local | None, keys: Array, simulation: Array, search: _Search
+) -> _Search:
+    tree, kept = search
+    active, first = seams.budget(tree, simulation), seams.select_root(tree)
+    walk = functools.partial(descend, seams.select_inside, tree, first)
+    edge = by_platform(cpu=walk, accelerator=lambda: paths.descend(kept, tree, first)) if kept else walk()
+    tree, leaf, mover = _expand(env, seams.evaluate, keys, simulation, tree, edge, active)
+    if not local or not kept:
+        return _Search(seams.back_up(tree, leaf, active), None)
+
+    def along() -> _Search:
+        at_root = jax.vmap(env.current_player)(read(tree.embeddings, Tree.ROOT_INDEX))
+        extended, path = paths.extend(kept, tree, simulation + 1, edge, mover != at_root, leaf, active)
+        after = local.along(tree, path)
+        return _Search(after, paths.follow(seams.select_inside, extended, after, path))
+
+    return by_platform(cpu=lambda: _Search(local.walking(tree, leaf, active), kept), accelerator=along)
+
+
+def _expand(
+    env: Env, evaluate: Evaluate, keys: Array, simulation: Array, tree: Tree, edge: Edges, active: Array
+) -> tuple[Tree, Array, Array]:
+    """The tree with the node that each edge leads to; that node; and the player who moves into it."""
+    parent, action = edge
     states, child = read(tree.embeddings, parent), read(tree.children_index, parent, action)
     states, child = jax.lax.optimization_barrier((states, child))
-    step, states = transition(env, seams.evaluate, fold_in(keys, simulation), action, states)
+    mover = jax.vmap(env.current_player)(states)
+    step, states = transition(env, evaluate, fold_in(keys, simulation), action, states)
 
     # Simulation i owns node i + 1. If it ends on a finished game that is already in the tree, it
     # backs that up again and leaves its own node unlinked, with no visits.
@@ -131,7 +187,7 @@ def _simulate(env: Env, seams: Seams, keys: Array, simulation: Array, tree: Tree
         children_rewards=write(tree.children_rewards, step.reward, *edge),
         children_discounts=write(tree.children_discounts, step.discount, *edge),
     )
-    return seams.back_up(tree, leaf, active)
+    return tree, leaf, mover
 
 
 def _plant(root: mctx.RootFnOutput, size: int, extra_data: Any) -> Tree:

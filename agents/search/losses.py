@@ -5,9 +5,11 @@ import jax.numpy as jnp
 from jax import Array
 from mctx import Tree
 
+from agents.search.backups import Local, chained
 from agents.search.extras import Extras
 from agents.search.loop import Seams, normalised
 from agents.search.nodes import read
+from agents.search.paths import Path
 from envs import Env
 
 
@@ -23,14 +25,19 @@ def outcome(env: Env, tree: Tree, leaf: Array) -> Array:
 
 
 def counting(env: Env, seams: Seams) -> Seams:
-    def back_up(tree: Tree, leaf: Array, active: Array) -> Tree:
-        lost = active & (outcome(env, tree, leaf) < 0)
-        losses = tree.extra_data.losses + lost[:, None] * jax.nn.one_hot(
-            root_move(tree, leaf, lost), tree.num_actions, dtype=int
-        )
-        return seams.back_up(tree.replace(extra_data=tree.extra_data._replace(losses=losses)), leaf, active)
+    def count(tree: Tree, lost: Array, move: Array) -> Tree:
+        losses = tree.extra_data.losses + lost[:, None] * jax.nn.one_hot(move, tree.num_actions, dtype=int)
+        return tree.replace(extra_data=tree.extra_data._replace(losses=losses))
 
-    return seams._replace(back_up=back_up)
+    def walking(tree: Tree, leaf: Array, active: Array) -> Tree:
+        lost = active & (outcome(env, tree, leaf) < 0)
+        return count(tree, lost, root_move(tree, leaf, lost))
+
+    def along(tree: Tree, path: Path) -> Tree:
+        move = jnp.where(path.nodes == Tree.ROOT_INDEX, path.actions, 0).max(1)
+        return count(tree, path.active & (outcome(env, tree, path.leaf) < 0), move)
+
+    return seams._replace(back_up=chained(Local(walking, along, ("losses",)), seams.back_up))
 
 
 def root_move(tree: Tree, leaf: Array, wanted: Array) -> Array:

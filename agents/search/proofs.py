@@ -10,8 +10,11 @@ import jax.numpy as jnp
 from jax import Array
 from mctx import Tree
 
+from agents.search import paths
+from agents.search.backups import Local, chained
 from agents.search.loop import ILLEGAL, Seams, mask, normalised
-from agents.search.nodes import read, write
+from agents.search.nodes import gather, read, write
+from agents.search.paths import Path
 from envs import Env, State
 
 
@@ -33,6 +36,13 @@ def worth_trying(env: Env, states: State, legal: Array) -> Array:
     return jnp.where(found.any(-1, keepdims=True), found, legal)
 
 
+def _judged(logits: Array, rewards: Array, known: Array) -> tuple[Array, Array]:
+    """A node's logits without the moves that need not be played, and whether all the rest are known."""
+    wins = known & (rewards >= 1)
+    needed = (logits > ILLEGAL) & jnp.where(wins.any(-1, keepdims=True), wins, ~known | (rewards > -1))
+    return mask(logits, needed | ~needed.any(-1, keepdims=True)), ~(needed & ~known).any(-1)
+
+
 def _prove(tree: Tree, leaf: Array, active: Array) -> Tree:
     """Climbs from each finished game for as long as the nodes above it turn out to be proven."""
     nowhere = tree.num_simulations + 1
@@ -45,12 +55,10 @@ def _prove(tree: Tree, leaf: Array, active: Array) -> Tree:
         """A node's new logits, whether it is proven, and its value for the player who moved into it."""
         logits, rewards, discounts = read(arrays, node)
         known = (read(tree.children_index, node) != Tree.UNVISITED) & (discounts == 0)
-        wins = known & (rewards >= 1)
-        needed = (logits > ILLEGAL) & jnp.where(wins.any(-1, keepdims=True), wins, ~known | (rewards > -1))
+        logits, settled = _judged(logits, rewards, known)
         reward, discount = read(arrays[1:], *edge_to(node))
         value = reward + discount * jnp.where(known, rewards, -1).max(-1)
-        proven = ~(needed & ~known).any(-1) & (node > Tree.ROOT_INDEX)
-        return node, going, mask(logits, needed | ~needed.any(-1, keepdims=True)), going & proven, value
+        return node, going, logits, going & settled & (node > Tree.ROOT_INDEX), value
 
     def climb(
         carry: tuple[tuple[Array, ...], tuple[Array, ...]],
@@ -75,15 +83,46 @@ def _prove(tree: Tree, leaf: Array, active: Array) -> Tree:
     return tree.replace(children_prior_logits=logits, children_rewards=rewards, children_discounts=discounts)
 
 
-def proving(seams: Seams) -> Seams:
-    def back_up(tree: Tree, leaf: Array, active: Array) -> Tree:
-        return seams.back_up(_prove(tree, leaf, active), leaf, active)
+def _prove_along(tree: Tree, path: Path) -> Tree:
+    """`_prove` at all levels at once: judges each node as if the edge below it were proven.
 
+    A node passes on the better of that edge's value and its best other known one. For the root's mover
+    that is a clip from one side, and clips compose.
+    """
+    logits, rewards, discounts, children = gather(
+        (tree.children_prior_logits, tree.children_rewards, tree.children_discounts, tree.children_index),
+        path.nodes,
+    )
+    taken = jnp.arange(tree.num_actions) == path.actions[..., None]
+    known = (children != Tree.UNVISITED) & (discounts == 0)
+    others = jnp.where(known & ~taken, rewards, -1).max(-1)
+    reward, discount = gather((tree.children_rewards, tree.children_discounts), path.nodes, path.actions)
+
+    def compose(first: tuple[Array, Array], then: tuple[Array, Array]) -> tuple[Array, Array]:
+        return first[0].clip(*then), first[1].clip(*then)
+
+    own = path.signs > 0
+    clips = jnp.where(own, others, -jnp.inf), jnp.where(own, jnp.inf, -others)
+    result = path.signs[:, 0] * reward[:, 0]
+    passed_on = result[:, None].clip(*jax.lax.associative_scan(compose, clips, axis=1))
+    values = path.signs * paths.from_below(result, passed_on)
+
+    logits, settled = _judged(logits, jnp.where(taken, values[..., None], rewards), known | taken)
+    highest = jnp.where(settled, len(path.levels), path.levels).min(1, keepdims=True)
+    at = paths.only(path.taken & (discount[:, :1] == 0) & (path.levels <= highest), path.nodes, tree)
+    return tree.replace(
+        children_prior_logits=write(tree.children_prior_logits, logits, at),
+        children_rewards=write(tree.children_rewards, values, at, path.actions),
+        children_discounts=write(tree.children_discounts, jnp.zeros_like(values), at, path.actions),
+    )
+
+
+def proving(seams: Seams) -> Seams:
     def target(tree: Tree) -> Array:
         logits = tree.children_prior_logits[:, Tree.ROOT_INDEX]
         return normalised(jnp.where(logits > ILLEGAL, seams.target(tree), 0), jax.nn.softmax(logits))
 
-    return seams._replace(back_up=back_up, target=target)
+    return seams._replace(back_up=chained(Local(_prove, _prove_along), seams.back_up), target=target)
 
 
 def overrule(tree: Tree, action: Array, policy: Array) -> Array:

@@ -7,11 +7,12 @@ import mctx
 from jax import Array
 
 from agents.search import puct
-from agents.search.loop import ILLEGAL, Evaluate, transition
+from agents.search.loop import ILLEGAL, SCOPE, Evaluate, transition
 from agents.settings.search import SearchSettings
 from envs import Env, State
 
 
+@jax.named_scope(SCOPE)
 def run(
     env: Env, evaluate: Evaluate, settings: SearchSettings, key: Array, root: mctx.RootFnOutput, noise: Array
 ) -> mctx.PolicyOutput:

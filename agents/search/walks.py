@@ -1,8 +1,9 @@
 """A simulation's two walks: down to a leaf, and back up with its value.
 
-They touch only the nodes on the path, so their cost grows with its depth and not with the tree. An
-accelerator walks the whole batch a level at a time. A CPU walks one game after another, so that none waits
-for the deepest, wherever `by_game` can. The same code serves both: see `game` in agents.search.nodes.
+They touch only the nodes on the path, so their cost grows with its depth and not with the tree. A CPU
+walks one game after another, so that none waits for the deepest, wherever `by_game` can, and otherwise the
+whole batch a level at a time. The same code serves both: see `game` in agents.search.nodes. An accelerator
+walks only for a backup that agents.search.paths cannot serve.
 """
 
 from collections.abc import Callable

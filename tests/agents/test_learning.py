@@ -125,3 +125,12 @@ def test_bfloat16_is_close_to_float32_but_not_the_same():
     )
     assert {leaf.dtype for leaf in jax.tree.leaves((params, half))} == {np.dtype("float32")}
     assert half.shape == (4, 17) and 0 < abs(full - half).max() < 0.01
+
+
+def test_a_search_converts_bfloat16_weights_once_and_gets_the_same_numbers():
+    env, network = envs.Hex(3), ResNet(9, NetworkSettings(blocks=1, channels=4, dtype="bfloat16"))
+    observations = np.random.default_rng(0).random((4, *env.observation_shape))
+    params = jax.jit(network.init)(jax.random.key(0), observations)
+    converted = network.for_search(params)
+    assert {leaf.dtype.name for leaf in jax.tree.leaves(converted)} == {"bfloat16"}
+    assert same(*(jax.jit(network.apply)(given, observations) for given in (params, converted)))
