@@ -104,10 +104,7 @@ class AlphaZero(Learner):
         return loss, (params, {"loss": loss} | losses)
 
     def update(self, state: LearnerState, key: Array) -> tuple[LearnerState, dict[str, Array]]:
-        settings, experience = self.training_settings, state.experience
-        batch = replay.sample(
-            self.env, key, experience.window, experience.labels, settings.batch_size, settings.symmetries
-        )
+        batch = self.draw_batch(replay.sample, key, state.experience.window, state.experience.labels)
         return self.descend(state, self.loss, batch)
 
     def agent(self, params: Params, search: SearchSettings) -> Agent:

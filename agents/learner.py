@@ -99,6 +99,25 @@ class Learner(struct.PyTreeNode, kw_only=True):
         moves = self.self_play_settings.moves
         return max(self.training_settings.window * moves, moves + self.env.max_steps)
 
+    def draw_batch(self, sample: Callable[..., Any], key: Array, window: Any, labels: Any) -> Any:
+        """A batch by `sample(env, key, window, labels, size, augment)`, such as `agents.replay.sample`.
+
+        With `training.sampling` at `device`, each device draws its share from its own lanes, so that no
+        position travels. One device has nothing to share out, and draws the same batch either way.
+        """
+        settings, devices = self.training_settings, self.mesh.size
+        if settings.sampling == "global" or devices == 1:
+            return sample(self.env, key, window, labels, settings.batch_size, settings.symmetries)
+
+        def share(key: Array, window: Any, labels: Any) -> Any:
+            key = jax.random.fold_in(key, jax.lax.axis_index(BATCH_AXIS))
+            return sample(self.env, key, window, labels, settings.batch_size // devices, settings.symmetries)
+
+        lanes = PartitionSpec(BATCH_AXIS)
+        return jax.shard_map(
+            share, mesh=self.mesh, in_specs=(PartitionSpec(), lanes, lanes), out_specs=lanes, check_vma=False
+        )(key, window, labels)
+
     def descend(
         self, state: LearnerState, loss: Callable[[Params, Any], Any], batch: Any
     ) -> tuple[LearnerState, dict[str, Array]]:

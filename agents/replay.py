@@ -62,7 +62,8 @@ def restore(env: Env, stored: Array) -> Array:
 
 
 def weighted_mean(values: Array, weights: Array) -> Array:
-    return (values * weights).sum() / jnp.maximum(weights.sum(), 1)
+    """Both sums are floats, so that XLA can add them up over the devices in one all-reduce."""
+    return (values * weights).sum() / jnp.maximum(weights.sum(dtype=jnp.float32), 1)
 
 
 def append(window: Window, latest: Window) -> Window:

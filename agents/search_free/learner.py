@@ -122,10 +122,7 @@ class SearchFree(Learner):
         return losses["loss"], (ratings.params, losses)
 
     def update(self, state: LearnerState, key: Array) -> tuple[LearnerState, dict[str, Array]]:
-        settings, experience = self.training_settings, state.experience
-        batch = replay.sample(
-            self.env, key, experience.window, experience.labels, settings.batch_size, settings.symmetries
-        )
+        batch = self.draw_batch(replay.sample, key, state.experience.window, state.experience.labels)
         return self.descend(state, self.loss, batch)
 
     def search_to_win(self) -> SearchSettings:

@@ -45,6 +45,11 @@ class TrainingSettings:
     value_weight: float = setting(1.0, "the value loss's weight beside the policy's", high=1000)
     ownership_weight: float = setting(0.0, "Go: that of predicting who ends up with each point", high=1000)
     td_lambda: float = setting(1.0, "1: the value target is the result; less mixes in search values", high=1)
+    sampling: str = setting(
+        "device",
+        "whether each device draws its share of a batch from its own replay or from all",
+        choices=("device", "global"),
+    )
 
 
 @dataclasses.dataclass(frozen=True)

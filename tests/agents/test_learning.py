@@ -36,6 +36,16 @@ def play(changes, generations):
     return learner, state, jax.tree.map(lambda *x: np.stack(x), *tallies)
 
 
+def test_one_device_draws_the_same_batch_with_either_sampling():
+    _, state, _ = play({}, 5)
+    key, (_, window, labels) = jax.random.key(0), state.experience
+    expected = replay.sample(CONFIG.game, key, window, labels, 8, True)
+    for sampling in ("device", "global"):
+        learner = build_learner(CONFIG.replace({"training.sampling": sampling}))
+        assert same(learner.draw_batch(replay.sample, key, window, labels), expected)
+    assert len(np.unique(expected.policy, axis=0)) > 1
+
+
 def test_games_that_span_generations_keep_their_labels():
     learner, state, tallies = play({}, 5)
     window, labels = jax.device_get(state.experience[1:])
