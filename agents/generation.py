@@ -3,7 +3,6 @@
 The learner is an argument of each, so runs that differ only in traced settings share the compilations.
 """
 
-import functools
 from typing import Any
 
 import jax
@@ -26,9 +25,13 @@ def initialise(learner: Learner, key: Array, params: Params | None = None) -> Le
     return jax.lax.with_sharding_constraint(learner.initialise(key, params), shardings(learner))
 
 
-@functools.partial(jax.jit, donate_argnames="experience")
+@jax.jit
 def self_play(learner: Learner, params: Params, experience: Any, key: Array) -> tuple[Any, Tally]:
-    """Each device plays its own lanes, without a word to the others. Keys go by lane, not by device."""
+    """Each device plays its own lanes, without a word to the others. Keys go by lane, not by device.
+
+    The experience is not donated, so that it can be saved meanwhile. That takes less memory than a copy
+    would, since XLA shifts a donated replay window by way of a temporary one.
+    """
     play = jax.shard_map(
         type(learner).self_play,
         mesh=learner.mesh,

@@ -25,6 +25,15 @@ DEEPEST = 8
 @dataclasses.dataclass(frozen=True)
 class CheckpointSettings:
     keep_every: int = setting(0, "keep the full state of every Nth generation, besides the newest two")
+    state_every: int = setting(1, "save the full state of every Nth generation, and of the last", low=1)
+
+    def keeps(self, generation: int) -> bool:
+        """Whether this generation's full state is kept for good."""
+        return bool(self.keep_every) and generation % self.keep_every == 0
+
+    def saves(self, generation: int) -> bool:
+        """Whether it is saved at all, even if the run goes on."""
+        return generation % self.state_every == 0 or self.keeps(generation)
 
 
 @dataclasses.dataclass(frozen=True)

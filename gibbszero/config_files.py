@@ -13,11 +13,13 @@ import tomli_w
 from envs.errors import GameError
 from envs.options import check as check_options
 from envs.specs import split_spec
-from gibbszero.config import DEEPEST, Config, flatten, is_of_game
+from gibbszero.config import DEEPEST, STOPPING_RULE, Config, flatten, is_of_game, setting_fields
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path, check_format, read_text
 
 FORMAT_VERSION = 1
+_ADDED = {"training.sampling": "global", "checkpoints.state_every": 1}
+"""Settings that a saved config may be older than, each with the value by which its run was trained."""
 _PRESETS = Path(__file__).parent / "presets"
 _LARGEST_FILE = 2**20
 _KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
@@ -39,12 +41,20 @@ def load_config(
 ) -> Config:
     """A TOML file's config. Settings that it leaves out come from its `preset`, or else the defaults.
 
+    A run's saved config that is older than a setting gets the value by which that run was trained.
     With `check`, settings that do not go together are refused too.
     """
     tables, source = read_toml(path), f"{path}: "
     with _blaming(source):
-        layers = [(source, values) for values in _layers(tables)]
+        layers = [(source, values) for values in (*_layers(tables), implied_settings(tables))]
     return _stacked([*layers, ("", flatten(changes or {}))], check)
+
+
+def implied_settings(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """What a saved config means by the settings that it is older than. Nothing, for any other file."""
+    names = flatten(tables).keys()
+    always_saved = {"format_version", *dict(setting_fields())} - {*_ADDED, *STOPPING_RULE}
+    return {name: _ADDED[name] for name in _ADDED if name not in names} if always_saved <= names else {}
 
 
 def from_tables(tables: Mapping[str, Any]) -> Config:
@@ -114,12 +124,15 @@ def _blaming(source: str) -> Iterator[None]:
         raise UsageError(f"{source}{error}") from None
 
 
-def to_toml(config: Config) -> str:
-    """Every setting, so that a later change to a preset or default leaves this config as it is."""
+def to_toml(config: Config, implied: Mapping[str, Any] | None = None) -> str:
+    """Every setting, so that a later change to a preset or default leaves this config as it is.
+
+    Only those that have their `implied` value are left out.
+    """
     tables: dict[str, Any] = {"format_version": FORMAT_VERSION}
     for name, value in config.flat().items():
         section, _, leaf = name.rpartition(".")
-        if value is not None:
+        if value is not None and (name, value) not in (implied or {}).items():
             (tables.setdefault(section, {}) if section else tables)[leaf] = value
     return tomli_w.dumps(tables)
 

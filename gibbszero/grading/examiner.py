@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -14,6 +15,8 @@ from gibbszero.config import Config
 from gibbszero.errors import UsageError
 from gibbszero.grading.grades import analyse, mark_opening, mark_suite
 from gibbszero.grading.suite import PURPOSES, find_suite
+
+Grades = dict[str, float | None]
 
 
 class Examiner:
@@ -37,12 +40,22 @@ class Examiner:
         tables = [symmetric_fingerprints(env, np.asarray(observe(env, s.states(env)))) for s in self._held]
         return np.unique(np.concatenate(tables, 1)) if tables else None
 
-    def grade(self, agent: Agent) -> dict[str, float | None]:
-        started, grades = time.perf_counter(), {}
-        if self._suite and self._paper:
-            grades = mark_suite(self._suite, analyse(agent, self._paper[0]), self._paper[1])
-        grades |= mark_opening(agent)
-        return grades and grades | {"grading_seconds": round(time.perf_counter() - started, 4)}
+    def grade(self, agent: Agent) -> Grades:
+        return self.ask(agent)()
+
+    def ask(self, agent: Agent) -> Callable[[], Grades]:
+        """Takes the agent's answers on its device. Returns what marks them, which needs only the host."""
+        started = time.perf_counter()
+        found = analyse(agent, self._paper[0]) if self._paper else None
+        opening, asking = mark_opening(agent), time.perf_counter() - started
+
+        def mark() -> Grades:
+            started, grades = time.perf_counter(), opening
+            if self._suite and self._paper and found:
+                grades = mark_suite(self._suite, found, self._paper[1]) | opening
+            return grades and grades | {"grading_seconds": round(asking + time.perf_counter() - started, 4)}
+
+        return mark
 
     @functools.cached_property
     def _paper(self) -> tuple[State, np.ndarray] | None:

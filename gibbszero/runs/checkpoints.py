@@ -2,7 +2,7 @@
 
 Of an array that spans processes, each saves its own shards. All is read back whole onto the host, so a
 checkpoint opens on any devices. Saves are synchronous, so none fails unnoticed, and Orbax gives one its
-name only when it is whole.
+name only when it is whole. A save runs nothing on a device, so training can go on in another thread.
 """
 
 import contextlib
@@ -21,11 +21,16 @@ from gibbszero.files import PARTIAL, remove_folder
 
 
 def _checkpointer(alone: bool) -> Any:
-    """One that is `alone` waits for no other process."""
+    """One that is `alone` waits for no other process.
+
+    Given the processes by name, Orbax waits for them at the coordinator. Otherwise it would do so by a
+    collective operation on the devices, which could deadlock with those of training.
+    """
     import orbax.checkpoint as ocp  # A second to import, which `--help` and an error need not wait for.
 
     own = jax.process_index()
-    options = ocp.options.MultiprocessingOptions(*((own, {own}) if alone else ()))
+    leader, processes = (own, {own}) if alone else (0, set(range(jax.process_count())))
+    options = ocp.options.MultiprocessingOptions(leader, processes)
     handler = ocp.StandardCheckpointHandler(multiprocessing_options=options)
     return ocp.Checkpointer(handler, multiprocessing_options=options)
 

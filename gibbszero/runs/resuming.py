@@ -29,8 +29,8 @@ def newest_whole(run: Run, like: LearnerState) -> Whole | None:
     if not states and not reached:
         return None
     faults = []
-    if not states or reached > states[-1]:
-        faults.append(f"the full state of generation {reached} is missing from {run.saved_states.path}")
+    if missing := _newest_due(run, states[-1], reached) if states else reached:
+        faults.append(f"the full state of generation {missing} is missing from {run.saved_states.path}")
     for generation in reversed(states):
         try:
             if generation not in rows:
@@ -54,6 +54,12 @@ def newest_whole(run: Run, like: LearnerState) -> Whole | None:
         f"{run.path} cannot resume: {', and '.join(dict.fromkeys(faults[:2]))}. Fork the parameters of a "
         "whole generation into another folder with --init-from"
     )
+
+
+def _newest_due(run: Run, after: int, until: int) -> int | None:
+    """The last of these generations whose full state the run's config asks for."""
+    config, later = run.config, range(until, after, -1)
+    return next((n for n in later if config.checkpoints.saves(n) or n == config.generations), None)
 
 
 def rewind(run: Run, newest: int) -> None:
@@ -82,5 +88,7 @@ def rewind(run: Run, newest: int) -> None:
             (target := aside / path.relative_to(run.path)).parent.mkdir(parents=True, exist_ok=True)
             path.rename(target)
         files.write_rows(aside / METRICS, rows)
-        _log.warning("What came after generation %d is kept in %s", newest, aside)
+        routine = run.config.checkpoints.state_every > 1 and not Run(aside).saved_states.generations()
+        level = logging.INFO if routine else logging.WARNING
+        _log.log(level, "What came after generation %d is kept in %s", newest, aside)
     files.write_rows(metrics, kept)

@@ -1,6 +1,6 @@
 """Writing a run folder: claiming it, and saving each generation.
 
-A generation's full state is written last and is what commits it.
+A generation's full state, if it has one, is written last, and a run resumes only from such a generation.
 """
 
 import contextlib
@@ -8,7 +8,7 @@ import dataclasses
 import errno
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ import jax
 from agents.learner import LearnerState
 from gibbszero import files, hosts
 from gibbszero.config import STOPPING_RULE, Config
-from gibbszero.config_files import to_toml
+from gibbszero.config_files import implied_settings, read_toml, to_toml
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.runs.checkpoints import to_named_arrays
 from gibbszero.runs.forking import pinned_as
@@ -27,6 +27,7 @@ from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, Run
 _LOCK = ".lock"
 _NETWORK_LAG_SECONDS = 15
 _HARMLESS = {_LOCK, CONFIG + files.PARTIAL, ".DS_Store"}
+_MAY_CHANGE = (*STOPPING_RULE, "checkpoints.state_every")
 
 
 def check_folder(path: Path, config: Config) -> Config:
@@ -43,9 +44,8 @@ def check_folder(path: Path, config: Config) -> Config:
         raise UsageError(
             f"{path} is not a run folder and is not empty (it holds {min(entries)}): choose another"
         )
-    saved = Run(path).config
-    config = pinned_as(saved, config)
-    if differences := conflicts(saved, config):
+    config, differences = continuing(Run(path), config)
+    if differences:
         raise UsageError(
             f"the settings conflict with {path / CONFIG}: {differences}. Resume with that "
             "file as the config, or fork into another folder with --init-from"
@@ -53,13 +53,38 @@ def check_folder(path: Path, config: Config) -> Config:
     return config
 
 
+def continuing(run: Run, config: Config) -> tuple[Config, str]:
+    """The config with what the run has settled filled in, and its conflicts with the run's own."""
+    settled = {name: value for name, value in _implied(run.path).items() if name not in _MAY_CHANGE}
+    config = pinned_as(run.config, config).replace(settled)
+    return config, conflicts(run.config, config)
+
+
 def conflicts(saved: Config, config: Config) -> str:
-    """The settings that differ, in words, apart from the stopping rule."""
-    return saved.differences(config, lambda name: name not in STOPPING_RULE)
+    """The settings that differ, in words, apart from those that a run may change."""
+    return saved.differences(config, lambda name: name not in _MAY_CHANGE)
 
 
 def _only_saved_config(path: Path, entries: set[str]) -> bool:
-    return entries == {CONFIG} and (path / CONFIG).read_text("utf-8", "replace") == to_toml(Run(path).config)
+    if entries != {CONFIG}:
+        return False
+    return (path / CONFIG).read_text("utf-8", "replace") == to_toml(Run(path).config, _implied(path))
+
+
+def _implied(path: Path) -> dict[str, Any]:
+    return implied_settings(read_toml(path / CONFIG)) if (path / CONFIG).exists() else {}
+
+
+def _write_config(path: Path, config: Config) -> None:
+    """A run that is older than a setting goes on without naming it, and so the same command resumes it."""
+    files.write_text(path / CONFIG, to_toml(config, _implied(path)))
+
+
+def share(failure: TrainingError | None) -> None:
+    """Raises in every process what `RunWriter.write` returned in any."""
+    with hosts.together():
+        if failure:
+            raise failure
 
 
 def claim(path: Path, timeout: float = 0) -> contextlib.AbstractContextManager[None]:
@@ -78,7 +103,7 @@ class RunWriter:
         hosts.require_same(str(newest), f"the processes do not see the same {path}: it must be shared")
         with hosts.together(), self._saving("the config"):
             if hosts.is_leader():
-                files.write_text(path / CONFIG, to_toml(config))
+                _write_config(path, config)
                 (path / PROVENANCE).touch()
                 files.write_rows(path / PROVENANCE, [*files.read_rows(path / PROVENANCE), provenance])
                 rewind(self.run, newest)
@@ -93,32 +118,59 @@ class RunWriter:
     def save(
         self, config: Config, state: LearnerState, row: dict[str, Any], games: list[dict[str, Any]]
     ) -> None:
+        """Saves a generation with its full state, while nothing else is going on."""
+        share(self.write(config, state, row, games, last=True))
+
+    def write(
+        self,
+        config: Config,
+        state: LearnerState,
+        row: dict[str, Any],
+        games: list[dict[str, Any]],
+        last: bool,
+    ) -> TrainingError | None:
+        """Saves a generation, with its full state if that is due or this is the call's `last`.
+
+        It starts no collective operation, so it cannot tell other processes that one of the leader's own
+        files has failed. That failure is returned, to `share`. Any other is raised.
+        """
         generation = row["generation"]
         what = f"generation {generation}"
         with self._saving(what):
             self.run.saved_params.save(generation, state.params)
-        with hosts.together(), self._saving(what):
-            if hosts.is_leader():
-                if games:
-                    self.run.games_file(generation).parent.mkdir(exist_ok=True)
-                    files.write_rows(self.run.games_file(generation), games)
-                files.append_row(self.run.path / METRICS, row)
-        with self._saving(what):
-            self.run.saved_states.save(generation, to_named_arrays(state))
-        with hosts.together(), self._saving(what):
-            if hosts.is_leader():
-                self._prune(config)
+        failure = self._as_leader(what, lambda: self._note(row, games))
+        if last or config.checkpoints.saves(generation) or generation in self.keep_states:
+            with self._saving(what):  # Even after a failure, since the others wait for the leader in here.
+                self.run.saved_states.save(generation, to_named_arrays(state))
+            failure = failure or self._as_leader(what, lambda: self._prune(config))
+        return failure
 
     def settle(self, config: Config, reached: int) -> None:
         """Saves the generation reached as the stopping rule, which a time limit could not reproduce."""
         with hosts.together(), self._saving("the config"):
             if hosts.is_leader():
-                files.write_text(self.run.path / CONFIG, to_toml(config.replace({"generations": reached})))
+                _write_config(self.run.path, config.replace({"generations": reached}))
+
+    def _as_leader(self, what: str, write: Callable[[], None]) -> TrainingError | None:
+        try:
+            with self._saving(what):
+                if hosts.is_leader():
+                    write()
+        except TrainingError as failure:
+            if jax.process_count() == 1:
+                raise
+            return failure
+        return None
+
+    def _note(self, row: dict[str, Any], games: list[dict[str, Any]]) -> None:
+        if games:
+            self.run.games_file(row["generation"]).parent.mkdir(exist_ok=True)
+            files.write_rows(self.run.games_file(row["generation"]), games)
+        files.append_row(self.run.path / METRICS, row)
 
     def _prune(self, config: Config) -> None:
-        every = config.checkpoints.keep_every
         for generation in self.run.saved_states.generations()[:-2]:
-            if (not every or generation % every) and generation not in self.keep_states:
+            if not config.checkpoints.keeps(generation) and generation not in self.keep_states:
                 self.run.saved_states.remove(generation)
 
     @contextlib.contextmanager

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 from gibbszero import files
 from gibbszero.config import STOPPING_RULE, Config
 from gibbszero.errors import UsageError
-from gibbszero.runs.forking import pinned_as
 from gibbszero.runs.run import CONFIG, METRICS, Run, split_generation
-from gibbszero.runs.writer import check_folder, conflicts
+from gibbszero.runs.writer import check_folder, continuing
 from gibbszero.sweeps.study import Cell, Study, cell_name
 
 FORMAT_VERSION = 1
@@ -100,9 +99,7 @@ def check(out: Path, study: Study) -> None:
     for arm, cell in study.arms.items():
         for seed in seeds_of(out, arm):
             saved = Run(out / cell_name(arm, seed))
-            if differences := conflicts(
-                saved.config, pinned_as(saved.config, placed(out, cell.with_seed(seed)))
-            ):
+            if differences := continuing(saved, placed(out, cell.with_seed(seed)))[1]:
                 raise UsageError(
                     f"arm {arm} conflicts with {saved.path / CONFIG}: {differences}. "
                     "Give the changed arm another name, or the sweep another folder"

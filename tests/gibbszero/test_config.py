@@ -1,13 +1,17 @@
 import dataclasses
+import shutil
+from pathlib import Path
 
 import pytest
 
 import envs
 import gibbszero as gz
 from gibbszero.config_files import to_toml
+from gibbszero.runs.writer import check_folder
 
 TEXT = 'preset = "go5"\nseed = 3\n\n[game]\nkomi = 6\n\n[search]\nkind = "puct"\nsoftmax_temp = 1.25\n'
 MEANT = {"seed": 3, "game.komi": 6, "search.kind": "puct", "search.softmax_temp": 1.25}
+OLD_RUN = Path(__file__).parent / "saved_runs/format-1/hex"
 
 
 def load(tmp_path, data):
@@ -80,6 +84,32 @@ def test_a_file_reads_however_it_was_saved(data, tmp_path):
 def test_a_bad_file_is_refused_with_the_cause(data, cause, tmp_path):
     with pytest.raises(gz.UsageError, match=cause):
         load(tmp_path, data)
+
+
+def test_only_a_saved_config_implies_the_sampling_that_it_is_older_than(tmp_path):
+    saved = (OLD_RUN / "config.toml").read_bytes()
+    assert b"sampling" not in saved and load(tmp_path, saved).training.sampling == "global"
+    for own in (saved.replace(b"window = 2", b""), saved.replace(b"format_version = 1", b""), TEXT.encode()):
+        assert load(tmp_path, own).training.sampling == "device"
+
+
+def test_an_older_run_keeps_its_sampling_whatever_command_resumes_it(tmp_path):
+    out = shutil.copytree(OLD_RUN, tmp_path / "run")
+    preset = gz.load_run(out).config.replace({"training.sampling": "device"})
+    for every in (1, 3, 1):
+        config = gz.train(preset.replace({"checkpoints.state_every": every}), out).config
+        assert (config.training.sampling, config.checkpoints.state_every) == ("global", every)
+
+
+def test_an_older_run_that_was_killed_after_its_config_begins_again(tmp_path):
+    shutil.copy(OLD_RUN / "config.toml", tmp_path)
+    config = gz.load_run(OLD_RUN).config
+    assert check_folder(tmp_path, config) == config
+
+
+def test_a_run_that_names_its_sampling_refuses_another(trained):
+    with pytest.raises(gz.UsageError, match="sampling is 'device' there and 'global' here"):
+        check_folder(trained.path, trained.config.replace({"training.sampling": "global"}))
 
 
 def test_either_limit_replaces_the_stopping_rule():

@@ -9,8 +9,10 @@ import sys
 
 import jax
 import numpy as np
+import psutil
 import pytest
 import tiny
+from playing import same
 from watching import free_port, saving, wait_for
 
 import gibbszero as gz
@@ -19,6 +21,8 @@ from gibbszero.assembly import build_learner
 from gibbszero.config_files import to_toml
 from gibbszero.grading.examiner import Examiner
 
+GLOBAL = ("--training.sampling", "global")
+"""With which several devices learn as one does."""
 on_loopback = pytest.mark.skipif(
     not ipaddress.ip_address(socket.gethostbyname(socket.gethostname())).is_loopback,
     reason="Gloo listens at the address of the host's name, which is not loopback here",
@@ -39,7 +43,7 @@ def test_four_devices_update_as_one_does_and_each_resumes_the_other(tmp_path):
     config = tiny.CONFIG.replace(
         {
             "network.name": "toys:Normalised",
-            "training": {"updates": 1, "optimiser": "adamw"},
+            "training": {"updates": 1, "optimiser": "adamw", "sampling": "global"},
             "generations": 2,
         }
     )
@@ -65,6 +69,54 @@ def test_four_devices_update_as_one_does_and_each_resumes_the_other(tmp_path):
     assert mixed.saved_states.load(4)["training.updates"] == 4
 
 
+@pytest.mark.ci
+@pytest.mark.slow
+def test_two_devices_play_as_one_does_draw_their_own_batches_and_resume(trained, tmp_path):
+    code = """
+import sys, tiny, gibbszero as gz
+for out, generations in zip(sys.argv[1:], (1, 3, 3)):
+    gz.train(tiny.CONFIG.replace({"generations": generations}), out, platform="cpu", devices=2)
+"""
+    folders = [tmp_path / name for name in ("resumed", "resumed", "alone")]
+    status, _, errors = tiny.finish(tiny.launch([sys.executable, "-c", code, *folders]))
+    assert status == 0, errors
+    resumed, alone = map(gz.load_run, folders[1:])
+    assert devices_used(resumed) == [2, 2] and tiny.untimed(resumed) == tiny.untimed(alone)
+    assert same(resumed.saved_states.load(3), alone.saved_states.load(3))
+    assert alone.games(1) == trained.games(1)
+    assert alone.metrics.loss[1] != pytest.approx(trained.metrics.loss[1], abs=1e-4)
+
+
+def test_each_device_draws_from_its_own_lanes_and_tells_no_other():
+    """A slot's value numbers it. The third device has nothing to learn from."""
+    code = """
+import json, jax, numpy as np, tiny
+from agents import generation, replay
+from gibbszero.assembly import build_learner, find_devices, state_shapes
+devices, found = find_devices("cpu", 4), {}
+for sampling in ("device", "global"):
+    config = tiny.CONFIG.replace({"training": {"sampling": sampling, "batch_size": 64}})
+    learner = build_learner(config, devices)
+    _, window, labels = state_shapes(learner).experience
+    window, labels = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), (window, labels))
+    slots = np.arange(labels.value.size).reshape(labels.value.shape)
+    labels = labels._replace(value=slots, usable=slots // slots[:4].size != 2, order=slots % slots.shape[1])
+    arguments = jax.random.key(0), *jax.device_put((window, labels), generation.shardings(learner).experience)
+    draw = jax.jit(lambda *given: learner.draw_batch(replay.sample, *given)).lower(*arguments).compile()
+    batch = draw(*arguments)
+    drawn = *np.divmod(np.asarray(batch.value), slots[:4].size), batch.policy_weight
+    found[sampling] = [*(x.reshape(4, 16).tolist() for x in drawn), "replica_groups" in draw.as_text()]
+print(json.dumps(found))
+"""
+    status, output, errors = tiny.finish(tiny.launch([sys.executable, "-c", code]))
+    assert status == 0, errors
+    owners, slots, weights, collectives = json.loads(output)["device"]
+    assert [set(share) for share in owners] == [{0}, {1}, {2}, {3}] and not collectives
+    assert [sum(share) for share in weights] == [16, 16, 0, 16] and slots[0] != slots[1] != slots[3]
+    owners, _, weights, collectives = json.loads(output)["global"]
+    assert set(owners[2]) == {0, 1, 3} and np.all(weights) and collectives
+
+
 def start_pair(config, out, *flags, second=()):
     both = ["--coordinator", f"127.0.0.1:{free_port()}", "--processes", 2, "--devices", 2, *flags]
     return [tiny.start(config, out, *both, "--process-id", k, *second * k) for k in (0, 1)]
@@ -75,10 +127,11 @@ def start_pair(config, out, *flags, second=()):
 def test_two_processes_train_one_run_and_resume_it(trained, tmp_path):
     config, out = tiny.config_file(tmp_path), tmp_path / "run"
     for generations in (1, 2):
-        for status, _, errors in map(tiny.finish, start_pair(config, out, "--generations", generations)):
+        pair = start_pair(config, out, *GLOBAL, "--generations", generations)
+        for status, _, errors in map(tiny.finish, pair):
             assert status == 0, errors
     assert len(list((out / "checkpoints/state/2").glob("ocdbt.process_*"))) == 2
-    run = gz.train(tiny.CONFIG.replace({"generations": 3}), out)
+    run = gz.train(tiny.CONFIG.replace({"generations": 3, "training.sampling": "global"}), out)
     assert devices_used(run) == [4, 4, 1] and run.metrics.generation.tolist() == [0, 1, 2, 3]
     assert run.games(1) == trained.games(1) and run.metrics.games[1] == trained.metrics.games[1]
     assert_close(run.params(1), trained.params(1), 1e-3)
@@ -93,7 +146,7 @@ def test_processes_stop_together_and_lose_nothing(trained, tmp_path):
     for status, _, errors in map(tiny.finish, start_pair(config, out, second=("--out", tmp_path / "other"))):
         assert status == 2 and "must be shared" in errors
 
-    fork = ("--init-from", f"{trained.path}@3", "--generations")
+    fork = (*GLOBAL, "--init-from", f"{trained.path}@3", "--generations")
     leader, follower = start_pair(config, out := tmp_path / "fork", *fork, 1000)
     wait_for(follower, saving(out, "state", 2))
     follower.kill()
@@ -102,6 +155,22 @@ def test_processes_stop_together_and_lose_nothing(trained, tmp_path):
     assert [tiny.finish(process)[0] for process in start_pair(config, out, *fork, last)] == [0, 0]
     assert gz.load_run(out).metrics.generation.tolist() == list(range(last + 1))
     assert_close(gz.load_run(out).params(1), trained.params(4), 1e-3)
+
+
+@on_loopback
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="limits another process")
+@pytest.mark.parametrize("full", [0, 1], ids=["leader", "follower"])
+def test_one_processs_full_disk_stops_both_and_loses_nothing(tmp_path, full):
+    config, out = tiny.config_file(tmp_path), tmp_path / "run"
+    pair = start_pair(config, out, "--generations", 1000)
+    wait_for(pair[full], saving(out, "state", 2))
+    psutil.Process(pair[full].pid).rlimit(psutil.RLIMIT_FSIZE, (256, 256))
+    results = list(map(tiny.finish, pair))
+    assert all(status for status, _, _ in results) and "File too large" in results[full][2]
+    last = gz.load_run(out).generations[-1] + 1
+    assert [tiny.finish(process)[0] for process in start_pair(config, out, "--generations", last)] == [0, 0]
+    assert gz.load_run(out).metrics.generation.tolist() == list(range(last + 1))
 
 
 @pytest.mark.parametrize(

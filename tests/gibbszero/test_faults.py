@@ -1,5 +1,6 @@
 """A full disk and damaged files: a clear message, the last whole state, and nothing good deleted."""
 
+import logging
 import shutil
 import sys
 
@@ -11,12 +12,15 @@ from playing import same
 import gibbszero as gz
 from gibbszero.runs.checkpoints import Checkpoints
 
+ZSTD = bytes.fromhex("28b52ffd")
+
 
 def truncate(folder, largest_only=False):
+    """A file of arrays may end in an index that is no longer used, so a lone cut is in its first array."""
     files = sorted((path for path in folder.rglob("*") if path.is_file()), key=lambda p: -p.stat().st_size)
-    data = [path for path in files if path.parent.name == "d" and "ocdbt" in str(path)]
+    data = [path for path in files if path.read_bytes().startswith(ZSTD)]
     for path in data[:1] if largest_only else files:
-        path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+        path.write_bytes(path.read_bytes()[: 64 if largest_only else path.stat().st_size // 2])
 
 
 def resume(command, run, *flags):
@@ -40,6 +44,31 @@ def test_a_failed_save_stops_the_run_and_loses_nothing(trained, tmp_path, monkey
         file.write('{"generation": 4, "ga')
     run = gz.train(tiny.CONFIG, tmp_path)
     assert same(run.params(), trained.params()) and tiny.untimed(run) == tiny.untimed(trained)
+
+
+def stop_at(generation):
+    def stop(row):
+        if row["generation"] == generation:
+            raise InterruptedError
+
+    return stop
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_generations_after_the_newest_state_are_made_again(trained, tmp_path, caplog, lost):
+    """That is no fault, unless a state is missing that was due."""
+    config, run, seen = tiny.CONFIG.replace({"checkpoints.state_every": 2}), gz.Run(tmp_path), []
+    with pytest.raises(InterruptedError):
+        gz.train(config, tmp_path, stop_at(3))
+    assert run.generations == [0, 1, 2, 3] and run.saved_states.generations() == [0, 2]
+    if lost:
+        run.saved_states.remove(2)
+    with caplog.at_level(logging.WARNING, "gibbszero"):
+        gz.train(config.replace({"checkpoints.state_every": 4}), tmp_path, seen.append)
+    warnings = [record.getMessage() for record in caplog.records if record.name == "gibbszero"]
+    assert ["state of generation 2 is missing" in text for text in warnings] == [True] * lost
+    assert [row["generation"] for row in seen] == ([1, 2, 3, 4] if lost else [3, 4])
+    assert is_as(run, trained) and run.games(3) == trained.games(3)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process")

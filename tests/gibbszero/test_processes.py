@@ -35,6 +35,19 @@ def test_signals_and_a_kill_during_a_save_change_nothing(trained, tmp_path):
     assert sorted(os.listdir(run.saved_states.path)) == ["3", "4"]
 
 
+@pytest.mark.ci
+@pytest.mark.slow
+def test_a_run_that_is_killed_between_two_states_resumes_bit_for_bit(trained, tmp_path):
+    out = tmp_path / "run"
+    process = tiny.start(tiny.config_file(tmp_path), out, "--checkpoints.state-every", 3)
+    wait_for(process, saving(out, "params", 2))
+    process.kill()
+    assert tiny.finish(process)[0] == -9
+    run = gz.train(tiny.CONFIG, out)
+    assert (out / "set-aside/1/checkpoints/params/1").is_dir() and tiny.untimed(run) == tiny.untimed(trained)
+    assert same(run.saved_states.load(4), trained.saved_states.load(4))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("devices", "kills"), [(1, 50), (2, 8)])
 def test_kills_at_random_moments_change_nothing(tmp_path, devices, kills, monkeypatch):

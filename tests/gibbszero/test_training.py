@@ -1,5 +1,6 @@
 import json
 import shutil
+import threading
 
 import jax
 import numpy as np
@@ -11,6 +12,8 @@ from toys import Pile
 
 import envs
 import gibbszero as gz
+from gibbszero.runs.checkpoints import Checkpoints
+from gibbszero.stepping import Stepper
 
 
 def test_the_folder_holds_what_it_should(trained):
@@ -49,6 +52,66 @@ def test_stopping_and_resuming_changes_nothing(trained, tmp_path):
     assert [row["generation"] for row in seen] == [1, 2, 3, 4]
     assert same(run.params(), trained.params()) and tiny.untimed(run) == tiny.untimed(trained)
     assert run.config == trained.config
+
+
+def test_the_next_generation_is_made_during_a_save_and_leaves_it_alone(trained, tmp_path, monkeypatch):
+    """Each save but the last is held back until the generation after it is there."""
+    made, overlapped = threading.Semaphore(0), []
+
+    def generation(*arguments, generation=Stepper._generation):
+        step = generation(*arguments)
+        made.release()
+        return step
+
+    def save(self, generation, arrays, save=Checkpoints.save):
+        if self.path.name == "params" and generation < 4:
+            overlapped.append(made.acquire(timeout=120))
+        save(self, generation, arrays)
+
+    monkeypatch.setattr(Stepper, "_generation", generation)
+    monkeypatch.setattr(Checkpoints, "save", save)
+    run = gz.train(tiny.CONFIG, tmp_path)
+    assert overlapped == [True] * 4 and not made.acquire(blocking=False)
+    assert same(run.saved_states.load(3), trained.saved_states.load(3))
+
+
+def test_each_generation_is_reported_on_the_callers_thread_while_it_is_the_newest(trained, tmp_path):
+    run, seen, rows = gz.Run(tmp_path), [], []
+
+    def note(row):
+        rows.append(row)
+        newest = run.generations[-1], run.saved_states.generations()[-1], len(run.metrics) - 1
+        seen.append((threading.current_thread(), row["generation"], *newest))
+        if row["generation"] == 2:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        gz.train(tiny.CONFIG, tmp_path, note)
+    assert not any(thread.name.startswith("generation") for thread in threading.enumerate())
+    assert run.generations == [0, 1, 2] and run.saved_states.generations() == [1, 2]
+    gz.train(tiny.CONFIG, tmp_path, note)
+    assert seen == [(threading.current_thread(), n, n, n, n) for n in (1, 2, 3, 4)]
+    assert rows == [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()[1:]]
+    assert same(run.params(), trained.params()) and tiny.untimed(run) == tiny.untimed(trained)
+
+
+@pytest.mark.parametrize(
+    ("changes", "keep_states", "states"),
+    [
+        ({}, (), [3, 4]),
+        ({"checkpoints.keep_every": 2}, (), [0, 2, 3, 4]),
+        ({"generations": 2}, (), [0, 2]),
+        ({"generations": 2}, (1,), [1, 2]),
+        ({"seconds": 0}, (), [0, 1]),
+    ],
+)
+def test_the_full_state_is_saved_when_it_is_due_and_at_the_end(
+    trained, tmp_path, changes, keep_states, states
+):
+    config = tiny.CONFIG.replace({"checkpoints.state_every": 3} | changes)
+    run = gz.train(config, tmp_path, keep_states=keep_states)
+    assert run.saved_states.generations() == states and run.generations == list(range(states[-1] + 1))
+    assert all(same(run.params(n), trained.params(n)) for n in run.generations)
 
 
 def test_another_seed_gives_another_run_and_every_nth_state_is_kept(trained, tmp_path):
@@ -104,6 +167,8 @@ def test_a_nan_stops_the_run_unsaved(command, tmp_path):
     status, _, errors = command("train", tiny.config_file(tmp_path), "--out", tmp_path / "run", *flags)
     run = gz.load_run(tmp_path / "run")
     assert status == 1 and "NaN" in errors and run.generations[-1] < 9
+    assert f"Generation {run.generations[-1]} is intact" in errors
+    assert run.saved_states.generations()[-1] == run.generations[-1] == len(run.metrics) - 1
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(run.params()))
 
 
