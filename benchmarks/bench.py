@@ -10,7 +10,7 @@ from pathlib import Path
 
 from measuring import Figure, Row
 
-BENCHMARKS = ("games", "search", "self_play", "othello", "cards", "start", "scaling", "race")
+BENCHMARKS = ("games", "search", "self_play", "othello", "cards", "start", "saving", "scaling", "race")
 _PACKAGES = ("jax", "flax", "mctx", "pgx")
 _COLUMNS = (
     "Measure",

@@ -1,0 +1,86 @@
+"""How long the devices wait between two generations, against the time that saving a 1 GB state takes.
+
+Both come from one real run, whose generations outlast its saves. On a CPU a save also takes cores from the
+next generation, which is not counted here.
+"""
+
+import contextlib
+import itertools
+import tempfile
+import time
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import jax
+from jax import Array
+from measuring import Figure, Row, emit
+
+import gibbszero as gz
+from agents.alphazero import AlphaZero
+from agents.learner import LearnerState
+from agents.network import Params
+from gibbszero.assembly import build_learner, state_shapes
+from gibbszero.memory import size_of
+from gibbszero.runs.writer import RunWriter
+from gibbszero.stepping import Stepper
+
+CONFIG = gz.preset(
+    "go9",
+    {
+        "learner": "saving:Filled",
+        "generations": 6,
+        "search.simulations": 4,
+        "network": {"blocks": 1, "channels": 16, "dtype": "float32"},
+        "self_play": {"games": 4096, "moves": 8},
+        "training": {"window": 72, "updates": 8, "updates_per_call": 1, "batch_size": 256},
+    },
+)
+
+
+class Filled(AlphaZero):
+    """The empty replay has random policies, since zeros would compress to nothing and save too quickly."""
+
+    def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
+        state = super().initialise(key, params)
+        window = state.experience.window
+        window = window._replace(policy=jax.random.uniform(key, window.policy.shape, window.policy.dtype))
+        return state._replace(experience=state.experience._replace(window=window))
+
+
+@contextlib.contextmanager
+def timing(owner: type, method: str) -> Iterator[list[tuple[float, float]]]:
+    """When each call of the method began and ended."""
+    spans, original = [], getattr(owner, method)
+
+    def timed(*arguments: Any, **options: Any) -> Any:
+        start, result = time.perf_counter(), original(*arguments, **options)
+        spans.append((start, time.perf_counter()))
+        return result
+
+    with mock.patch.object(owner, method, timed):
+        yield spans
+
+
+def measure(config: gz.Config) -> Row:
+    """A wait lasts from one generation's last update to the next one's self-play."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        timing(Stepper, "_generation") as generations,
+        timing(RunWriter, "write") as saves,
+    ):
+        gz.train(config, folder, devices=1)
+    waits = [start - end for (_, end), (start, _) in itertools.pairwise(generations)]
+    size = size_of(state_shapes(build_learner(config)))
+    return Row(
+        f"The loop's wait between generations, with a state of {size / 1e9:.1f} GB",
+        "s",
+        Figure(waits),
+        "Saving that state",
+        Figure([end - start for start, end in saves[1:-1]]),  # Those that follow the waits.
+        at_most=0.1,
+    )
+
+
+if __name__ == "__main__":
+    emit(lambda: [measure(CONFIG)])
