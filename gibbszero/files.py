@@ -1,8 +1,11 @@
 """Reading text, and writing and removing so that a kill at any moment leaves either the old or the new."""
 
+import _thread
 import codecs
 import contextlib
+import errno
 import json
+import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -15,6 +18,10 @@ from gibbszero.errors import UsageError
 
 PARTIAL = ".partial"
 """The suffix of whatever is half written or half removed."""
+LEASE_SECONDS = 30.0
+"""How long a lock outlives its process on a file system without `flock`, such as Lustre can be."""
+_LEASE_MARGIN_SECONDS = 5.0
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 def as_path(name: str | os.PathLike[str]) -> Path:
@@ -104,11 +111,14 @@ def remove_folder(path: Path) -> None:
 
 @contextlib.contextmanager
 def locked(file: Path, if_held: str, timeout: float = 0) -> Iterator[None]:
-    """Holds a lock file against other processes. The system frees it however this one ends."""
-    lock = filelock.FileLock(file, timeout=timeout)
+    """Holds a lock file against other processes. The system frees it however this one ends.
+
+    Where the file system has no `flock` it is a lease, which lapses soon after this process does.
+    The names of a lease's files begin with that of `file`.
+    """
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
+        lock = _acquired(file, timeout)
     except filelock.Timeout:
         raise UsageError(f"{file.parent} is in use: {if_held}") from None
     except OSError as error:
@@ -117,3 +127,24 @@ def locked(file: Path, if_held: str, timeout: float = 0) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _acquired(file: Path, timeout: float) -> filelock.BaseFileLock:
+    # filelock's own fallback is a marker that only a process on the same host can tell to be stale.
+    lock: filelock.BaseFileLock = filelock.FileLock(file, fallback_to_soft=False)
+    try:
+        lock.acquire(timeout)
+    except OSError as error:
+        if error.errno not in _NO_FLOCK:
+            raise
+        lease = file.with_name(f"{file.name}.lease")  # `file` is there by now, so it would count as held.
+        lock = filelock.SoftFileLease(lease, lease_duration=LEASE_SECONDS, on_compromise=_give_way)
+        lock.acquire(timeout + LEASE_SECONDS + _LEASE_MARGIN_SECONDS)
+    return lock
+
+
+def _give_way(loss: "filelock.LeaseCompromise") -> None:
+    """A process that was suspended for longer than its lease must not write beside its successor."""
+    if loss.reason != "refresh-failed":
+        logging.getLogger("gibbszero").error("%s is no longer ours, so this process stops", loss.lock_file)
+        _thread.interrupt_main()
