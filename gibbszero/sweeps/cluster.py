@@ -44,12 +44,12 @@ class RayPool:
         }
         try:
             check_sharing(platform, self._sharers)
+            variables = {"JAX_PLATFORMS": "cpu"} if platform == "cpu" else memory_share(self._sharers)
         except UsageError:
             self.close()
             raise
         if not have.get(platform.upper()):
             logging.getLogger("gibbszero").warning("Waiting for the cluster to get a %s", platform.upper())
-        variables = {"JAX_PLATFORMS": "cpu"} if platform == "cpu" else memory_share(self._sharers)
         variables["PYTHONPATH"] = os.pathsep.join(_user_paths())
         self._task = ray.remote(**needs[platform], max_retries=RETRIES, runtime_env={"env_vars": variables})(
             _attempt

@@ -4,6 +4,7 @@ import concurrent.futures
 import os
 import queue
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ RETRIES = 3
 """How often a cell starts again, from its checkpoint, after its worker has died."""
 _WORKER_BYTES = 2**31
 _FIRST_TPU_PORT = 8476
+_FRACTION, _OLD_FRACTION = "XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"
 
 
 def check_sharing(platform: str, sharers: int) -> None:
@@ -25,12 +27,30 @@ def check_sharing(platform: str, sharers: int) -> None:
 
 
 def memory_share(sharers: int) -> dict[str, str]:
-    """Splits a GPU's memory. A tenth is left for the driver's own needs in each process."""
-    return {"XLA_PYTHON_CLIENT_MEM_FRACTION": f"{0.9 / sharers:.4f}"} if sharers > 1 else {}
+    """Splits the part of a GPU's memory that the user allows; by default all but a tenth, for the driver.
+
+    JAX refuses to start with both names of the variable set, so the old one is emptied.
+    """
+    if sharers == 1:
+        return {}
+    name = _FRACTION if os.environ.get(_FRACTION) else _OLD_FRACTION
+    try:
+        whole = float(os.environ.get(name) or 0.9)
+    except ValueError:
+        raise UsageError(f"{name} must be a number, not {os.environ[name]!r}") from None
+    return {_FRACTION: f"{whole / sharers:.4f}", _OLD_FRACTION: ""}
+
+
+def count_chips(devices: Sequence[Any]) -> int:
+    """A TPU v2, v3 or v7x chip is two devices at the same coordinates, and a process takes whole chips."""
+    return len({tuple(device.coords[:3]) if device.platform == "tpu" else device.id for device in devices})
 
 
 def places(platform: str, devices: int, per_device: int | None, cell_count: int) -> list[Place]:
-    """One for each worker. The CPU counts as one device, which by default has a worker for each core."""
+    """One for each worker. `devices` counts cards or TPU chips.
+
+    The CPU counts as one device, which by default has a worker for each core.
+    """
     check_sharing(platform, per_device or 1)
     if platform == "cpu":
         pinnable = hasattr(os, "sched_getaffinity")

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gibbszero.assembly import find_devices
 from gibbszero.choices import MOST_WORKERS
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path
 from gibbszero.runs import boards
 from gibbszero.sweeps import cells, folder
 from gibbszero.sweeps.cluster import RayPool
-from gibbszero.sweeps.local import LocalPool, places
+from gibbszero.sweeps.local import LocalPool, count_chips, places
 from gibbszero.sweeps.study import Cell, Study, cell_name, load_study
 from gibbszero.sweeps.worker import Place, Worker, WorkerDied
 
@@ -31,17 +32,23 @@ class Outcome(NamedTuple):
 def check(
     study: Study, out: Path, platform: str | None, per_device: int | None, elsewhere: bool = False
 ) -> tuple[str, int]:
-    """Refuses a study with any cell that could not start. Returns this machine's platform and devices."""
+    """Refuses a study with any cell that could not start. Returns this machine's platform and chips."""
     if per_device is not None and not (isinstance(per_device, int) and 1 <= per_device <= MOST_WORKERS):
         raise UsageError(f"workers_per_device must be from 1 to {MOST_WORKERS}, not {per_device!r}")
     folder.check(out, study)
-    variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | ({"JAX_PLATFORMS": "cpu"} if elsewhere else {})
+    variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    if elsewhere or platform == "cpu":
+        variables["JAX_PLATFORMS"] = "cpu"
     with contextlib.closing(Worker(Place(variables))) as worker:
         try:
             where = (None, None) if elsewhere else (platform, per_device or 1)
-            return worker.call(cells.check, out, study, *where)
+            return worker.call(_check_on_devices, out, study, *where)
         except WorkerDied as error:
             raise UsageError(f"the study could not be checked: {error}") from None
+
+
+def _check_on_devices(out: Path, study: Study, platform: str | None, sharers: int | None) -> tuple[str, int]:
+    return cells.check(out, study, platform, sharers)[0], count_chips(find_devices(platform))
 
 
 def sweep(

@@ -1,6 +1,7 @@
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import tiny
@@ -8,7 +9,7 @@ import tiny
 import gibbszero as gz
 from gibbszero.config import flatten
 from gibbszero.config_files import read_toml
-from gibbszero.sweeps.local import places
+from gibbszero.sweeps.local import count_chips, memory_share, places
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 SWEEPS = [path for path in sorted(EXPERIMENTS.glob("*/*.toml")) if not path.with_name("play.py").exists()]
@@ -113,10 +114,30 @@ def test_workers_split_the_visible_cards_and_their_memory(monkeypatch):
     ]
     shared = [place.variables for place in places("gpu", 2, 3, 9)]
     assert [one["CUDA_VISIBLE_DEVICES"] for one in shared] == list("525252")
-    assert {float(one["XLA_PYTHON_CLIENT_MEM_FRACTION"]) for one in shared} == {0.3}
+    assert {float(one["XLA_CLIENT_MEM_FRACTION"]) for one in shared} == {0.3}
     assert [place.variables["TPU_VISIBLE_CHIPS"] for place in places("tpu", 4, None, 9)] == list("0123")
     with pytest.raises(gz.UsageError, match="one process"):
         places("tpu", 4, 2, 9)
+
+
+@pytest.mark.parametrize("name", ["XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"])
+def test_workers_split_the_users_share_of_memory_under_one_name(monkeypatch, name):
+    """JAX refuses to start if both have a value."""
+    monkeypatch.setenv(name, "0.5")
+    inherited = {name: "0.5"} | memory_share(2)
+    assert {name: float(text) for name, text in inherited.items() if text} == {
+        "XLA_CLIENT_MEM_FRACTION": 0.25
+    }
+    monkeypatch.setenv(name, "half")
+    with pytest.raises(gz.UsageError, match=name):
+        memory_share(2)
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_tpu_has_a_worker_for_each_chip_however_many_devices_that_is(cores):
+    chips = [[x, y, 0] for x in (0, 1) for y in (0, 1)]
+    devices = [SimpleNamespace(platform="tpu", id=n, coords=chip) for n, chip in enumerate(chips * cores)]
+    assert count_chips(devices) == 4
 
 
 def test_workers_split_the_cores(monkeypatch):
