@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import importlib.util
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -42,7 +44,8 @@ class Pgx(Env):
     def __post_init__(self) -> None:
         settle(self, LIMITS["pgx"])
         object.__setattr__(self, "max_steps", self.max_steps or PGX_GAMES[self.game])
-        _rules(self.game)
+        if not importlib.util.find_spec("pgx"):  # Importing it would start JAX, and so take the devices.
+            raise GameError("pgx is not installed: in the checkout, run pip install '.[pgx]'")
 
     @property
     def perfect_information(self) -> bool:  # type: ignore[override]
@@ -126,9 +129,6 @@ def _count_actions(env: Pgx) -> int:
 
 @functools.cache
 def _rules(game: str) -> Any:
-    try:
-        import pgx
-    except ImportError:
-        raise GameError("pgx is not installed: in the checkout, run pip install '.[pgx]'") from None
-    with jax.ensure_compile_time_eval():
-        return pgx.make(game)
+    """pgx makes arrays as it is imported. A thread of its own is outside whatever JAX is tracing here."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(lambda: importlib.import_module("pgx").make(game)).result()

@@ -1,7 +1,7 @@
 """From a config to the learner that it describes, on the devices that will run it."""
 
-import contextlib
 import dataclasses
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,29 +16,29 @@ from agents.search_free.learner import SearchFree
 from agents.search_free.network import RatingNet
 from agents.settings import SettingError
 from envs.registry import import_class
+from gibbszero import backends
 from gibbszero.choices import PLATFORMS
 from gibbszero.config import Config, plain_name
 from gibbszero.errors import UsageError
 
 NETWORKS: dict[str, type] = {"resnet": ResNet, "ratings": RatingNet}
 LEARNERS: dict[str, type] = {"alphazero": AlphaZero, "search_free": SearchFree}
-_MOST_CPU_DEVICES = 256
 
 
 def find_devices(platform: str | None = None, count: int | None = None) -> list[jax.Device]:
     """Each process's first `count` devices. A platform that is asked for is never replaced by another.
 
-    The CPU is split into `count` devices, if JAX has not yet started.
+    If JAX has not yet started, the CPU is split into `count` devices, and "cpu" starts no accelerator.
     """
     if platform not in (None, *PLATFORMS):
         raise UsageError(f"the platform must be {' or '.join(PLATFORMS)}, not {platform!r}")
-    if count is not None and 1 < count <= _MOST_CPU_DEVICES and platform in (None, "cpu"):
-        with contextlib.suppress(RuntimeError):  # JAX has started, and its devices are what they are.
-            jax.config.update("jax_num_cpu_devices", count)
+    backends.configure(backends.cpu_split(platform, count))
     try:
-        devices = jax.devices(platform)
+        devices = backends.devices(platform)
     except RuntimeError as error:
-        advice = "`make install ACCELERATOR=cuda` (or tpu) installs that build of JAX"
+        advice = "`make install ACCELERATOR=cuda` (or cuda13, tpu) installs that build of JAX"
+        if allowed := os.environ.get("JAX_PLATFORMS"):
+            advice = f"JAX_PLATFORMS is {allowed}, and {advice}"
         raise UsageError(f"no {platform or 'usable'} device: {str(error).rstrip('.')}. {advice}") from None
     by_process = [[d for d in devices if d.process_index == index] for index in range(jax.process_count())]
     if count is not None and not 1 <= count <= (fewest := min(map(len, by_process))):

@@ -13,8 +13,13 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    """Quick tests spend their time compiling, so they skip the CPU code optimiser. Slow ones keep it."""
-    if config.option.markexpr == "not slow":
+    """Tests leave an accelerator to the job that may be on it, unless JAX_PLATFORMS says otherwise.
+
+    Those in CI spend their time compiling, so they skip the CPU code optimiser. `-m slow` keeps it.
+    """
+    jax.config.update("jax_platforms", os.environ.setdefault("JAX_PLATFORMS", "cpu"))
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    if config.option.markexpr in ("not slow", "ci"):
         os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
 
 

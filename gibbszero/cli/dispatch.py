@@ -9,6 +9,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from gibbszero import backends
+from gibbszero.cli import hardware
 from gibbszero.cli.arguments import given_settings
 from gibbszero.cli.commands import COMMANDS, add_game_flags
 from gibbszero.config_files import preset_or_file
@@ -56,12 +58,13 @@ def dispatch(words: Sequence[str]) -> int:
 def _run(arguments: argparse.Namespace) -> None:
     """JAX is imported here, after the flags and the config have been checked."""
     if arguments.command == "train":
-        arguments.config = preset_or_file(arguments.config, given_settings(arguments))
+        with backends.before_import(hardware.jax_options(arguments)):  # A user's game may start JAX.
+            arguments.config = preset_or_file(arguments.config, given_settings(arguments))
         if not arguments.out:
             raise UsageError("give the run folder as --out DIR")
     from gibbszero import compiling
 
-    with compiling.cached(compiling.users_folder()):
+    with hardware.chosen(arguments), compiling.cached(compiling.users_folder()):
         importlib.import_module(f"gibbszero.cli.{arguments.command}").run(arguments)
 
 
@@ -77,6 +80,8 @@ def _parse(words: list[str]) -> argparse.Namespace:
         summary = add_flags.__doc__
         add_flags(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
     add_game_flags(commands.choices["train"], words)
+    for name in hardware.ON_REQUEST:
+        hardware.add_platform(commands.choices[name])
     arguments, unknown = parser.parse_known_args(words)
     if unknown and not any(word.startswith("-") for word in unknown):  # Perhaps on both sides of a flag.
         command = commands.choices[arguments.command]
