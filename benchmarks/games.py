@@ -1,9 +1,11 @@
 """Step + observation + mask + rewards at batch 1,024, beside pgx.
 
 Both sides replay the same random games, drawn beforehand, so that neither pays for sampling. Each
-step is one compiled call that returns all its outputs, so that XLA can drop none.
+step is one compiled call that returns all its outputs, so that XLA can drop none. The rows "in a scan"
+make a whole game one call that keeps every step's outputs, as a program that collects games does.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -37,13 +39,22 @@ class Replay(Program):
 
     def __init__(self, step: Callable[[Any, Array], Any], start: Any, actions: list[Array]) -> None:
         super().__init__(jax.vmap(step), start, actions[0])
-        self.actions = actions
+        self.step, self.actions = jax.vmap(step), actions
 
     def run(self) -> Any:
         outputs = self.arguments[0]
         for action in self.actions:
             outputs = self.compiled(outputs, action)
         return outputs
+
+    def in_a_scan(self, kept: Callable[[Any], Any]) -> Program:
+        """The same steps as one program, which stacks what `kept` takes from each one's outputs."""
+
+        def move(last: Any, action: Array) -> tuple[Any, Any]:
+            outputs = self.step(last, action)
+            return outputs, kept(outputs)
+
+        return Program(functools.partial(jax.lax.scan, move), self.arguments[0], jnp.stack(self.actions))
 
 
 def our_replay(env: envs.Env, length: int) -> Replay:
@@ -57,12 +68,22 @@ def our_replay(env: envs.Env, length: int) -> Replay:
     )
 
 
-def against_pgx(name: str, env: envs.Env, peer: pgx.Env, target: float, length: int, repeats: int) -> Row:
+def against_pgx(
+    name: str, env: envs.Env, peer: pgx.Env, target: float, length: int, repeats: int
+) -> Iterator[Row]:
+    def row(measure: str, programs: list[Program], at_least: float | None = None) -> Row:
+        our_rate, their_rate = (figure.rate(BATCH * length) for figure in take_turns(programs, repeats))
+        return Row(measure, "steps/s", our_rate, "pgx", their_rate, at_least)
+
     ours = our_replay(env, length)
     start = jax.jit(jax.vmap(peer.init))(jax.random.split(jax.random.key(0), BATCH))
-    figures = take_turns([ours, Replay(peer.step, start, ours.actions)], repeats)
-    our_rate, their_rate = (figure.rate(BATCH * length) for figure in figures)
-    return Row(f"Step, {name}", "steps/s", our_rate, "pgx", their_rate, at_least=target)
+    theirs = Replay(peer.step, start, ours.actions)
+    yield row(f"Step, {name}", [ours, theirs], target)
+    scans = [
+        ours.in_a_scan(lambda outputs: outputs[1:]),
+        theirs.in_a_scan(lambda state: (state.observation, state.legal_action_mask, state.rewards)),
+    ]
+    yield row(f"Step in a scan, {name}", scans)
 
 
 def renju(size: int) -> Row:
@@ -80,9 +101,9 @@ def renju(size: int) -> Row:
 def rows() -> Iterator[Row]:
     for size in (7, 9):
         env = envs.Go(size)
-        yield against_pgx(f"Go {size}x{size}", env, pgx.go.Go(size=size), 20, env.max_steps, repeats=3)
-    yield against_pgx("Hex 11x11", envs.Hex(11, swap=True), pgx.make("hex"), 3, 122, repeats=15)
-    yield against_pgx("Othello", envs.Othello(), pgx.make("othello"), 5, 60, repeats=15)
+        yield from against_pgx(f"Go {size}x{size}", env, pgx.go.Go(size=size), 20, env.max_steps, repeats=3)
+    yield from against_pgx("Hex 11x11", envs.Hex(11, swap=True), pgx.make("hex"), 3, 122, repeats=15)
+    yield from against_pgx("Othello", envs.Othello(), pgx.make("othello"), 5, 60, repeats=15)
     yield from map(renju, (9, 15))
 
 
