@@ -36,9 +36,7 @@ class PgxGo(Pgx):
 
     @property
     def rules(self) -> Any:
-        import pgx.go  # Importing it starts JAX, after which the CPU cannot be split.
-
-        return pgx.go.Go(size=self.size, komi=self.komi)
+        return type(super().rules)(size=self.size, komi=self.komi)
 
 
 class Samples(NamedTuple):
@@ -50,7 +48,10 @@ class Samples(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Baseline:
-    """An iteration makes `moves` moves in each of `games` lanes, and then trains on them."""
+    """An iteration makes `moves` moves in each of `games` lanes, and then trains on them.
+
+    `search` is one of mctx's policies.
+    """
 
     env: Env
     settings: NetworkSettings
@@ -60,6 +61,7 @@ class Baseline:
     batch_size: int = 128
     learning_rate: float = 1e-3
     devices: int | None = None
+    search: Callable[..., mctx.PolicyOutput] = mctx.gumbel_muzero_policy
 
     @property
     def network(self) -> ResNet:
@@ -92,9 +94,7 @@ class Baseline:
             logits, values = evaluate(keys, states)
             logits = mask(logits, jax.vmap(env.legal_action_mask)(states))
             root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=states)
-            found = mctx.gumbel_muzero_policy(
-                None, key, root, recurrent_fn, self.simulations, logits == ILLEGAL
-            )
+            found = self.search(None, key, root, recurrent_fn, self.simulations, logits == ILLEGAL)
             after = jax.vmap(env.step)(states, found.action)
             over, mover = jax.vmap(env.is_terminal)(after), jax.vmap(env.current_player)(states)
             reward = jax.vmap(env.rewards)(after)[jnp.arange(len(keys)), mover]

@@ -5,7 +5,7 @@ Our Go has the shipped model and positions of up to 40 moves, so that its trees 
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import flax.linen as nn
@@ -44,9 +44,15 @@ def forward(network: nn.Module, params: Params, views: Array) -> Any:
     return jax.lax.map(lambda batch: network.apply(params, batch, False), views)
 
 
-def forward_pass(network: nn.Module, params: Params, shape: tuple[int, ...], options: Any = None) -> Program:
+def forward_pass(
+    network: nn.Module,
+    params: Params,
+    shape: tuple[int, ...],
+    options: Any = None,
+    devices: Sequence[jax.Device] = (),
+) -> Program:
     """`shape` is [calls, batch, ...], and the batch is split over the devices as self-play's is."""
-    mesh, lanes = Mesh(jax.devices(), ("lanes",)), PartitionSpec(None, "lanes")
+    mesh, lanes = Mesh(devices or jax.devices(), ("lanes",)), PartitionSpec(None, "lanes")
     everywhere = jax.device_put(params, NamedSharding(mesh, PartitionSpec()))
     views = jax.device_put(jax.random.bernoulli(KEY, 0.3, shape), NamedSharding(mesh, lanes))
     split = jax.shard_map(
@@ -59,20 +65,25 @@ def forward_pass(network: nn.Module, params: Params, shape: tuple[int, ...], opt
     return Program(split, everywhere, views, options=options)
 
 
-def ours(name: str, config: gz.Config, repeats: int, target: float | None = None, model: str = "") -> Row:
-    learner, options = build_learner(config, jax.devices()), compiler_options(jax.default_backend())
+def self_play_and_limit(
+    config: gz.Config, devices: Sequence[jax.Device], model: str = ""
+) -> tuple[Program, Program, int]:
+    """Self-play, the forward passes in it, and the evaluations that each of the two makes in a call."""
+    learner, options = build_learner(config, devices), compiler_options(devices[0].platform)
     learner = learner.replace(held_out=Examiner(config).held_out())
     trained = read_model(SHIPPED / model)[1] if model else None
-    begun = (
-        build_learner(config.replace({"self_play.random_opening": 40}), jax.devices()) if model else learner
-    )
+    begun = build_learner(config.replace({"self_play.random_opening": 40}), devices) if model else learner
     params, _, experience = generation.initialise(begun, KEY, trained)
     play = SelfPlay(generation.self_play, learner, params, experience, KEY, options=options)
     calls = config.self_play.moves * (learner.search_to_win().simulations + 1)
     evaluations = int(play.run()[1].evaluations.sum())
     shape = (calls, evaluations // calls, *config.game.observation_shape)
-    figures = take_turns([play, forward_pass(learner.network, params, shape, options)], repeats)
-    playing, alone = (figure.rate(evaluations) for figure in figures)
+    return play, forward_pass(learner.network, params, shape, options, devices), evaluations
+
+
+def ours(name: str, config: gz.Config, repeats: int, target: float | None = None, model: str = "") -> Row:
+    *programs, evaluations = self_play_and_limit(config, jax.devices(), model)
+    playing, alone = (figure.rate(evaluations) for figure in take_turns(programs, repeats))
     return Row(f"Self-play, {name}", "evaluations/s", playing, "Forward pass", alone, at_least=target)
 
 
