@@ -2,25 +2,33 @@
 
 PYTHON ?= python3
 VENV ?= .venv
-# The build of JAX: cpu, cuda or tpu.
+# The build of JAX: cpu, cuda (CUDA 12), cuda13 or tpu.
 ACCELERATOR ?= cpu
-# More flags for `make train` or `make bench`, such as ARGS="--seed 1".
+# What `make train` trains: a preset or a TOML file.
+PRESET ?= $(if $(filter cpu,$(ACCELERATOR)),hex5,hex5-accelerator)
+OUT ?= runs/$(basename $(notdir $(PRESET)))
+# More flags for `make train`, `make bench` or `make accelerator-check`, such as ARGS="--seed 1".
 ARGS ?=
-OUT ?= runs/hex5
+# The environment of `make test-newest`.
+NEWEST_VENV ?= $(VENV)-newest
 
-ifeq ($(filter $(ACCELERATOR),cpu cuda tpu),)
-$(error ACCELERATOR must be cpu, cuda or tpu, not "$(ACCELERATOR)")
+ifeq ($(filter $(ACCELERATOR),cpu cuda cuda13 tpu),)
+$(error ACCELERATOR must be cpu, cuda, cuda13 or tpu, not "$(ACCELERATOR)")
 endif
 
 BIN := $(VENV)/bin
-PLATFORM := $(if $(filter cuda,$(ACCELERATOR)),--platform gpu)$(if $(filter tpu,$(ACCELERATOR)),--platform tpu)
+PLATFORM := $(if $(filter cuda%,$(ACCELERATOR)),--platform gpu)$(if $(filter tpu,$(ACCELERATOR)),--platform tpu)
 INSTALLED := $(VENV)/installed-$(ACCELERATOR)
+SEARCH_AND_CONTRACT := $(addprefix tests/,agents/test_search.py agents/test_walks.py agents/test_paths.py envs/test_contract.py)
+# `make -n` would run a line that names $(MAKE) itself.
+SUBMAKE = $(MAKE) --no-print-directory
+HAS_PGX := -c 'import sys; from importlib.util import find_spec; sys.exit(not all(map(find_spec, ("jax", "pgx"))))'
 
-.PHONY: train install lab notebooks test test-slow test-notebooks lint bench pins
+.PHONY: train install lab notebooks test test-slow test-ci test-newest install-newest test-notebooks lint bench accelerator-check pins
 
 train: install
-	$(BIN)/python train.py hex5 --out "$(OUT)" $(PLATFORM) $(ARGS)
-	$(BIN)/gibbszero report "$(OUT)"
+	$(BIN)/python train.py "$(PRESET)" --out "$(OUT)" $(PLATFORM) $(ARGS)
+	$(BIN)/gibbszero report "$(OUT)" $(PLATFORM)
 
 install: $(INSTALLED)
 
@@ -31,13 +39,25 @@ notebooks: $(VENV)/installed-dev
 	$(BIN)/python notebooks/execute.py --save
 
 test-notebooks: $(VENV)/installed-dev
-	$(BIN)/python notebooks/execute.py
+	JAX_PLATFORMS=$${JAX_PLATFORMS-cpu} $(BIN)/python notebooks/execute.py
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-slow: $(VENV)/installed-dev
 	$(BIN)/pytest -m slow
+
+test-ci: $(VENV)/installed-dev
+	$(BIN)/pytest -n 2 -m ci
+
+# The newest JAX needs Python 3.12 or later. Where there is none, these two say so and succeed.
+install-newest:
+	@if python=$$(.ci/newer-python); then \
+		$(SUBMAKE) PYTHON="$$python" VENV="$(NEWEST_VENV)" "$(NEWEST_VENV)/installed-tests"; \
+	else echo "There is no Python 3.12 or later, so the newest JAX is not tested."; fi
+
+test-newest: install-newest
+	if [ -e "$(NEWEST_VENV)/installed-tests" ]; then "$(NEWEST_VENV)/bin/pytest" -n 2 $(SEARCH_AND_CONTRACT); fi
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -47,6 +67,13 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/bench.py $(ARGS)
+
+# A compute node may have no network, so this installs nothing if $(VENV) or $(PYTHON) has JAX and pgx.
+accelerator-check:
+	@if $(BIN)/python $(HAS_PGX) 2>/dev/null; then python="$(BIN)/python"; \
+	elif [ ! -e $(BIN)/python ] && $(PYTHON) $(HAS_PGX); then python="$(PYTHON)"; \
+	else python="$(BIN)/python"; $(SUBMAKE) $(VENV)/installed-pgx || exit; fi; \
+	$$python benchmarks/accelerator_check.py $(PLATFORM) $(ARGS)
 
 # Pins the newest versions for every supported Python. Needs uv.
 pins:
@@ -61,4 +88,8 @@ $(VENV)/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter-out cpu,$*),[$*])'
 	touch $@
 
-$(VENV)/installed-dev $(VENV)/installed-notebooks: | $(INSTALLED)
+$(VENV)/installed-tests: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[pgx]' hypothesis pytest pytest-xdist
+	touch $@
+
+$(VENV)/installed-dev $(VENV)/installed-notebooks $(VENV)/installed-pgx: | $(INSTALLED)
