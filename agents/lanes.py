@@ -13,6 +13,9 @@ from agents.search.loop import fold_in
 from envs import Env
 from envs.base import choose
 
+SCOPE = "moves"
+"""The name of the loop over moves in a compiled program or a profile."""
+
 
 def fresh_games(env: Env, settings: SelfPlaySettings, keys: Array) -> Game:
     return jax.vmap(lambda key: new_game(env, key, most=settings.random_opening))(keys)
@@ -38,7 +41,8 @@ def play_lanes(
         return jax.vmap(choose)(notes.ended, (fresh, games), (games, carry[1])), (notes, games.moves)
 
     none_finished = games._replace(record=jnp.full_like(games.record, NO_MOVE))
-    (games, finished), steps = jax.lax.scan(step, (games, none_finished), jnp.arange(settings.moves))
+    with jax.named_scope(SCOPE):
+        (games, finished), steps = jax.lax.scan(step, (games, none_finished), jnp.arange(settings.moves))
     notes, lengths = jax.tree.map(lambda x: x.swapaxes(0, 1), steps)
     zeros = jnp.zeros(len(keys), int)
     tally = Tally(

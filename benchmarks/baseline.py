@@ -79,11 +79,12 @@ class Baseline:
         """[games * moves, ...], with the lanes split over all devices."""
         lanes = PartitionSpec("lanes")
         play = jax.shard_map(
-            self._play, mesh=self.mesh, in_specs=(PartitionSpec(), lanes), out_specs=lanes, check_vma=False
+            self.play, mesh=self.mesh, in_specs=(PartitionSpec(), lanes), out_specs=lanes, check_vma=False
         )
         return play(params, jax.random.split(key, self.games))
 
-    def _play(self, params: Params, keys: Array) -> Samples:
+    def play(self, params: Params, keys: Array) -> Samples:
+        """One device's lanes."""
         env, evaluate = self.env, evaluator(self.env, self.network, params)
         starts = jax.vmap(env.init)(keys)
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gibbszero.arena.rating import rate
     from gibbszero.arena.result import MatchResult
     from gibbszero.catalogue import solver_for
+    from gibbszero.compiled.costs import compile_for
     from gibbszero.config import Config
     from gibbszero.config_files import load_config, preset, preset_names
     from gibbszero.drawing import draw_board
@@ -43,6 +44,7 @@ _MODULES = {
     "arena.rating": "rate",
     "arena.result": "MatchResult",
     "catalogue": "solver_for",
+    "compiled.costs": "compile_for",
     "config": "Config",
     "config_files": "load_config preset preset_names",
     "drawing": "draw_board",

@@ -8,3 +8,6 @@ PROTOCOLS = {"gtp": "go, hex and othello", "gomocup": "renju", "cs2": "othello"}
 AXES = {"generations": "generation", "evaluations": "evaluations", "time": "seconds"}
 """What a report is drawn against, and each one's metric."""
 MOST_CELLS, MOST_WORKERS = 10_000, 1024
+MOST_MEMBERS = 4096
+GPUS = ("h100", "a100")
+"""Those of gibbszero.compiled.gpus."""

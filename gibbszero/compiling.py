@@ -57,6 +57,16 @@ def disable() -> None:
     _configure({"jax_enable_compilation_cache": False})
 
 
+@contextlib.contextmanager
+def uncached() -> Iterator[None]:
+    before = {"jax_enable_compilation_cache": jax.config.values["jax_enable_compilation_cache"]}
+    disable()
+    try:
+        yield
+    finally:
+        _configure(before)
+
+
 def _trim(folder: Path) -> None:
     """JAX's own limit takes a lock and lists the whole cache for each program that it stores."""
     total = 0

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import psutil
 
 import envs
 from agents.agent import Agent
 from agents.learner import Learner, LearnerState
+from envs import platforms
 from gibbszero.assembly import state_shapes
 from gibbszero.config import Config
 from gibbszero.errors import UsageError
@@ -21,10 +23,42 @@ def size_of(shapes: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
 
 
-def tree_bytes(env: envs.Env, games: int, simulations: int) -> int:
-    """A node holds a state, five numbers, and six more for each action."""
+def tree_bytes(env: envs.Env, games: int, simulations: int, with_paths: bool = False) -> int:
+    """A node holds a state, five numbers, and six more for each action.
+
+    On an accelerator it holds its path too, and a simulation weighs every action at each level of one.
+    """
     state = size_of(jax.eval_shape(lambda: env.init(jax.random.key(0))))
-    return games * (simulations + 1) * (state + 4 * (5 + 6 * env.num_actions))
+    depth = min(simulations, env.max_steps) if with_paths else 0
+    node = state + 4 * (5 + 6 * env.num_actions + depth)
+    return games * ((simulations + 1) * node + 4 * depth * env.num_actions)
+
+
+def parts(config: Config, learner: Learner, state: LearnerState | None = None) -> dict[str, int]:
+    """The bytes that a generation holds at its fullest on all its devices, by what they are for.
+
+    Without the shapes of its `state`, that is left out.
+    """
+    env, network, games = config.game, config.network, config.self_play.games
+    accelerated = _accelerated(learner.mesh.devices.flat[0])
+    width = jnp.dtype(network.dtype).itemsize if accelerated else 4
+    layer = width * math.prod(env.observation_shape[:-1]) * network.channels
+    layers = sum(leaf.ndim == 4 for leaf in jax.tree.leaves(state.params)) if state else network.blocks
+    simulations = learner.search_to_win().most_simulations
+    activations = "activations (training.batch_size, self_play.games, network)"
+    playing = {
+        "search trees (self_play.games, search.simulations)": (
+            tree_bytes(env, games, simulations, accelerated) if simulations else 0
+        ),
+        activations: 2 * layer * games,
+    }
+    # The gradient needs each convolution's input and output.
+    updating = {activations: layer * config.training.batch_size * (2 * max(layers, network.blocks) + 1)}
+    found = max(playing, updating, key=lambda parts: sum(parts.values()))
+    if state:  # The last generation's is being saved while the next is made.
+        found["replay (self_play.games, self_play.moves, training.window)"] = 2 * size_of(state.experience)
+        found["weights (network)"] = 3 * size_of(state[:2]) * learner.mesh.size
+    return found
 
 
 def check_fits(config: Config, learner: Learner, sharers: int = 1) -> LearnerState:
@@ -32,22 +66,10 @@ def check_fits(config: Config, learner: Learner, sharers: int = 1) -> LearnerSta
 
     Returns the shapes of its state.
     """
-    env, network = config.game, config.network
-    layer = 4 * math.prod(env.observation_shape[:-1]) * network.channels
-    parts = {
-        "search trees (self_play.games, search.simulations)": tree_bytes(
-            env, config.self_play.games, learner.search_to_win().most_simulations
-        ),
-        "activations (training.batch_size, self_play.games, network)": layer
-        * (config.training.batch_size * (4 * network.blocks + 3) + 3 * config.self_play.games),
-    }
     devices = list(learner.mesh.devices.flat)
-    require(parts, devices, sharers)  # First, because tracing absurd shapes can itself fail.
+    require(parts(config, learner), devices, sharers)  # First, because tracing absurd shapes can itself fail.
     state = state_shapes(learner)
-    # Each exists twice while its next version is made or it is saved.
-    parts["replay (self_play.games, self_play.moves, training.window)"] = 2 * size_of(state.experience)
-    parts["weights (network)"] = 2 * size_of(state[:2]) * len(devices)
-    require(parts, devices, sharers)
+    require(parts(config, learner, state), devices, sharers)
     return state
 
 
@@ -55,10 +77,9 @@ def check_agent_fits(agent: Agent, games: int) -> None:
     """Refuses a search whose trees for this many games at once are more than the device holds."""
     search = getattr(agent, "search", None)
     simulations = getattr(search, "most_simulations", getattr(search, "simulations", 0))
-    require(
-        {f"{games} search trees (simulations)": tree_bytes(agent.env, games, simulations)},
-        jax.local_devices()[:1],
-    )
+    device = jax.local_devices()[0]
+    trees = tree_bytes(agent.env, games, simulations, _accelerated(device))
+    require({f"{games} search trees (simulations)": trees}, [device])
 
 
 def require(parts: dict[str, int], devices: list[jax.Device], sharers: int = 1) -> None:
@@ -66,13 +87,17 @@ def require(parts: dict[str, int], devices: list[jax.Device], sharers: int = 1) 
     own = [device for device in devices if device.process_index == jax.process_index()]
     limits = [(device.memory_stats() or {}).get("bytes_limit", 0) for device in own]
     available = (sum(limits) if all(limits) else host_memory()) * len(devices) // len(own) // sharers
+    require_at_most(parts, available)
+
+
+def require_at_most(parts: dict[str, int], available: int) -> None:
     if sum(parts.values()) > available:
         detail = "; ".join(
-            f"{_gib(size)} for {name}" for name, size in sorted(parts.items(), key=lambda p: -p[1])
+            f"{readable(size)} for {name}" for name, size in sorted(parts.items(), key=lambda p: -p[1])
         )
         raise UsageError(
-            f"these settings need about {_gib(sum(parts.values()))} of memory, "
-            f"and there is {_gib(available)}: {detail}"
+            f"these settings need about {readable(sum(parts.values()))} of memory, "
+            f"and there is {readable(available)}: {detail}"
         )
 
 
@@ -81,5 +106,9 @@ def host_memory() -> int:
     return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())])
 
 
-def _gib(size: int) -> str:
-    return f"{size / 2**30:,.1f} GiB"
+def readable(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.0f} MiB"
+
+
+def _accelerated(device: jax.Device) -> bool:
+    return device.platform != "cpu" or bool(platforms.PORTABLE)

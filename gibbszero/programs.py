@@ -46,14 +46,20 @@ def initialise(learner: Learner, key: jax.Array, params: Params | None) -> Learn
     return generation.initialise.lower(learner, key, params).compile(options)(learner, key, params)
 
 
+def placed(learner: Learner, like: LearnerState) -> LearnerState:
+    """A state's shapes, each with its place on the learner's devices."""
+
+    def place(sharding: jax.sharding.Sharding, part: Any) -> Any:
+        return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), part)
+
+    return LearnerState(*map(place, generation.shardings(learner), like))
+
+
 class Programs:
     """`self_play` and `update` of agents.generation, for one learner. A call waits for its program."""
 
     def __init__(self, learner: Learner, like: LearnerState) -> None:
-        def placed(sharding: jax.sharding.Sharding, part: Any) -> Any:
-            return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), part)
-
-        state = LearnerState(*map(placed, generation.shardings(learner), like))
+        state = placed(learner, like)
         key, platform = jax.eval_shape(lambda: jax.random.key(0)), _platform(learner)
         threads = ThreadPoolExecutor(2)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from envs.specs import parse_value
 from gibbszero.arena.settings import MatchSettings, RatingSettings
-from gibbszero.choices import AXES, BUILT_IN, COLOURS, MOST_CELLS, MOST_WORKERS, PROTOCOLS
+from gibbszero.choices import AXES, BUILT_IN, COLOURS, GPUS, MOST_CELLS, MOST_MEMBERS, MOST_WORKERS, PROTOCOLS
 from gibbszero.cli.arguments import (
     SETTING,
     add_game,
@@ -25,13 +25,40 @@ def train(parser: argparse.ArgumentParser) -> None:
     """Train by self-play, or resume the run in the folder."""
     parser.usage = "%(prog)s PRESET_OR_TOML --out DIR [--SETTING VALUE ...]"
     parser.epilog = "A setting's default, in brackets, holds where the preset or file is silent."
-    parser.add_argument("config", metavar="PRESET_OR_TOML", help=f"{', '.join(preset_names())}, or a file")
+    _add_config(parser)
     parser.add_argument("--out", metavar="DIR", help="the run folder")
     add_hardware(parser)
     several = parser.add_argument_group("several hosts, each given the same command")
     several.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens, or auto")
     several.add_argument("--processes", type=whole_number(1, 2**16), metavar="N", help="how many there are")
     several.add_argument("--process-id", type=whole_number(0, 2**16), metavar="K", help="this one, from 0")
+    _add_config_changes(parser)
+
+
+def compile(parser: argparse.ArgumentParser) -> None:
+    """Compile a config for a GPU that need not be there, and print its memory, launches and waits."""
+    parser.usage = "%(prog)s PRESET_OR_TOML --for GPU [--devices N] [--hlo DIR] [--SETTING VALUE ...]"
+    parser.epilog = "It needs JAX's CUDA build, but no card or driver."
+    _add_config(parser)
+    parser.add_argument("--for", dest="gpu", type=str.lower, choices=GPUS, required=True, help="with 80 GB")
+    parser.add_argument("--devices", type=whole_number(1, 2**12), default=1, metavar="N", help="cards [1]")
+    parser.add_argument(
+        "--population",
+        type=whole_number(1, MOST_MEMBERS),
+        default=1,
+        metavar="N",
+        help="this many runs in one vmapped program, shared out over the cards [1]",
+    )
+    parser.add_argument("--hlo", type=Path, metavar="DIR", help="write self_play.txt and update.txt here")
+    add_json(parser)
+    _add_config_changes(parser)
+
+
+def _add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", metavar="PRESET_OR_TOML", help=f"{', '.join(preset_names())}, or a file")
+
+
+def _add_config_changes(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--game",
         dest=f"{SETTING}game",
@@ -206,5 +233,19 @@ def engine(parser: argparse.ArgumentParser) -> None:
 
 COMMANDS = {
     command.__name__: command
-    for command in (train, sweep, report, grade, match, rate, solve, suite, export, play, analyze, engine)
+    for command in (
+        train,
+        compile,
+        sweep,
+        report,
+        grade,
+        match,
+        rate,
+        solve,
+        suite,
+        export,
+        play,
+        analyze,
+        engine,
+    )
 }

@@ -16,6 +16,7 @@ from gibbszero.cli.commands import COMMANDS, add_game_flags
 from gibbszero.config_files import preset_or_file
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
 
+_WITH_CONFIG = ("train", "compile")
 _BAD_PATHS = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 
 
@@ -57,11 +58,11 @@ def dispatch(words: Sequence[str]) -> int:
 
 def _run(arguments: argparse.Namespace) -> None:
     """JAX is imported here, after the flags and the config have been checked."""
-    if arguments.command == "train":
+    if arguments.command in _WITH_CONFIG:
         with backends.before_import(hardware.jax_options(arguments)):  # A user's game may start JAX.
             arguments.config = preset_or_file(arguments.config, given_settings(arguments))
-        if not arguments.out:
-            raise UsageError("give the run folder as --out DIR")
+    if arguments.command == "train" and not arguments.out:
+        raise UsageError("give the run folder as --out DIR")
     from gibbszero import compiling
 
     with hardware.chosen(arguments), compiling.cached(compiling.users_folder()):
@@ -79,7 +80,8 @@ def _parse(words: list[str]) -> argparse.Namespace:
     for name, add_flags in COMMANDS.items():
         summary = add_flags.__doc__
         add_flags(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
-    add_game_flags(commands.choices["train"], words)
+    for name in _WITH_CONFIG:
+        add_game_flags(commands.choices[name], words)
     for name in hardware.ON_REQUEST:
         hardware.add_platform(commands.choices[name])
     arguments, unknown = parser.parse_known_args(words)

@@ -18,6 +18,8 @@ def add_platform(parser: argparse.ArgumentParser) -> None:
 
 
 def jax_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    if arguments.command == "compile":  # Its devices need not be there.
+        return dict(backends.CPU_ONLY)
     platform = getattr(arguments, "platform", None)
     if arguments.command == "sweep" and (arguments.cell is None or arguments.dry_run):
         cpu_only = True  # The platform is its workers'.

@@ -1,0 +1,86 @@
+"""Every preset compiled for an H100, beside stock mctx with pgx's game, as one table. Nothing is run.
+
+It needs JAX's CUDA build and pgx, but no card.
+"""
+
+import dataclasses
+import sys
+from typing import Any
+
+import jax
+import mctx
+from baseline import Baseline, PgxGo
+
+import gibbszero as gz
+from agents.search.loop import SCOPE
+from envs.pgx_games import Pgx
+from gibbszero.compiled.costs import compile_for
+from gibbszero.compiled.gpus import GPUS, OPTIONS, absent_devices
+from gibbszero.compiled.hlo import Counts, Module
+from gibbszero.config_files import preset_names
+from gibbszero.memory import readable
+
+CARDS = {"go9": 8}
+_COLUMNS = (
+    "Preset",
+    "Launches a simulation",
+    "Waits in it",
+    "mctx with pgx: launches",
+    "Its waits",
+    "Memory on a card",
+    "Estimate / memory",
+    "Collectives an update",
+    "MFLOPs a position",
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class PgxHex(Pgx):
+    game: str = "hex"
+    max_steps: int = 26
+
+    @property
+    def rules(self) -> Any:
+        return type(super().rules)(size=5)
+
+
+PEERS = {"hex5": PgxHex, "go7-sai": PgxGo, "go9": lambda: PgxGo(size=9), "othello": lambda: Pgx("othello")}
+
+
+def stock(name: str) -> Counts | None:
+    """A simulation with the preset's network, batch and kind of search."""
+    config = gz.preset(name)
+    search = mctx.muzero_policy if config.search.kind == "puct" else mctx.gumbel_muzero_policy
+    games, simulations = config.self_play.games // CARDS.get(name, 1), config.search.simulations
+    recipe = Baseline(
+        PEERS[name](), config.network, simulations, games, 2, search=jax.named_scope(SCOPE)(search)
+    )
+    card = jax.sharding.SingleDeviceSharding(absent_devices(GPUS["h100"], 1)[0])
+    key = jax.random.key(0)
+    given = jax.eval_shape(lambda: (recipe.fresh_params(key), jax.random.split(key, games)))
+    given = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=card), given)
+    return Module(jax.jit(recipe.play).lower(*given).compile(OPTIONS).as_text()).one_turn(SCOPE)
+
+
+def row(name: str) -> list[object]:
+    costs, peer = compile_for(gz.preset(name), devices=CARDS.get(name, 1)), name in PEERS and stock(name)
+    ours = costs.simulation or costs.move
+    return [
+        f"`{name}`"
+        + (f", {costs.devices} cards" if name in CARDS else "")
+        + ("" if costs.simulation else ", a move"),
+        ours.launches,
+        ours.waits,
+        *((peer.launches, peer.waits) if peer else ("", "")),
+        readable(costs.memory),
+        f"{costs.estimate / costs.memory:.2f}",
+        costs.update.collectives,
+        f"{float(f'{costs.network_flops / 1e6:.2g}'):,g}",
+    ]
+
+
+if __name__ == "__main__":
+    jax.config.update("jax_platforms", "cpu")
+    print(f"JAX {jax.__version__}\n\n| {' | '.join(_COLUMNS)} |\n{'| --- ' * len(_COLUMNS)}|")
+    for preset in sys.argv[1:] or preset_names():
+        print(f"| {' | '.join(map(str, row(preset)))} |", flush=True)

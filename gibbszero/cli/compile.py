@@ -1,0 +1,58 @@
+"""`gibbszero compile`."""
+
+import argparse
+import dataclasses
+import json
+from typing import Any
+
+from gibbszero import files
+from gibbszero.compiled.costs import Costs, compile_for
+from gibbszero.compiled.hlo import Counts
+from gibbszero.memory import readable
+
+_JAXS_SHARE = 0.75
+"""Of a card's memory, unless XLA_CLIENT_MEM_FRACTION gives another."""
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.hlo:
+        arguments.hlo.mkdir(parents=True, exist_ok=True)  # Now, so that a bad path costs no compilation.
+    costs = compile_for(arguments.config, arguments.gpu, arguments.devices, arguments.population)
+    print(json.dumps(as_json(costs)) if arguments.json else describe(costs))
+    for name, text in costs.texts.items() if arguments.hlo else ():
+        files.write_text(arguments.hlo / f"{name}.txt", text)
+
+
+def as_json(costs: Costs) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        return value._asdict() | {"waits": value.waits} if isinstance(value, Counts) else value
+
+    fields = (field.name for field in dataclasses.fields(costs) if field.name != "texts")
+    return {name: plain(getattr(costs, name)) for name in fields} | {"fits": costs.memory <= costs.capacity}
+
+
+def describe(costs: Costs) -> str:
+    share = costs.memory / costs.capacity
+    verdict = "it fits" if share <= _JAXS_SHARE else "it does not fit"
+    if _JAXS_SHARE < share <= 1:
+        verdict = f"it fits only if XLA_CLIENT_MEM_FRACTION lets JAX take more than {_JAXS_SHARE:.0%}"
+    runs = f"{costs.population} runs on " if costs.population > 1 else ""
+    rows = {"a simulation": costs.simulation, "a move": costs.move, "an update": costs.update}
+    return "\n".join(
+        [
+            f"Compiled for {runs}{costs.devices} x {costs.gpu}, and not run.",
+            f"Memory on each card: {readable(costs.memory)} of {readable(costs.capacity)}, so {verdict}. "
+            f"Training's estimate: {readable(costs.estimate)}.",
+            f"Network: {costs.network_flops:.3g} FLOPs a position, "
+            f"and {costs.generation_flops:.3g} a generation.",
+            "",
+            f"{'':12}  launches  waits for the host  collectives",
+            *(
+                f"{name:12}  {counts.launches:8,}  {counts.waits:18,}  {counts.collectives:11,}"
+                for name, counts in rows.items()
+                if counts
+            ),
+            "",
+            "A wait is a branch, or a loop of unknown length, of which one turn is counted.",
+        ]
+    )
