@@ -3,14 +3,13 @@
 It needs JAX's CUDA build and pgx, but no card.
 """
 
-import dataclasses
 import sys
-from typing import Any
 
 import jax
 import mctx
 from baseline import Baseline, PgxGo
 
+import envs
 import gibbszero as gz
 from agents.search.loop import SCOPE
 from envs.pgx_games import Pgx
@@ -32,19 +31,12 @@ _COLUMNS = (
     "Collectives an update",
     "MFLOPs a position",
 )
-
-
-@dataclasses.dataclass(frozen=True)
-class PgxHex(Pgx):
-    game: str = "hex"
-    max_steps: int = 26
-
-    @property
-    def rules(self) -> Any:
-        return type(super().rules)(size=5)
-
-
-PEERS = {"hex5": PgxHex, "go7-sai": PgxGo, "go9": lambda: PgxGo(size=9), "othello": lambda: Pgx("othello")}
+PEERS = {
+    "hex5": lambda: envs.Hex(5),  # pgx's Hex works only at 11x11.
+    "go7-sai": PgxGo,
+    "go9": lambda: PgxGo(size=9, max_steps=162),
+    "othello": lambda: Pgx("othello"),
+}
 
 
 def stock(name: str) -> Counts | None:
