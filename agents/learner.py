@@ -94,6 +94,11 @@ class Learner(struct.PyTreeNode, kw_only=True):
         return self.network.init(key, view[None], False)
 
     @property
+    def views(self) -> int:
+        """How many times the network sees each position that it plays or learns from."""
+        return 1
+
+    @property
     def window_length(self) -> int:
         """However short the window, it holds the whole of any game that ends in the newest generation."""
         moves = self.self_play_settings.moves

@@ -23,15 +23,16 @@ def size_of(shapes: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
 
 
-def tree_bytes(env: envs.Env, games: int, simulations: int, with_paths: bool = False) -> int:
+def tree_bytes(env: envs.Env, games: int, simulations: int, path_rows: int = 0) -> int:
     """A node holds a state, five numbers, and six more for each action.
 
-    On an accelerator it holds its path too, and a simulation weighs every action at each level of one.
+    On an accelerator it holds its path too, and a simulation has `path_rows` numbers for every action at
+    each level of one.
     """
     state = size_of(jax.eval_shape(lambda: env.init(jax.random.key(0))))
-    depth = min(simulations, env.max_steps) if with_paths else 0
+    depth = min(simulations, env.max_steps) if path_rows else 0
     node = state + 4 * (5 + 6 * env.num_actions + depth)
-    return games * ((simulations + 1) * node + 4 * depth * env.num_actions)
+    return games * ((simulations + 1) * node + 4 * path_rows * depth * env.num_actions)
 
 
 def parts(config: Config, learner: Learner, state: LearnerState | None = None) -> dict[str, int]:
@@ -42,18 +43,20 @@ def parts(config: Config, learner: Learner, state: LearnerState | None = None) -
     env, network, games = config.game, config.network, config.self_play.games
     accelerated = _accelerated(learner.mesh.devices.flat[0])
     width = jnp.dtype(network.dtype).itemsize if accelerated else 4
-    layer = width * math.prod(env.observation_shape[:-1]) * network.channels
-    layers = sum(leaf.ndim == 4 for leaf in jax.tree.leaves(state.params)) if state else network.blocks
+    layer = learner.views * width * math.prod(env.observation_shape[:-1]) * network.channels
+    kernels = [leaf.shape for leaf in jax.tree.leaves(state.params) if leaf.ndim == 4] if state else []
+    layers = max(sum(shape[-1] > 1 for shape in kernels), network.blocks)
     simulations = learner.search_to_win().most_simulations
+    path_rows = accelerated * (6 if config.search.proofs else 1)
     activations = "activations (training.batch_size, self_play.games, network)"
     playing = {
         "search trees (self_play.games, search.simulations)": (
-            tree_bytes(env, games, simulations, accelerated) if simulations else 0
+            tree_bytes(env, games, simulations, path_rows) if simulations else 0
         ),
         activations: 2 * layer * games,
     }
     # The gradient needs each convolution's input and output.
-    updating = {activations: layer * config.training.batch_size * (2 * max(layers, network.blocks) + 1)}
+    updating = {activations: layer * config.training.batch_size * (2 * layers + 1)}
     found = max(playing, updating, key=lambda parts: sum(parts.values()))
     if state:  # The last generation's is being saved while the next is made.
         found["replay (self_play.games, self_play.moves, training.window)"] = 2 * size_of(state.experience)

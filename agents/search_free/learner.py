@@ -89,7 +89,7 @@ class SearchFree(Learner):
             return shifted.at[:, start:].set(jnp.where(waiting, new, shifted[:, start:]))
 
         labels = jax.tree.map(relabel, experience.labels, fresh)
-        evaluations = tally.positions * (2 if self._rotates and half_turn(self.env) else 1)
+        evaluations = tally.positions * self.views
         tally = tally._replace(evaluations=evaluations, labelled=(waiting & fresh.usable).sum(1))
         return Experience(games, window, labels), tally
 
@@ -138,6 +138,10 @@ class SearchFree(Learner):
             rotate=settings.rotation != "never",
             certainty=settings.certainty,
         )
+
+    @property
+    def views(self) -> int:
+        return 2 if self._rotates and half_turn(self.env) else 1
 
     @property
     def _rotates(self) -> bool:

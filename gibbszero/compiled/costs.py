@@ -138,4 +138,4 @@ def _network_flops(learner: Learner) -> float:
 
 def _passes(config: Config, learner: Learner) -> int:
     playing = config.self_play.games * config.self_play.moves * (learner.search_to_win().most_simulations + 1)
-    return playing + 3 * config.training.updates * config.training.batch_size
+    return learner.views * (playing + 3 * config.training.updates * config.training.batch_size)
