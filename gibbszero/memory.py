@@ -23,16 +23,19 @@ def size_of(shapes: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
 
 
-def tree_bytes(env: envs.Env, games: int, simulations: int, path_rows: int = 0) -> int:
+def tree_bytes(env: envs.Env, games: int, simulations: int, levels: int = 0) -> int:
     """A node holds a state, five numbers, and six more for each action.
 
-    On an accelerator it holds its path too, and a simulation has `path_rows` numbers for every action at
-    each level of one.
+    On an accelerator it holds its path too, and every action is weighed at so many `levels` at once.
     """
     state = size_of(jax.eval_shape(lambda: env.init(jax.random.key(0))))
-    depth = min(simulations, env.max_steps) if path_rows else 0
-    node = state + 4 * (5 + 6 * env.num_actions + depth)
-    return games * ((simulations + 1) * node + 4 * path_rows * depth * env.num_actions)
+    node = state + 4 * (5 + 6 * env.num_actions + min(levels, simulations, env.max_steps))
+    return games * ((simulations + 1) * node + 4 * levels * env.num_actions)
+
+
+def _levels(env: envs.Env, simulations: int, extended: bool = False) -> int:
+    """Those of the longest path. An extension chooses again at every node, with two numbers an action."""
+    return 2 * simulations if extended else min(simulations, env.max_steps)
 
 
 def parts(config: Config, learner: Learner, state: LearnerState | None = None) -> dict[str, int]:
@@ -47,11 +50,11 @@ def parts(config: Config, learner: Learner, state: LearnerState | None = None) -
     kernels = [leaf.shape for leaf in jax.tree.leaves(state.params) if leaf.ndim == 4] if state else []
     layers = max(sum(shape[-1] > 1 for shape in kernels), network.blocks)
     simulations = learner.search_to_win().most_simulations
-    path_rows = accelerated * (6 if config.search.proofs else 1)
+    levels = accelerated * _levels(env, simulations, bool(config.search.extensions))
     activations = "activations (training.batch_size, self_play.games, network)"
     playing = {
         "search trees (self_play.games, search.simulations)": (
-            tree_bytes(env, games, simulations, path_rows) if simulations else 0
+            tree_bytes(env, games, simulations, levels) if simulations else 0
         ),
         activations: 2 * layer * games,
     }
@@ -81,7 +84,7 @@ def check_agent_fits(agent: Agent, games: int) -> None:
     search = getattr(agent, "search", None)
     simulations = getattr(search, "most_simulations", getattr(search, "simulations", 0))
     device = jax.local_devices()[0]
-    trees = tree_bytes(agent.env, games, simulations, _accelerated(device))
+    trees = tree_bytes(agent.env, games, simulations, _accelerated(device) * _levels(agent.env, simulations))
     require({f"{games} search trees (simulations)": trees}, [device])
 
 
