@@ -27,7 +27,7 @@ from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, Run
 _LOCK = ".lock"
 _NETWORK_LAG_SECONDS = 15
 _HARMLESS = {_LOCK, CONFIG + files.PARTIAL, ".DS_Store"}
-_MAY_CHANGE = (*STOPPING_RULE, "checkpoints.state_every")
+_MAY_CHANGE = (*STOPPING_RULE, "checkpoints.state_every", "training.updates_per_call")
 
 
 def check_folder(path: Path, config: Config) -> Config:
