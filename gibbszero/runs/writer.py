@@ -26,16 +26,17 @@ from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, Run
 
 _LOCK = ".lock"
 _NETWORK_LAG_SECONDS = 15
-_HARMLESS = {_LOCK, CONFIG + files.PARTIAL, ".DS_Store"}
+_HARMLESS = {CONFIG + files.PARTIAL, ".DS_Store"}
 _MAY_CHANGE = (*STOPPING_RULE, "checkpoints.state_every", "training.updates_per_call")
 
 
 def check_folder(path: Path, config: Config) -> Config:
     """Refuses a folder that is neither empty nor this config's run. Returns the config to go on with."""
     try:
-        entries = set(os.listdir(path)) - _HARMLESS if os.path.lexists(path) else set()
+        names = os.listdir(path) if os.path.lexists(path) else []
     except OSError as error:
         raise UsageError(f"cannot use {path} as a run folder: {error.strerror}") from None
+    entries = {name for name in names if not name.startswith(_LOCK)} - _HARMLESS  # A lease is named so too.
     if not entries:
         return config
     # A run writes its config and then its provenance, so a kill can leave the config alone.

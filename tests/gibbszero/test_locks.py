@@ -73,7 +73,6 @@ def test_a_job_that_was_suspended_gives_way_to_its_successor(holder, tmp_path):
         assert status != 0 and "no longer ours" in errors and (tmp_path / ".lock.lease").exists()
 
 
-@pytest.mark.xfail(strict=True, reason="check_folder takes the lease for a stranger's file")
 def test_a_new_run_may_start_beside_its_lease(tmp_path, monkeypatch):
     lose_flock(monkeypatch)
     with claim(tmp_path):
