@@ -28,6 +28,7 @@ def test_a_preset_is_valid_and_survives_toml(name, tmp_path):
 def test_the_presets_games():
     assert {name: gz.preset(name).game for name in gz.preset_names()} == {
         "hex5": envs.Hex(5, swap=False),
+        "hex5-accelerator": envs.Hex(5, swap=False),
         "go5": envs.Go(5, 7.5),
         "go7": envs.Go(7, 9.5),
         "go7-sai": envs.Go(7, 9.5),
