@@ -1,1 +1,46 @@
-"""Networks, search, self-play and learning, as pure functions."""
+"""Networks, search, self-play and learning, as pure functions. The searches are in `agents.search`.
+
+The names are imported on first use, so that `agents.settings` can be had without JAX.
+"""
+
+from typing import TYPE_CHECKING
+
+from envs import namespaces
+
+if TYPE_CHECKING:
+    from agents.agent import Agent, NetworkAgent, SearchingAgent, evaluator, unsearched
+    from agents.component import Component
+    from agents.errors import SettingError
+    from agents.games import Game, advance, new_game
+    from agents.learning.alphazero import AlphaZero, Experience
+    from agents.learning.generation import start_run, step_run
+    from agents.learning.heads import Head
+    from agents.learning.lanes import Tally
+    from agents.learning.learner import Learner, LearnerState
+    from agents.learning.network import Outputs, Params, ResNet, apply_network, forward
+    from agents.learning.optimiser import AdamW, Muon, Optimiser
+    from agents.learning.replay import Examples, Position, weighted_mean
+    from agents.learning.search_free.learner import SearchFree
+    from agents.settings import changed, setting
+    from agents.settings.learning import NetworkSettings, SelfPlaySettings, TrainingSettings
+
+__all__, __getattr__, __dir__ = namespaces.lazy(
+    __name__,
+    {
+        "agents.agent": "Agent NetworkAgent SearchingAgent evaluator unsearched",
+        "agents.learning.alphazero": "AlphaZero Experience",
+        "agents.component": "Component",
+        "agents.errors": "SettingError",
+        "agents.games": "Game advance new_game",
+        "agents.learning.generation": "start_run step_run",
+        "agents.learning.heads": "Head",
+        "agents.learning.lanes": "Tally",
+        "agents.learning.learner": "Learner LearnerState",
+        "agents.learning.network": "Outputs Params ResNet apply_network forward",
+        "agents.learning.optimiser": "AdamW Muon Optimiser",
+        "agents.learning.replay": "Examples Position weighted_mean",
+        "agents.learning.search_free.learner": "SearchFree",
+        "agents.settings": "changed setting",
+        "agents.settings.learning": "NetworkSettings SelfPlaySettings TrainingSettings",
+    },
+)

@@ -1,6 +1,8 @@
 """Agents: pure, batched players. Each is a pytree, so it can be an argument of `jit`."""
 
 import functools
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 import flax.linen as nn
 import jax
@@ -9,33 +11,54 @@ from flax import struct
 from jax import Array
 from mctx import Tree
 
-from agents.network import Params, predict
+from agents.component import Component
+from agents.learning.network import Params, forward
 from agents.search import Analysis, Evaluate, SearchSettings, search, temperatures
 from agents.search.information_sets import Forest
 from agents.search.loop import fold_in, mask
+from agents.settings import SettingError
+from agents.settings.fields import own_fields
+from agents.settings.records import check_values
 from envs import Env, GameError, State
 
 
-class Agent(struct.PyTreeNode, kw_only=True):
-    """A subclass gives `decide`. With a `temperature` above 0 the move is drawn from policy^(1/T)."""
+class Agent(Component, kw_only=True):
+    """A pure, batched player. A subclass gives `decide`, and its own fields are options of its name.
+
+    Attributes:
+      env: the game.
+      temperature: above 0, the move is drawn from policy^(1/T).
+      only_game: the one game that the class plays, if it plays no other.
+    """
 
     env: Env = struct.field(pytree_node=False)
     temperature: float = 0.0
 
+    only_game: ClassVar[Env | None] = None
+
+    @classmethod
+    def from_options(cls, env: Env, options: Mapping[str, Any]) -> Self:
+        """The agent that a name such as `mine:Greedy:depth=2` stands for, with each option checked."""
+        fields, owner = own_fields("agent", cls), f"{cls.__module__}:{cls.__name__}"
+        for fault in fields.faults.values():
+            raise SettingError(f"{owner} cannot be made from its name: {fault}")
+        values = check_values(owner, fields, options)
+        return cls(env=env, **{fields.settings[name].name: value for name, value in values.items()})
+
     def decide(self, keys: Array, states: State, moves: Array) -> Analysis:
-        """One key, state and count of moves made for each game."""
+        """The move in each of B games, from keys [B], states [B] and the counts of moves made [B]."""
         raise NotImplementedError
 
     def tree(self, keys: Array, states: State) -> Tree | Forest | None:
-        """What its search grows for a batch of games, if it has one."""
+        """What its search grows from keys [B] and states [B], if it has one."""
         return None
 
     def analyze(self, states: State, key: Array | None = None, moves: Array | int = 0) -> Analysis:
-        """The prior, visits and values for a batch of states, or for a single one."""
+        """The moves, priors, visits and action values for states [B], or for a single one."""
         return _analyze(self, jax.random.key(0) if key is None else key, states, moves)
 
     def act(self, key: Array, states: State, moves: Array | int = 0) -> Array:
-        """The moves for a batch of states. `moves` matters only to temperatures that go by move number."""
+        """int[B] for states [B], from one key. `moves` [B] matters only to temperatures by move number."""
         return self.analyze(states, key, moves).action
 
     def as_batch(self, states: State) -> tuple[State, bool]:
@@ -65,15 +88,16 @@ def _analyze(agent: Agent, key: Array, states: State, moves: Array) -> Analysis:
 
 
 def unsearched(action: Array, policy: Array, value: Array) -> Analysis:
-    """The analysis of an agent that has a policy and no tree."""
+    """The analysis of an agent that has no tree: its moves [B], policy [B, A] and values [B]."""
     return Analysis(
         action, policy, policy, jnp.zeros(policy.shape, int), jnp.full_like(policy, jnp.nan), value
     )
 
 
 def evaluator(env: Env, network: nn.Module, params: Params) -> Evaluate:
+    """What a search asks of a network: (keys [B], states [B]) to (logits [B, A], values [B])."""
     params = network.for_search(params) if hasattr(network, "for_search") else params
-    return lambda keys, states: predict(env, network, params, jax.vmap(env.observe)(states))[:2]
+    return lambda keys, states: forward(env, network, params, jax.vmap(env.observe)(states))[:2]
 
 
 class SearchingAgent(Agent, kw_only=True):
@@ -84,11 +108,11 @@ class SearchingAgent(Agent, kw_only=True):
     search: SearchSettings
 
     def evaluate(self, keys: Array, states: State) -> tuple[Array, Array]:
-        """Logits and values, for the search."""
+        """Logits [B, A] and values [B] for states [B], for the search."""
         raise NotImplementedError
 
     def look(self, keys: Array, states: State) -> Analysis:
-        """The network's own opinion."""
+        """The network's own opinion of states [B]."""
         logits, values = self.evaluate(keys, states)
         logits = mask(logits, jax.vmap(self.env.legal_action_mask)(states))
         return unsearched(logits.argmax(-1), jax.nn.softmax(logits), values)

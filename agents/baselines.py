@@ -1,6 +1,9 @@
 """Agents that need no training: `random`, `rollout`, `ismcts` and `perfect`."""
 
+import dataclasses
 import functools
+from collections.abc import Mapping
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -12,13 +15,14 @@ from jax import Array
 from agents.agent import Agent, unsearched
 from agents.games import random_action
 from agents.search import Analysis, grow, ismcts, puct, uct
-from agents.search.decision import analyse_forests, analyse_tree, unknowing
+from agents.search.analysis import analyse_tree
+from agents.search.decision import unknowing
 from agents.search.information_sets import Forest
 from agents.search.loop import fold_in, mask
-from agents.settings import setting, settings
+from agents.settings import SettingError, changed, setting, settings
 from agents.settings.search import TRANSPOSITIONS
-from agents.solvers import Solver
-from envs import State
+from agents.solvers import Solver, solver_for
+from envs import Env, State
 
 
 def _uniform(chosen: Array) -> Array:
@@ -26,6 +30,8 @@ def _uniform(chosen: Array) -> Array:
 
 
 class RandomAgent(Agent):
+    """Plays a legal move, uniformly."""
+
     def decide(self, keys: Array, states: State, moves: Array) -> Analysis:
         actions = jax.vmap(functools.partial(random_action, self.env))(keys, states)
         return unsearched(
@@ -40,7 +46,13 @@ class RolloutSettings:
 
 
 class RolloutAgent(Agent, kw_only=True):
+    """UCT with one random playout at each new leaf."""
+
     search: RolloutSettings
+
+    @classmethod
+    def from_options(cls, env: Env, options: Mapping[str, Any]) -> Self:
+        return cls(env=env, search=changed(RolloutSettings(), **options))
 
     def tree(self, keys: Array, states: State) -> mctx.Tree:
         states, seams = (
@@ -74,6 +86,13 @@ class IsmctsAgent(Agent, kw_only=True):
 
     search: IsmctsSettings
 
+    @classmethod
+    def from_options(cls, env: Env, options: Mapping[str, Any]) -> Self:
+        if {"simulations", "iterations"} <= options.keys():
+            raise SettingError("simulations is another name for iterations: give one of them")
+        named = {"iterations" if key == "simulations" else key: value for key, value in options.items()}
+        return cls(env=env, search=changed(IsmctsSettings(), **named))
+
     def tree(self, keys: Array, states: State) -> Forest:
         chosen, evaluate = self.search, uct.by_playout(self.env)
         states = unknowing(self.env, fold_in(keys, 2), states)
@@ -94,15 +113,24 @@ class IsmctsAgent(Agent, kw_only=True):
         )
 
     def decide(self, keys: Array, states: State, moves: Array) -> Analysis:
-        return analyse_forests(
+        return ismcts.analyse_forests(
             self.tree(keys, states), _uniform(jax.vmap(self.env.legal_action_mask)(states))
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class _PerfectSettings:
+    node_limit: int | None = setting(None, "the solver's, for each position", kind=int, low=1, high=1e15)
 
 
 class PerfectAgent(Agent, kw_only=True):
     """Plays the first move with the best score. Its policy is even over all such moves."""
 
     solver: Solver = struct.field(pytree_node=False)
+
+    @classmethod
+    def from_options(cls, env: Env, options: Mapping[str, Any]) -> Self:
+        return cls(env=env, solver=solver_for(env, changed(_PerfectSettings(), **options).node_limit))
 
     def analyze(self, states: State, key: Array | None = None, moves: Array | int = 0) -> Analysis:
         """Raises Unsolved for a position beyond the solver. Under `jit`, JAX wraps that in its own error."""

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,11 +16,14 @@ NO_MOVE = -1
 
 
 class Game(NamedTuple):
+    """A game in flight: its state, and how it came about."""
+
     state: State
     moves: Array  # made so far
     record: Array  # int32[max_steps]: the actions, then NO_MOVE
     opening: Array  # how many of them were random
     deal: Array | None = None  # in a game of chance, uint32: it began as env.init(jax.random.key(deal))
+    memory: Any = None  # what the search carries from one move to the next
 
 
 def random_action(env: Env, key: Array, state: State) -> Array:
@@ -35,14 +38,14 @@ def dealt(env: Env, deal: int | None) -> State:
 
 
 def advance(env: Env, game: Game, action: Array) -> Game:
-    """The game after this move. A finished game stays as it is."""
+    """One game after this move. A finished game stays as it is. Use `jax.vmap` for a batch."""
     record = jnp.where(jnp.arange(env.max_steps) == game.moves, action, game.record)
     after = game._replace(state=env.step(game.state, action), moves=game.moves + 1, record=record)
     return choose(env.is_terminal(game.state), game, after)
 
 
 def new_game(env: Env, key: Array, fewest: int = 0, most: int = 0) -> Game:
-    """A game opened with `fewest` to `most` random moves. One that would end the game is skipped."""
+    """One game, opened with `fewest` to `most` random moves. One that would end the game is skipped."""
     init_key, length_key, move_key = jax.random.split(key, 3)
     deal = jax.random.bits(init_key, (), jnp.uint32) if env.has_chance else None
     start = env.init(init_key if deal is None else jax.random.key(deal))

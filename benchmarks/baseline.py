@@ -18,7 +18,7 @@ from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from agents.agent import evaluator
-from agents.network import NetworkSettings, Params, ResNet, predict
+from agents.learning.network import NetworkSettings, Params, ResNet, predict
 from agents.search.loop import ILLEGAL, mask, transition
 from envs import Env, State
 from envs.base import choose

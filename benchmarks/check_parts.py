@@ -23,8 +23,8 @@ from self_play import KEY, self_play_and_limit
 
 import gibbszero as gz
 from gibbszero import files
-from gibbszero.assembly import find_devices
 from gibbszero.runs import provenance
+from gibbszero.training.assembly import find_devices
 
 OF_THE_NETWORK, TIMES_PGX_WITH_MCTX = 0.7, 3.0
 """The targets of self-play's rate."""

@@ -13,11 +13,11 @@ import envs
 import gibbszero as gz
 from agents.search.loop import SCOPE
 from envs.pgx_games import Pgx
-from gibbszero.compiled.costs import compile_for
-from gibbszero.compiled.gpus import GPUS, OPTIONS, absent_devices
-from gibbszero.compiled.hlo import Counts, Module
-from gibbszero.config_files import preset_names
-from gibbszero.memory import readable
+from gibbszero.config.files import preset_names
+from gibbszero.training.compiled.costs import compile_for
+from gibbszero.training.compiled.gpus import GPUS, OPTIONS, absent_devices
+from gibbszero.training.compiled.hlo import Counts, Module
+from gibbszero.training.memory import readable
 
 CARDS = {"go9": 8}
 _COLUMNS = (

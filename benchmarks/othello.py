@@ -13,7 +13,7 @@ from measuring import Figure, Program, Row, emit, take_turns
 import envs
 import gibbszero as gz
 from agents.othello.playouts import playouts
-from envs.kernels import wide_vectors
+from envs.compiler.kernels import wide_vectors
 
 GAMES = 16_384
 SECONDS = 1

@@ -21,7 +21,7 @@ from measuring import Figure, Row, emit, generation_seconds, gibbszero
 
 import gibbszero as gz
 from agents.agent import SearchingAgent, evaluator
-from agents.network import Params
+from agents.learning.network import Params
 from agents.search import SearchSettings
 from envs import Env, Go, State
 

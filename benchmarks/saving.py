@@ -17,13 +17,13 @@ from jax import Array
 from measuring import Figure, Row, emit
 
 import gibbszero as gz
-from agents.alphazero import AlphaZero
-from agents.learner import LearnerState
-from agents.network import Params
-from gibbszero.assembly import build_learner, state_shapes
-from gibbszero.memory import size_of
+from agents.learning.alphazero import AlphaZero
+from agents.learning.learner import LearnerState
+from agents.learning.network import Params
 from gibbszero.runs.writer import RunWriter
-from gibbszero.stepping import Stepper
+from gibbszero.training.assembly import build_learner, state_shapes
+from gibbszero.training.memory import size_of
+from gibbszero.training.stepping import Stepper
 
 CONFIG = gz.preset(
     "go9",

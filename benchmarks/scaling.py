@@ -14,10 +14,10 @@ from measuring import Figure, Program, Row, emit, take_turns
 from self_play import KEY, SelfPlay
 
 import gibbszero as gz
-from agents import generation
-from agents.learner import LearnerState
-from gibbszero.assembly import build_learner
-from gibbszero.programs import compiler_options, update_options
+from agents.learning import generation
+from agents.learning.learner import LearnerState
+from gibbszero.training.assembly import build_learner
+from gibbszero.training.programs import compiler_options, update_options
 
 BASE = gz.Config().replace(
     {

@@ -6,17 +6,21 @@ network, so that trees are uneven as real ones are. Both sides are compiled as t
 
 import functools
 from collections.abc import Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import mctx
 import numpy as np
 from jax import Array
 from measuring import Program, Row, emit, take_turns
 
+import agents.search
 import envs
 from agents.games import new_game
 from agents.search import Analysis, SearchSettings, search
-from gibbszero.programs import compiler_options
+from agents.search.loop import transition
+from gibbszero.training.programs import compiler_options
 
 ENV = envs.make("hex", size=7)
 MIXERS = np.random.default_rng(0).integers(0, 2**32, ENV.num_actions + 1, np.uint32) | 1
@@ -49,10 +53,41 @@ def compare(name: str, simulations: int, batch: int, target: float) -> Row:
     )
 
 
+def drop_in(policy: str, simulations: int, batch: int, target: float) -> Row:
+    """The same call, with mctx's defaults, to each library."""
+    keys = jax.random.split(jax.random.key(0), batch)
+    states = jax.jit(jax.vmap(functools.partial(new_game, ENV, most=8)))(keys).state
+
+    def recurrent_fn(_: None, key: Array, actions: Array, states: envs.State) -> tuple[Any, envs.State]:
+        return transition(ENV, evaluate, keys, actions, states)
+
+    def searched(library: Any, key: Array, states: envs.State) -> tuple[Array, Array]:
+        logits, values = evaluate(keys, states)
+        root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=states)
+        invalid = ~jax.vmap(ENV.legal_action_mask)(states)
+        found = getattr(library, policy)(None, key, root, recurrent_fn, simulations, invalid)
+        return found.action, found.action_weights
+
+    options = compiler_options(jax.default_backend())
+    programs = [
+        Program(functools.partial(searched, side), keys[0], states, options=options)
+        for side in (agents.search, mctx)
+    ]
+    ours, theirs = (
+        figure.rate(batch * simulations) for figure in take_turns(programs, max(3, 800 // simulations))
+    )
+    return Row(
+        f"`{policy}`, {simulations} simulations, batch {batch}", "simulations/s", ours, "mctx", theirs, target
+    )
+
+
 def rows() -> Iterator[Row]:
     for simulations, batch, target in ((32, 256, 3), (800, 64, 30)):
         for name in ("Gumbel", "PUCT"):
             yield compare(name, simulations, batch, target)
+    for simulations, batch, target in ((32, 256, 2), (400, 64, 10)):
+        for policy in ("gumbel_muzero_policy", "muzero_policy"):
+            yield drop_in(policy, simulations, batch, target)
 
 
 if __name__ == "__main__":

@@ -16,12 +16,12 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from measuring import Program, Row, emit, take_turns
 
 import gibbszero as gz
-from agents import generation
-from agents.network import NetworkSettings, Params
-from gibbszero.assembly import build_learner
-from gibbszero.grading.examiner import Examiner
-from gibbszero.model_files import SHIPPED, read_model
-from gibbszero.programs import compiler_options
+from agents.learning import generation
+from agents.learning.network import NetworkSettings, Params
+from gibbszero.evaluation.grading.examiner import Examiner
+from gibbszero.players.model_files import SHIPPED, read_model
+from gibbszero.training.assembly import build_learner
+from gibbszero.training.programs import compiler_options
 
 if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 2)  # So that the search uses a second core too.
@@ -31,7 +31,7 @@ GO_NETWORK = {"blocks": 3, "channels": 32}
 
 
 class SelfPlay(Program):
-    """Each call goes on with the games of the last, whose buffers it takes over."""
+    """Each call goes on with the games of the last."""
 
     def run(self) -> Any:
         learner, params, experience, key = self.arguments

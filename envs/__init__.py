@@ -3,44 +3,36 @@
 The names are imported on first use, so that `errors`, `options` and `specs` can be had without JAX.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from envs import namespaces
 
 if TYPE_CHECKING:
-    from envs.base import Env, State, Symmetry
-    from envs.board import BoardEnv
+    from envs.base import Env, State, Symmetry, choose
+    from envs.boards.base import BoardEnv
     from envs.cards import Cards
     from envs.contract import ContractError, check_contract
     from envs.errors import GameError
-    from envs.go import Go
-    from envs.hex import Hex
-    from envs.othello import Othello
+    from envs.go.rules import Go
+    from envs.hex.rules import Hex
+    from envs.othello.rules import Othello
     from envs.registry import from_spec, make, spec_of
-    from envs.renju import Renju
+    from envs.renju.rules import Renju
+    from envs.tools import Tools, tools_of
 
-_MODULES = {
-    "base": "Env State Symmetry",
-    "board": "BoardEnv",
-    "cards": "Cards",
-    "contract": "ContractError check_contract",
-    "errors": "GameError",
-    "go": "Go",
-    "hex": "Hex",
-    "othello": "Othello",
-    "registry": "from_spec make spec_of",
-    "renju": "Renju",
-}
-_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return importlib.import_module(f"envs.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'envs' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"envs.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = namespaces.lazy(
+    __name__,
+    {
+        "envs.base": "Env State Symmetry choose",
+        "envs.boards.base": "BoardEnv",
+        "envs.cards": "Cards",
+        "envs.contract": "ContractError check_contract",
+        "envs.errors": "GameError",
+        "envs.go.rules": "Go",
+        "envs.hex.rules": "Hex",
+        "envs.othello.rules": "Othello",
+        "envs.registry": "from_spec make spec_of",
+        "envs.renju.rules": "Renju",
+        "envs.tools": "Tools tools_of",
+    },
+)

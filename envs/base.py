@@ -12,10 +12,10 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from envs import svg
+from envs.drawing import svg
+from envs.drawing.overlays import Note, Notes, notes_of
+from envs.drawing.svg import Drawing
 from envs.errors import GameError
-from envs.overlays import Note, Notes, notes_of
-from envs.svg import Drawing
 
 State = Any
 """A pytree of fixed-shape arrays. Each game has its own."""
@@ -39,7 +39,8 @@ class Env(abc.ABC):
 
     Methods down to `bordered` are pure and unbatched, for `jit` and `vmap`; the rest run on the host.
     Besides the abstract methods, a game gives `num_actions` and `max_steps` (no game is longer),
-    each as a field, class attribute or property.
+    each as a field, class attribute or property. A class attribute `tools` may bring a solver, known
+    openings and record formats: see `Tools`.
     """
 
     perfect_information: ClassVar[bool] = True

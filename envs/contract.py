@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from envs.base import Env, GameError, State
-from envs.board import BoardEnv
+from envs.boards.base import BoardEnv
 
 
 class ContractError(GameError):

@@ -13,10 +13,10 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from envs import svg
 from envs.base import Env, GameError, choose
+from envs.drawing import svg
+from envs.drawing.overlays import Notes
 from envs.options import LIMITS, PGX_GAMES, settle
-from envs.overlays import Notes
 
 _SIDE = 400
 _DICE = ("backgammon",)

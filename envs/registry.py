@@ -1,19 +1,18 @@
 """Games by name."""
 
 import dataclasses
-import importlib
 import inspect
 from typing import Any
 
 from envs.base import Env, GameError
 from envs.cards import Cards
-from envs.go import Go
-from envs.hex import Hex
+from envs.go.rules import Go
+from envs.hex.rules import Hex
 from envs.options import our_name, refuse_unknown
-from envs.othello import Othello
+from envs.othello.rules import Othello
 from envs.pgx_games import Pgx
-from envs.renju import Renju
-from envs.specs import split_spec
+from envs.renju.rules import Renju
+from envs.specs import import_class, split_spec
 
 GAMES: dict[str, type[Env]] = {
     "go": Go,
@@ -23,17 +22,6 @@ GAMES: dict[str, type[Env]] = {
     "cards": Cards,
     "pgx": Pgx,
 }
-
-
-def import_class(path: str) -> type:
-    """The class that `module:Class` names. Raises ImportError with the cause."""
-    module, _, name = path.partition(":")
-    if not name.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
-        raise ImportError(f"{path!r} is not of the form module:Class")
-    found = getattr(importlib.import_module(module), name, None)
-    if not isinstance(found, type):
-        raise ImportError(f"module {module} has no class {name}")
-    return found
 
 
 def game_class(name: str) -> type[Env]:

@@ -1,5 +1,6 @@
 """The `name:option=value,...` text that stands for a game or an agent."""
 
+import importlib
 from typing import Any
 
 from envs.errors import GameError
@@ -37,3 +38,20 @@ def parse_value(text: str) -> bool | int | float | str:
         except ValueError:
             continue
     return text
+
+
+def import_class(path: str) -> type:
+    """The class that `module:Class` names. Raises ImportError with the cause."""
+    module, _, name = path.partition(":")
+    if not name.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
+        raise ImportError(f"{path!r} is not of the form module:Class")
+    try:
+        found = getattr(importlib.import_module(module), name, None)
+    except ImportError:
+        raise
+    except Exception as error:  # A user's module may raise anything.
+        cause = " ".join(str(error).split())[:300]
+        raise ImportError(f"importing {module} raised {type(error).__name__}: {cause}") from error
+    if not isinstance(found, type):
+        raise ImportError(f"module {module} has no class {name}")
+    return found

@@ -3,82 +3,76 @@
 The names are imported on first use, so that the command line starts before JAX does.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from envs import namespaces
 
 if TYPE_CHECKING:
-    from gibbszero.analysis import analyze, draw_win_rate
-    from gibbszero.arena.match import match
-    from gibbszero.arena.rating import rate
-    from gibbszero.arena.result import MatchResult
-    from gibbszero.catalogue import solver_for
-    from gibbszero.compiled.costs import compile_for
-    from gibbszero.config import Config
-    from gibbszero.config_files import load_config, preset, preset_names
-    from gibbszero.drawing import draw_board
+    from agents.solvers import solver_for
+    from gibbszero.config.files import load_config, preset, preset_names
+    from gibbszero.config.settings import Config
     from gibbszero.errors import TrainingError, UsageError
-    from gibbszero.grading.grades import grade
-    from gibbszero.grading.lock_in import lock_ins
-    from gibbszero.grading.own_games import grade_games
+    from gibbszero.evaluation.analysis import analyze, draw_win_rate
+    from gibbszero.evaluation.arena.match import match
+    from gibbszero.evaluation.arena.rating import rate
+    from gibbszero.evaluation.arena.result import MatchResult
+    from gibbszero.evaluation.grading.grades import grade
+    from gibbszero.evaluation.grading.lock_in import lock_ins
+    from gibbszero.evaluation.grading.own_games import grade_games
+    from gibbszero.evaluation.reports import report
     from gibbszero.interactive.clicking import play
+    from gibbszero.interactive.drawing import draw_board
     from gibbszero.interactive.lines import top_lines
     from gibbszero.interactive.slides import Row, Slider
     from gibbszero.interactive.viewing import show, view_game, watch
-    from gibbszero.loading import load_agent, load_player
-    from gibbszero.model_files import export, model_names
+    from gibbszero.players.exporting import export
+    from gibbszero.players.loading import load_agent, load_player
+    from gibbszero.players.model_files import model_names
     from gibbszero.players.player import AgentPlayer, Forfeit, Player, Resignation
     from gibbszero.records.files import parse_record, read_record, read_records, write_record
     from gibbszero.records.game import GameRecord
-    from gibbszero.reports import report
     from gibbszero.runs.run import Run, load_run
     from gibbszero.sweeps.comparison import arms_table, compare_arms, summarise_arms
     from gibbszero.sweeps.report import draw_arms, report_sweep
     from gibbszero.sweeps.results import load_sweep, sweep_runs
     from gibbszero.sweeps.running import sweep
     from gibbszero.sweeps.study import load_study
-    from gibbszero.training import train
+    from gibbszero.training.compiled.costs import compile_for
+    from gibbszero.training.loop import make_learner, train
 
-_MODULES = {
-    "analysis": "analyze draw_win_rate",
-    "arena.match": "match",
-    "arena.rating": "rate",
-    "arena.result": "MatchResult",
-    "catalogue": "solver_for",
-    "compiled.costs": "compile_for",
-    "config": "Config",
-    "config_files": "load_config preset preset_names",
-    "drawing": "draw_board",
-    "errors": "TrainingError UsageError",
-    "grading.grades": "grade",
-    "grading.lock_in": "lock_ins",
-    "grading.own_games": "grade_games",
-    "interactive.clicking": "play",
-    "interactive.lines": "top_lines",
-    "interactive.slides": "Row Slider",
-    "interactive.viewing": "show view_game watch",
-    "loading": "load_agent load_player",
-    "model_files": "export model_names",
-    "players.player": "AgentPlayer Forfeit Player Resignation",
-    "records.files": "parse_record read_record read_records write_record",
-    "records.game": "GameRecord",
-    "reports": "report",
-    "runs.run": "Run load_run",
-    "sweeps.comparison": "arms_table compare_arms summarise_arms",
-    "sweeps.report": "draw_arms report_sweep",
-    "sweeps.results": "load_sweep sweep_runs",
-    "sweeps.running": "sweep",
-    "sweeps.study": "load_study",
-    "training": "train",
-}
-_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'gibbszero' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"gibbszero.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = namespaces.lazy(
+    __name__,
+    {
+        "gibbszero.evaluation.analysis": "analyze draw_win_rate",
+        "gibbszero.evaluation.arena.match": "match",
+        "gibbszero.evaluation.arena.rating": "rate",
+        "gibbszero.evaluation.arena.result": "MatchResult",
+        "gibbszero.training.compiled.costs": "compile_for",
+        "gibbszero.config.settings": "Config",
+        "gibbszero.config.files": "load_config preset preset_names",
+        "gibbszero.interactive.drawing": "draw_board",
+        "gibbszero.errors": "TrainingError UsageError",
+        "gibbszero.evaluation.grading.grades": "grade",
+        "gibbszero.evaluation.grading.lock_in": "lock_ins",
+        "agents.solvers": "solver_for",
+        "gibbszero.evaluation.grading.own_games": "grade_games",
+        "gibbszero.interactive.clicking": "play",
+        "gibbszero.interactive.lines": "top_lines",
+        "gibbszero.interactive.slides": "Row Slider",
+        "gibbszero.interactive.viewing": "show view_game watch",
+        "gibbszero.players.loading": "load_agent load_player",
+        "gibbszero.players.model_files": "model_names",
+        "gibbszero.players.exporting": "export",
+        "gibbszero.players.player": "AgentPlayer Forfeit Player Resignation",
+        "gibbszero.records.files": "parse_record read_record read_records write_record",
+        "gibbszero.records.game": "GameRecord",
+        "gibbszero.evaluation.reports": "report",
+        "gibbszero.runs.run": "Run load_run",
+        "gibbszero.sweeps.comparison": "arms_table compare_arms summarise_arms",
+        "gibbszero.sweeps.report": "draw_arms report_sweep",
+        "gibbszero.sweeps.results": "load_sweep sweep_runs",
+        "gibbszero.sweeps.running": "sweep",
+        "gibbszero.sweeps.study": "load_study",
+        "gibbszero.training.loop": "make_learner train",
+    },
+)

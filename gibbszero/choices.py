@@ -10,4 +10,4 @@ AXES = {"generations": "generation", "evaluations": "evaluations", "time": "seco
 MOST_CELLS, MOST_WORKERS = 10_000, 1024
 MOST_MEMBERS = 4096
 GPUS = ("h100", "a100")
-"""Those of gibbszero.compiled.gpus."""
+"""Those of gibbszero.training.compiled.gpus."""

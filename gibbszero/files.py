@@ -1,6 +1,5 @@
 """Reading text, and writing and removing so that a kill at any moment leaves either the old or the new."""
 
-import _thread
 import codecs
 import contextlib
 import errno
@@ -147,4 +146,4 @@ def _give_way(loss: "filelock.LeaseCompromise") -> None:
     """A process that was suspended for longer than its lease must not write beside its successor."""
     if loss.reason != "refresh-failed":
         logging.getLogger("gibbszero").error("%s is no longer ours, so this process stops", loss.lock_file)
-        _thread.interrupt_main()
+        os._exit(1)  # A batch job ignores SIGINT, and a folder can be resumed from any instant.

@@ -14,7 +14,7 @@ from race import Paired
 
 import envs
 from agents.games import replay_records
-from agents.network import NetworkSettings
+from agents.learning.network import NetworkSettings
 
 
 def test_a_row_gives_medians_spread_and_a_verdict():

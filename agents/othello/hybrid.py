@@ -19,10 +19,10 @@ from agents.othello.playouts import playouts
 from agents.othello.settings import HybridSettings
 from agents.othello.tree import Nodes, Parts, Tree
 from agents.settings import SettingError
-from envs import othello_bits as bits
-from envs.kernels import one_kernel, wide_vectors
-from envs.othello import PASS, OthelloState
-from envs.othello_bits import Squares
+from envs.compiler.kernels import one_kernel, wide_vectors
+from envs.othello import bits
+from envs.othello.bits import Squares
+from envs.othello.rules import PASS, OthelloState
 
 _LARGEST_BATCH = 2**20
 

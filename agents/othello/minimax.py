@@ -1,7 +1,8 @@
 """The `minimax` agent: alpha-beta to a fixed depth, with the heuristic at the leaves."""
 
 import functools
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +12,12 @@ from agents.agent import Agent, unsearched
 from agents.othello.heuristic import heuristic
 from agents.search import Analysis
 from agents.search.loop import mask
-from agents.settings import setting, settings
-from envs import othello_bits as bits
+from agents.settings import changed, setting, settings
+from envs import Env
 from envs.base import choose
-from envs.othello import OthelloState
-from envs.othello_bits import Squares
+from envs.othello import bits
+from envs.othello.bits import Squares
+from envs.othello.rules import Othello, OthelloState
 
 _BEYOND = 3.0  # More than any value.
 
@@ -69,6 +71,12 @@ class MinimaxAgent(Agent, kw_only=True):
     """Plays the first move with the best value. Its policy is even over all such moves."""
 
     search: MinimaxSettings
+
+    only_game: ClassVar[Env | None] = Othello()
+
+    @classmethod
+    def from_options(cls, env: Env, options: Mapping[str, Any]) -> Self:
+        return cls(env=env, search=changed(MinimaxSettings(), **options))
 
     def decide(self, keys: Array, states: OthelloState, moves: Array) -> Analysis:
         values = jax.lax.map(functools.partial(_move_values, self.search.depth), states)

@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from envs import othello_bits as bits
-from envs.othello_bits import Squares
-from envs.platforms import by_platform
+from envs.compiler.platforms import by_platform
+from envs.othello import bits
+from envs.othello.bits import Squares
 
 _GOLDEN = np.uint32(0x9E3779B9)
 _MOST_TURNS = 62

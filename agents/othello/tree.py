@@ -13,10 +13,10 @@ from jax import Array
 
 from agents.othello.heuristic import heuristic
 from agents.othello.playouts import draw, final_margins
-from envs import othello_bits as bits
 from envs.base import choose
-from envs.othello import OthelloState
-from envs.othello_bits import MOST_MOVES, Squares
+from envs.othello import bits
+from envs.othello.bits import MOST_MOVES, Squares
+from envs.othello.rules import OthelloState
 
 _LANES = 16  # Children are made this many at a time, which is one vector register.
 _SCRATCH = 3 * _LANES  # Slots past the last node that an expansion may write to.

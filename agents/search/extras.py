@@ -1,6 +1,6 @@
 """What a search keeps for each game, in `Tree.extra_data`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jax import Array
 
@@ -16,3 +16,4 @@ class Extras(NamedTuple):
     granted: Array | None = None  # [B]: the simulations allowed so far
     extensible: Array | None = None  # [B]: whether the game is far enough on to get more
     exploration: Array | None = None  # [B]: what c_puct is multiplied by
+    own: Any = None  # a user's policy's: any pytree whose leaves start with B

@@ -1,19 +1,26 @@
-"""Gumbel search (Danihelka et al., 2022): sequential halving at the root, and the improved policy inside."""
+"""Gumbel search: sequential halving at the root, and the improved policy inside.
+
+Danihelka et al., 2022: https://openreview.net/forum?id=bERaNdoegnO
+"""
 
 import functools
 import math
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
+import mctx
 import numpy as np
 from jax import Array
 from mctx import Tree
 
+from agents.search.extras import Extras
 from agents.search.loop import Evaluate, Seams
 from agents.search.nodes import at_node
+from agents.search.policy import Root, SearchPolicy
 from agents.search.rows import first_best, largest, smallest, softmax
-from agents.settings.search import SearchSettings
-from envs.platforms import branch
+from agents.settings.search import SearchSettings, check_gumbel
+from envs.compiler.platforms import branch
 
 _TINY = 1e-37
 
@@ -98,3 +105,39 @@ def choose(settings: SearchSettings, tree: Tree) -> Array:
     visits = tree.children_visits[:, Tree.ROOT_INDEX]
     score = tree.extra_data.root_gumbel + improved_logits(settings, tree)
     return jnp.argmax(jnp.where(visits == visits.max(-1, keepdims=True), score, -jnp.inf), -1)
+
+
+class Gumbel(SearchPolicy):
+    """Sequential halving among moves drawn by Gumbel noise, with softmax(logits + sigma(q)) as the target."""
+
+    check: ClassVar[Any] = staticmethod(check_gumbel)
+
+    def prepare(self, keys: Array, root: Root) -> tuple[Array, Extras]:
+        return root.logits, Extras(root_gumbel=root_noise(keys, self.env.num_actions, root.temperature))
+
+    def select_root(self, tree: Tree) -> Array:
+        return halve(self.settings, tree)
+
+    def select_inside(self, node: Tree) -> Array:
+        return follow_policy(self.settings, node)
+
+    def target(self, tree: Tree) -> Array:
+        return jax.nn.softmax(improved_logits(self.settings, tree))
+
+    def choose(self, keys: Array, tree: Tree, temperature: Array) -> Array:
+        """The temperature has already scaled the noise."""
+        return choose(self.settings, tree)
+
+    def _by_mctx(self, noise: Array, **arguments: Any) -> mctx.PolicyOutput:
+        settings = self.settings
+        return mctx.gumbel_muzero_policy(
+            **arguments,
+            qtransform=functools.partial(
+                mctx.qtransform_completed_by_mix_value,
+                value_scale=settings.value_scale,
+                maxvisit_init=settings.visit_offset,
+                rescale_values=settings.rescale_values,
+            ),
+            max_num_considered_actions=settings.considered_moves,
+            gumbel_scale=noise[:, None],
+        )

@@ -6,7 +6,7 @@ for another, or that finds no room in the tables, can cost strength but never gi
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +14,11 @@ from jax import Array
 
 from agents.search import information_sets as sets
 from agents.search import puct, uct
+from agents.search.analysis import Analysis
 from agents.search.information_sets import NO_NODE, Forest
-from agents.search.loop import SCOPE, Evaluate, fold_in, mask
-from agents.settings.search import SearchSettings
+from agents.search.loop import SCOPE, Evaluate, fold_in, mask, normalised
+from agents.search.policy import Root
+from agents.settings.search import SearchSettings, check_ismcts
 from envs import Env, State
 
 DEEPEST = 64
@@ -103,6 +105,40 @@ def root_moves(forests: Forest) -> tuple[Array, Array, Array]:
     values = forests.totals[:, 0] / jnp.maximum(visits, 1)
     best = jnp.argmax(mask(values, visits == visits.max(-1, keepdims=True)), -1)
     return visits, jnp.where(visits > 0, values, jnp.nan), best
+
+
+def analyse_forests(forests: Forest, prior: Array) -> Analysis:
+    """The move is the most visited, and the position's value the mean over the iterations."""
+    visits, values, action = root_moves(forests)
+    policy = normalised(visits, prior)
+    return Analysis(action, prior, policy, visits, values, (policy * jnp.nan_to_num(values)).sum(-1))
+
+
+class Ismcts(puct.Puct):
+    """PUCT over information sets, for games that hide something. It has trees of its own, so of a policy's
+    methods it uses only `prepare`, and in place of the selections `select`."""
+
+    check: ClassVar[Any] = staticmethod(check_ismcts)
+
+    def select(self, node: Node) -> Array:
+        """The move to try at one node of one game."""
+        return by_puct(self.settings, node)
+
+    def decide(self, evaluate: Evaluate, keys: Array, root: Root) -> tuple[Analysis, Forest]:
+        settings, first = self.settings, (self.prepare(fold_in(keys, 1), root)[0], root.values)
+        forests = grow(
+            self.env,
+            evaluate,
+            self.select,
+            fold_in(keys, 2),
+            root.states,
+            first,
+            settings.simulations,
+            settings.transpositions,
+        )
+        found = analyse_forests(forests, root.prior)
+        action = puct.choose(settings, found.visits, found.action, fold_in(keys, 3), root.temperature)
+        return found._replace(action=action), forests
 
 
 def _plant(env: Env, mode: str, capacity: int, state: State, logits: Array, value: Array) -> Forest:

@@ -13,19 +13,16 @@ import chex
 import jax
 import jax.numpy as jnp
 import mctx
-import numpy as np
 from jax import Array
 from mctx import Tree
 
 from agents.search import backups, paths
-from agents.search.nodes import read, write
+from agents.search.nodes import read
 from agents.search.paths import Paths
+from agents.search.trees import ILLEGAL, overlaid, plant, with_node
 from agents.search.walks import Edges, back_up_mean, descend
 from envs import Env, State
-from envs.platforms import by_platform
-
-ILLEGAL = float(np.finfo(np.float32).min)
-"""The logit of an illegal action. It is finite, so that a softmax never gives NaN."""
+from envs.compiler.platforms import by_platform
 
 SCOPE = "simulations"
 """The name of the simulation loop in a compiled program or a profile."""
@@ -35,6 +32,7 @@ Evaluate = Callable[[Array, State], tuple[Array, Array]]
 
 
 def mask(logits: Array, legal: Array) -> Array:
+    """The logits [..., A], with ILLEGAL wherever `legal` [..., A] is false."""
     return jnp.where(legal, logits, ILLEGAL)
 
 
@@ -45,7 +43,7 @@ def normalised(weights: Array, fallback: Array) -> Array:
 
 
 def fold_in(keys: Array, number: Array | int) -> Array:
-    """A fresh key for each game."""
+    """Keys [B] to fresh keys [B], which differ for each `number`."""
     return jax.vmap(jax.random.fold_in, (0, None))(keys, number)
 
 
@@ -55,7 +53,9 @@ def whole_budget(tree: Tree, simulation: Array) -> Array:
 
 
 class Seams(NamedTuple):
-    """The pieces that make the loop a particular search. All but one work on the whole batch.
+    """The pieces that make the loop a particular search. Elsewhere they are called hooks.
+
+    All but one work on the whole batch.
 
     Attributes:
       evaluate: a new leaf's logits and value.
@@ -93,19 +93,37 @@ def transition(
 
 
 def grow(
-    env: Env, seams: Seams, keys: Array, root: mctx.RootFnOutput, simulations: int, extra_data: Any = None
+    env: Env,
+    seams: Seams,
+    keys: Array,
+    root: mctx.RootFnOutput,
+    simulations: int,
+    extra_data: Any = None,
+    kept: Tree | None = None,
 ) -> Tree:
     """The tree after `simulations`, or once no game has any budget left.
 
-    The root's illegal actions must have the logit ILLEGAL.
+    Args:
+      env: the game.
+      seams: the hooks that make it a particular search.
+      keys: [B].
+      root: logits [B, A], with ILLEGAL for illegal actions; values [B]; and states [B] as the embedding.
+      simulations: the most that a game takes.
+      extra_data: rides in the tree. Its leaves start with B.
+      kept: a tree to go on from. A game stops when its root has as many visits as that has room for nodes.
     """
     chex.assert_shape(root.prior_logits, (len(keys), env.num_actions))
-    tree = _plant(root, simulations + 1, extra_data)
+    earlier = 0 if kept is None else kept.num_simulations
+    tree = plant(root, earlier + simulations + 1, extra_data)
+    tree = tree if kept is None else overlaid(tree, kept)
     local = backups.as_local(seams.back_up)
     if local and backups.disturbs(local, seams.select_inside, tree):
         local = None
-    search = _Search(tree, paths.start(tree, max(min(simulations, env.max_steps), 1)) if local else None)
-    simulate, period = functools.partial(_simulate, env, seams, local, keys), local.period if local else 0
+    search = _Search(tree, _paths(env, seams, tree, earlier) if local else None)
+    simulate, period = (
+        functools.partial(_simulate, env, seams, local, keys, earlier),
+        local.period if local else 0,
+    )
 
     def run(first: Array | int, count: int, search: _Search) -> _Search:
         with jax.named_scope(SCOPE):
@@ -118,11 +136,11 @@ def grow(
     def next_round(carry: tuple[Array, _Search]) -> tuple[Array, _Search]:
         """The host waits to hear of the budget once for `count` simulations."""
         done, search = carry
-        tree, kept = simulate(done, search) if count == 1 else run(done, count, search)
-        if kept and period:
+        tree, stored = simulate(done, search) if count == 1 else run(done, count, search)
+        if stored and period:
             afresh = functools.partial(paths.follow_all, seams.select_inside, tree=tree)
-            kept = by_platform(kept, cpu=lambda kept: kept, accelerator=afresh)
-        return done + count, _Search(tree, kept)
+            stored = by_platform(stored, cpu=lambda stored: stored, accelerator=afresh)
+        return done + count, _Search(tree, stored)
 
     def going(carry: tuple[Array, _Search]) -> Array:
         return (carry[0] < simulations) & seams.budget(carry[1].tree, carry[0]).any()
@@ -136,20 +154,38 @@ class _Search(NamedTuple):
     paths: Paths | None  # A CPU never reads them, so XLA drops them there.
 
 
+def _paths(env: Env, seams: Seams, tree: Tree, earlier: int) -> Paths:
+    none = paths.start(tree, max(min(earlier or tree.num_simulations, env.max_steps), 1))
+
+    def traced() -> Paths:
+        movers = jax.vmap(jax.vmap(env.current_player))(tree.embeddings)
+        return paths.follow_all(seams.select_inside, paths.trace(none, tree, movers), tree)
+
+    return by_platform(cpu=lambda: none, accelerator=traced) if earlier else none
+
+
 def _simulate(
-    env: Env, seams: Seams, local: backups.Local | None, keys: Array, simulation: Array, search: _Search
+    env: Env,
+    seams: Seams,
+    local: backups.Local | None,
+    keys: Array,
+    earlier: int,
+    simulation: Array,
+    search: _Search,
 ) -> _Search:
-    tree, kept = search
+    (tree, kept), node = search, earlier + simulation + 1
     active, first = seams.budget(tree, simulation), seams.select_root(tree)
+    if earlier:
+        active &= tree.node_visits[:, Tree.ROOT_INDEX] <= earlier
     walk = functools.partial(descend, seams.select_inside, tree, first)
     edge = by_platform(cpu=walk, accelerator=lambda: paths.descend(kept, tree, first)) if kept else walk()
-    tree, leaf, mover = _expand(env, seams.evaluate, keys, simulation, tree, edge, active)
+    tree, leaf, mover = _expand(env, seams.evaluate, fold_in(keys, simulation), node, tree, edge, active)
     if not local or not kept:
         return _Search(seams.back_up(tree, leaf, active), None)
 
     def along() -> _Search:
         at_root = jax.vmap(env.current_player)(read(tree.embeddings, Tree.ROOT_INDEX))
-        extended, path = paths.extend(kept, tree, simulation + 1, edge, mover != at_root, leaf, active)
+        extended, path = paths.extend(kept, tree, node, edge, mover != at_root, leaf, active)
         after = local.along(tree, path)
         return _Search(after, paths.follow(seams.select_inside, extended, after, path))
 
@@ -157,61 +193,16 @@ def _simulate(
 
 
 def _expand(
-    env: Env, evaluate: Evaluate, keys: Array, simulation: Array, tree: Tree, edge: Edges, active: Array
+    env: Env, evaluate: Evaluate, keys: Array, node: Array, tree: Tree, edge: Edges, active: Array
 ) -> tuple[Tree, Array, Array]:
     """The tree with the node that each edge leads to; that node; and the player who moves into it."""
     parent, action = edge
     states, child = read(tree.embeddings, parent), read(tree.children_index, parent, action)
     states, child = jax.lax.optimization_barrier((states, child))
     mover = jax.vmap(env.current_player)(states)
-    step, states = transition(env, evaluate, fold_in(keys, simulation), action, states)
+    step, states = transition(env, evaluate, keys, action, states)
 
-    # Simulation i owns node i + 1. If it ends on a finished game that is already in the tree, it
+    # Each simulation owns a node. If it ends on a finished game that is already in the tree, it
     # backs that up again and leaves its own node unlinked, with no visits.
-    new, node = active & (child == Tree.UNVISITED), simulation + 1
-    leaf = jnp.where(new, node, child)
-    edge = (jnp.where(new, parent, tree.num_simulations + 1), action)
-
-    def put(nodes: Array, values: Array) -> Array:
-        return jax.lax.dynamic_update_index_in_dim(nodes, values.astype(nodes.dtype), node, axis=1)
-
-    tree = tree.replace(
-        node_visits=put(tree.node_visits, new),
-        raw_values=put(tree.raw_values, step.value),
-        node_values=put(tree.node_values, step.value),
-        parents=put(tree.parents, jnp.where(new, parent, Tree.NO_PARENT)),
-        action_from_parent=put(tree.action_from_parent, jnp.where(new, action, Tree.NO_PARENT)),
-        children_prior_logits=put(tree.children_prior_logits, step.prior_logits),
-        embeddings=jax.tree.map(put, tree.embeddings, states),
-        children_index=write(tree.children_index, node, *edge),
-        children_rewards=write(tree.children_rewards, step.reward, *edge),
-        children_discounts=write(tree.children_discounts, step.discount, *edge),
-    )
-    return tree, leaf, mover
-
-
-def _plant(root: mctx.RootFnOutput, size: int, extra_data: Any) -> Tree:
-    batch, actions = root.prior_logits.shape
-    nodes, edges = (batch, size), (batch, size, actions)
-
-    def spread(x: Array) -> Array:
-        return jnp.broadcast_to(x[:, None], nodes + x.shape[1:])
-
-    return Tree(
-        node_visits=jnp.zeros(nodes, jnp.int32).at[:, Tree.ROOT_INDEX].set(1),
-        raw_values=spread(root.value),
-        node_values=spread(root.value),
-        parents=jnp.full(nodes, Tree.NO_PARENT, jnp.int32),
-        action_from_parent=jnp.full(nodes, Tree.NO_PARENT, jnp.int32),
-        children_index=jnp.full(edges, Tree.UNVISITED, jnp.int32),
-        children_prior_logits=jnp.zeros(edges, root.prior_logits.dtype)
-        .at[:, Tree.ROOT_INDEX]
-        .set(root.prior_logits),
-        children_visits=jnp.zeros(edges, jnp.int32),
-        children_rewards=jnp.zeros(edges, jnp.float32),
-        children_discounts=jnp.zeros(edges, jnp.float32),
-        children_values=jnp.zeros(edges, jnp.float32),
-        embeddings=jax.tree.map(spread, root.embedding),
-        root_invalid_actions=root.prior_logits == ILLEGAL,
-        extra_data=extra_data,
-    )
+    new = active & (child == Tree.UNVISITED)
+    return with_node(tree, node, edge, step, states, new), jnp.where(new, node, child), mover

@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array
 from mctx import Tree
 
-from envs.platforms import by_platform
+from envs.compiler.platforms import by_platform
 
 _IN_RANGE: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
@@ -77,7 +77,7 @@ def at_node(
     node: Array | int = Tree.ROOT_INDEX,
     game: Array | None = None,
 ) -> Any:
-    """Applies `function` to each game's node, cut out as an unbatched tree in which it is node 0."""
+    """Applies `function` to each game's `node` [B], cut out as an unbatched tree in which it is node 0."""
     nodes, per_game = _parts(tree)
     apply = functools.partial(_apply, function)
     return (jax.vmap(apply) if game is None else apply)(

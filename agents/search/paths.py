@@ -16,7 +16,7 @@ from jax import Array
 from mctx import Tree
 
 from agents.search.nodes import at_nodes, gather, write
-from agents.search.walks import Edges
+from agents.search.walks import Edges, Onward, by_discount
 
 _NO_STEP = -1
 
@@ -63,15 +63,27 @@ def start(tree: Tree, depth: int) -> Paths:
     return Paths(jnp.full((*nodes, depth), _NO_STEP, jnp.int32), jnp.zeros(nodes, jnp.int32))
 
 
-def _end_of(paths: Paths, tree: Tree, node: Array, action: Array) -> Array:
-    """Where a descent that takes this edge stops. A new edge's discount is still 0."""
-    child, discount = gather((tree.children_index, tree.children_discounts), node, action)
-    return jnp.where(discount != 0, gather(paths.ends, child.clip(0)), node * tree.num_actions + action)
+def trace(paths: Paths, tree: Tree, movers: Array) -> Paths:
+    """Finds the path of every node of a grown tree. `movers` [B, N] is the player to move at each."""
+    above = tree.parents.clip(0)
+    steps = 2 * (above * tree.num_actions + tree.action_from_parent) + (
+        gather(movers, above) != movers[:, :1]
+    )
+    steps = jnp.where(tree.parents >= 0, steps, _NO_STEP)[..., None]
+    while steps.shape[2] < paths.steps.shape[2]:
+        steps, above = jnp.concatenate([steps, gather(steps, above)], 2), gather(above, above)
+    return paths._replace(steps=steps[..., : paths.steps.shape[2]])
 
 
-def descend(paths: Paths, tree: Tree, first: Array) -> Edges:
-    """After its `first` move, each game's first edge that is new or ends the game."""
-    end = _end_of(paths, tree, jnp.full_like(first, Tree.ROOT_INDEX), first).astype(first.dtype)
+def _end_of(paths: Paths, tree: Tree, node: Array, action: Array, onward: Onward) -> Array:
+    """Where a descent that takes this edge stops."""
+    child, going = gather(tree.children_index, node, action), onward(tree, lambda x: gather(x, node, action))
+    return jnp.where(going, gather(paths.ends, child.clip(0)), node * tree.num_actions + action)
+
+
+def descend(paths: Paths, tree: Tree, first: Array, onward: Onward = by_discount) -> Edges:
+    """After its `first` move, each game's first edge that does not lead `onward`."""
+    end = _end_of(paths, tree, jnp.full_like(first, Tree.ROOT_INDEX), first, onward).astype(first.dtype)
     return _split(end, tree.num_actions)
 
 
@@ -98,16 +110,32 @@ def back_up_mean(tree: Tree, path: Path) -> Tree:
     Rewards are 0 until a game ends, so a value changes only its sign on the way up. It starts from the
     leaf, or from the highest of the edges whose result is known.
     """
-    edges = path.nodes, path.actions
-    rewards, discounts, tries = gather(
-        (tree.children_rewards, tree.children_discounts, tree.children_visits), *edges
-    )
-    visits, means = gather((tree.node_visits, tree.node_values), path.nodes)
-    raw_value, leaf_mean = gather((tree.raw_values, tree.node_values), path.leaf)
-
-    own = rewards + discounts * raw_value[:, None]
+    rewards, discounts = gather((tree.children_rewards, tree.children_discounts), path.nodes, path.actions)
+    own = rewards + discounts * gather(tree.raw_values, path.leaf)[:, None]
     source = jnp.where(path.taken & (discounts == 0), path.levels, 0).max(1, keepdims=True)
-    values = jnp.where(path.levels <= source, own, path.signs * gather(path.signs * own, source))
+    return _add(
+        tree, path, jnp.where(path.levels <= source, own, path.signs * gather(path.signs * own, source))
+    )
+
+
+def back_up_returns(tree: Tree, path: Path) -> Tree:
+    """The same for any rewards and discounts. Each edge maps a value x to reward + discount * x."""
+
+    def compose(lower: tuple[Array, Array], upper: tuple[Array, Array]) -> tuple[Array, Array]:
+        return upper[0] + upper[1] * lower[0], upper[1] * lower[1]
+
+    edges = gather((tree.children_rewards, tree.children_discounts), path.nodes, path.actions)
+    rewards, discounts = jax.lax.associative_scan(compose, edges, axis=1)
+    return _add(tree, path, rewards + discounts * gather(tree.raw_values, path.leaf)[:, None])
+
+
+def _add(tree: Tree, path: Path, values: Array) -> Tree:
+    """Adds values [B, D] to the running means of the path's nodes."""
+    visits, means = gather((tree.node_visits, tree.node_values), path.nodes)
+    tries, leaf_mean = (
+        gather(tree.children_visits, path.nodes, path.actions),
+        gather(tree.node_values, path.leaf),
+    )
     means = (means * visits + values) / (visits + 1)
 
     at = only(path.taken, path.nodes, tree)
@@ -119,17 +147,19 @@ def back_up_mean(tree: Tree, path: Path) -> Tree:
     )
 
 
-def follow(select: Callable[[Tree], Array], paths: Paths, tree: Tree, path: Path) -> Paths:
+def follow(
+    select: Callable[[Tree], Array], paths: Paths, tree: Tree, path: Path, onward: Onward = by_discount
+) -> Paths:
     """Finds the ends of the leaf and the nodes above it, after a backup.
 
     A node whose choice stays on the path shares the end of the first node below it whose choice does not.
     """
     nodes = from_below(path.leaf, path.nodes)
     choices = at_nodes(select, tree, nodes)
-    onward = from_below(jnp.full_like(path.leaf, _NO_STEP), path.actions)
-    stays = (choices == onward) & (gather(tree.children_discounts, nodes, choices) != 0)
+    taken = from_below(jnp.full_like(path.leaf, _NO_STEP), path.actions)
+    stays = (choices == taken) & onward(tree, lambda edges: gather(edges, nodes, choices))
     leaving = jax.lax.cummax(jnp.where(stays, 0, path.levels), 1)
-    ends = gather(_end_of(paths, tree, nodes, choices), leaving)
+    ends = gather(_end_of(paths, tree, nodes, choices, onward), leaving)
     return paths._replace(ends=write(paths.ends, ends, only(path.taken, nodes, tree)))
 
 

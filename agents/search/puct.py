@@ -1,6 +1,10 @@
-"""PUCT as SAI has it: Q + c P sqrt(N) / (1 + n), with Q in [0, 1]."""
+"""PUCT as SAI has it: Q + c P sqrt(N) / (1 + n), with Q in [0, 1].
+
+https://github.com/sai-dev/sai
+"""
 
 import functools
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -8,11 +12,15 @@ import mctx
 from jax import Array
 from mctx import Tree
 
-from agents.search import temperatures
+from agents.search.extras import Extras
 from agents.search.loop import ILLEGAL, Evaluate, Seams, mask
 from agents.search.nodes import at_node
+from agents.search.policy import Root, SearchPolicy
 from agents.search.rows import first_best, softmax
-from agents.settings.search import SearchSettings
+from agents.search.visits import choose as choose
+from agents.search.visits import most_visited, visit_shares
+from agents.settings.search import SearchSettings, check_puct
+from envs import BoardEnv
 
 unit_values = functools.partial(mctx.qtransform_by_min_max, min_value=-1.0, max_value=1.0)
 """Q in [0, 1], and 0 for an unvisited move."""
@@ -56,27 +64,49 @@ def select(settings: SearchSettings, reduction: Array | float, node: Tree) -> Ar
     return best(settings, c, reduction, *edges, (node.node_values[0] + 1) / 2, node.node_visits[0])
 
 
-def visit_shares(tree: Tree) -> Array:
-    return tree.summary().visit_probs
+def select_at_root(settings: SearchSettings, tree: Tree) -> Array:
+    """A noisy root has no first-play reduction."""
+    reduction = jnp.where(settings.noise_weight > 0, 0.0, settings.first_play_reduction)
+    return at_node(functools.partial(select, settings, reduction), tree)
 
 
 def seams(settings: SearchSettings, evaluate: Evaluate) -> Seams:
-    at_root = jnp.where(settings.noise_weight > 0, 0.0, settings.first_play_reduction)
     return Seams(
         evaluate,
-        select_root=functools.partial(at_node, functools.partial(select, settings, at_root)),
+        select_root=functools.partial(select_at_root, settings),
         select_inside=functools.partial(select, settings, settings.first_play_reduction),
         target=visit_shares,
     )
 
 
-def most_visited(tree: Tree) -> Array:
-    """The root's most visited move; of several, the one with the best value."""
-    root = tree.summary()
-    most = root.visit_counts == root.visit_counts.max(-1, keepdims=True)
-    return jnp.argmax(mask(root.qvalues, most), -1)
+class Puct(SearchPolicy):
+    """AlphaZero's search with SAI's first-play urgency: Dirichlet noise at the root, and visits as target."""
 
+    check: ClassVar[Any] = staticmethod(check_puct)
 
-def choose(settings: SearchSettings, visits: Array, top: Array, keys: Array, temperature: Array) -> Array:
-    """Samples by visits^(1/T) among the moves with more than `random_visits` visits, or else gives `top`."""
-    return temperatures.sample(keys, jnp.where(visits > settings.random_visits, visits, 0), temperature, top)
+    def prepare(self, keys: Array, root: Root) -> tuple[Array, Extras]:
+        area = self.env.grid.area if isinstance(self.env, BoardEnv) else self.env.num_actions
+        return add_noise(self.settings, keys, root.logits, area), Extras()
+
+    def select_root(self, tree: Tree) -> Array:
+        return select_at_root(self.settings, tree)
+
+    def select_inside(self, node: Tree) -> Array:
+        return select(self.settings, self.settings.first_play_reduction, node)
+
+    def _by_mctx(self, noise: Array, **arguments: Any) -> mctx.PolicyOutput:
+        """muzero_policy without a second draw of noise. So large a base keeps c_puct fixed."""
+        select = functools.partial(
+            mctx.muzero_action_selection,
+            qtransform=unit_values,
+            pb_c_init=self.settings.c_puct,
+            pb_c_base=1e30,
+        )
+        tree = mctx.search(
+            **arguments,
+            root_action_selection_fn=functools.partial(select, depth=0),
+            interior_action_selection_fn=select,
+        )
+        return mctx.PolicyOutput(
+            action=most_visited(tree), action_weights=visit_shares(tree), search_tree=tree
+        )

@@ -15,30 +15,50 @@ from jax import Array
 from mctx import Tree
 
 from agents.search.nodes import at_node, read, write
-from envs.kernels import by_game
+from envs.compiler.kernels import by_game
 
 Edges = tuple[Array, Array]
 """Nodes, and an action from each."""
 
 
-def descend(select: Callable[[Tree], Array], tree: Tree, first: Array) -> Edges:
-    """After its `first` move, each game's first edge that is new or ends the game."""
+Onward = Callable[[Tree, Callable[[Array], Array]], Array]
+"""Whether a descent goes on below some edges, given the function that picks them from an array of edges."""
+
+
+def by_discount(tree: Tree, pick: Callable[[Array], Array]) -> Array:
+    """Not below the end of a game, nor a new edge, whose discount is still 0."""
+    return pick(tree.children_discounts) != 0
+
+
+def by_child(tree: Tree, pick: Callable[[Array], Array]) -> Array:
+    return pick(tree.children_index) > Tree.ROOT_INDEX
+
+
+def descend(
+    select: Callable[..., Array], tree: Tree, first: Array, onward: Onward = by_discount, whole: bool = False
+) -> Edges:
+    """After its `first` move, each game's first edge that does not lead `onward`.
+
+    `select` gets a node that is cut out of its tree, or else a game's `whole` tree and the node's index.
+    """
 
     def walk(game: Array | None, edges: Edges) -> Edges:
         def leads_on(node: Array, action: Array) -> Array:
-            return read(tree.children_discounts, node, action, game=game) != 0  # A new edge's is still 0.
+            return onward(tree, lambda edges: read(edges, node, action, game=game))
 
         def deeper(carry: tuple[Array, ...]) -> tuple[Array, ...]:
             node, action, going = carry
             node = jnp.where(going, read(tree.children_index, node, action, game=game), node)
-            action = jnp.where(going, at_node(select, tree, node, game), action)
+            choice = jax.vmap(select)(tree, node) if whole else at_node(select, tree, node, game)
+            action = jnp.where(going, choice, action)
             return node, action, leads_on(node, action)
 
         start = read(edges, game=game)
         node, action, _ = jax.lax.while_loop(lambda carry: carry[2].any(), deeper, (*start, leads_on(*start)))
         return write(edges[0], node, game=game), write(edges[1], action, game=game)
 
-    return by_game(walk, len(first), (jnp.full_like(first, Tree.ROOT_INDEX), first))
+    edges = jnp.full_like(first, Tree.ROOT_INDEX), first
+    return walk(None, edges) if whole else by_game(walk, len(first), edges)
 
 
 class _Means(NamedTuple):
@@ -61,7 +81,7 @@ class _Climb(NamedTuple):
 
 
 def back_up_mean(tree: Tree, leaf: Array, active: Array) -> Tree:
-    """Adds each active game's leaf value to the running mean of every node above it."""
+    """Adds the value of each game's `leaf` [B] to the running means above it, if it is `active` [B]."""
     leaves = jnp.where(active, leaf, Tree.ROOT_INDEX)
 
     def walk(game: Array | None, means: _Means) -> _Means:

@@ -2,13 +2,17 @@
 
 import dataclasses
 
-from agents.settings import setting
+from agents.settings import Own, setting
 
 
 @dataclasses.dataclass(frozen=True)
 class NetworkSettings:
+    """The table `network`. A network gets it as its field `settings`."""
+
     name: str = setting(
-        "resnet", "resnet, ratings (for the search-free learner), or your own Flax module as module:Class"
+        "resnet",
+        "resnet, ratings (for the search-free learner), or your own Flax module as module:Class",
+        component="network",
     )
     blocks: int = setting(3, "residual blocks: of two convolutions in resnet, and one in ratings", high=200)
     channels: int = setting(32, "channels in the trunk", low=1, high=4096)
@@ -16,10 +20,13 @@ class NetworkSettings:
         "float32", "of the computation; parameters stay float32", choices=("float32", "bfloat16")
     )
     moves_left: bool = setting(False, "ratings: also predict the moves left, to finish won games quickly")
+    own: Own = Own()
 
 
 @dataclasses.dataclass(frozen=True)
 class SelfPlaySettings:
+    """The table `self_play`."""
+
     games: int = setting(256, "games played side by side, over all devices", low=1, high=2**24)
     moves: int = setting(16, "moves in each of them a generation", low=1, high=1e6)
     random_opening: int = setting(0, "each game starts with 0 to this many random moves", high=1000)
@@ -28,12 +35,19 @@ class SelfPlaySettings:
 
 @dataclasses.dataclass(frozen=True)
 class TrainingSettings:
+    """The table `training`."""
+
     updates: int = setting(64, "updates a generation", low=1, high=1e6)
     updates_per_call: int = setting(1, "updates in one compiled call; keep 1 on a CPU", low=1, high=1e6)
     batch_size: int = setting(256, "positions an update", low=1, high=2**24)
     window: int = setting(8, "generations of self-play kept for replay", low=1, high=1e5)
     symmetries: bool = setting(True, "show each position under a random symmetry")
-    optimiser: str = setting("muon", "muon (with AdamW for the heads), or adamw", choices=("muon", "adamw"))
+    optimiser: str = setting(
+        "muon",
+        "muon (with AdamW for the heads), adamw, or your own as module:Class",
+        choices=("muon", "adamw"),
+        component="optimiser",
+    )
     learning_rate: float = setting(0.003, "the peak rate", high=1e6)
     warmup_updates: int = setting(20, "updates in which the rate rises to its peak", traced=True)
     decay_updates: int = setting(10_000, "updates in which it then falls, by a cosine", low=1, traced=True)
@@ -50,6 +64,7 @@ class TrainingSettings:
         "whether each device draws its share of a batch from its own replay or from all",
         choices=("device", "global"),
     )
+    own: Own = Own()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,15 +2,21 @@
 
 import dataclasses
 
-from agents.settings import SettingError, setting
+from agents.settings import Own, SettingError, registry, setting
 
 TRANSPOSITIONS = ("turn", "none", "global")
+_TACTICS = ("forcing", "loss_adjusted", "extensions", "proofs")
 
 
 @dataclasses.dataclass(frozen=True)
 class SearchSettings:
+    """The table `search`. To give a user's policy its own settings, use `agents.changed`."""
+
     kind: str = setting(
-        "gumbel", "the search; ismcts is PUCT over information sets", choices=("gumbel", "puct", "ismcts")
+        "gumbel",
+        "the search policy, or your own as module:Class; ismcts is PUCT over information sets",
+        choices=("gumbel", "puct", "ismcts"),
+        component="search",
     )
     backend: str = setting("gibbszero", "whose simulation loop runs", choices=("gibbszero", "mctx"))
     simulations: int = setting(32, "simulations a move", low=1, high=100_000)
@@ -50,36 +56,27 @@ class SearchSettings:
 
     transpositions: str = setting("turn", "ismcts: where equal views share a node", choices=TRANSPOSITIONS)
 
+    reuse: bool = setting(False, "PUCT: self-play keeps the subtree of the move that was played")
+    reuse_visits: int = setting(
+        0, "with reuse: the most visits of a root; 0: twice the simulations", high=1e6
+    )
+    own: Own = Own()
+
     @property
     def most_simulations(self) -> int:
         """The cap, with every extension."""
         return self.simulations + self.extensions * (self.simulations // 2)
 
+    @property
+    def most_visits(self) -> int:
+        """Of a root whose subtree was kept."""
+        return self.reuse_visits or 2 * self.simulations
+
     def check(self) -> None:
         """Refuses settings that do not go together."""
-        for name in ("forcing", "loss_adjusted", "extensions", "proofs"):
-            if getattr(self, name) == getattr(SearchSettings, name):
-                continue
-            if self.kind == "ismcts":
-                raise SettingError(
-                    f"search.{name} does not work with search.kind ismcts: no one line is certain there"
-                )
-            if self.backend == "mctx":
-                raise SettingError(f"search.{name} needs the default search.backend: mctx's loop lacks it")
-            if self.kind == "gumbel" and name in ("forcing", "extensions"):
-                raise SettingError(
-                    f"search.{name} needs search.kind puct: Gumbel's halving fixes beforehand how many "
-                    "simulations there are, and which root move each one takes"
-                )
-        if (self.backend, self.kind) == ("mctx", "ismcts"):
-            raise SettingError("search.kind ismcts needs the default search.backend: mctx lacks that search")
-        if self.kind != "ismcts" and self.transpositions != SearchSettings.transpositions:
-            raise SettingError("search.transpositions needs search.kind ismcts")
-        if (self.backend, self.kind, self.first_play) == ("mctx", "puct", "parent"):
-            raise SettingError(
-                "search.backend mctx cannot honour search.first_play parent: its PUCT counts an unvisited "
-                "move as a loss. Set search.first_play to loss, or keep the default backend"
-            )
+        if registry.is_users(self.kind) and self.backend == "mctx":
+            raise SettingError(f"search.backend mctx runs mctx's own policies, and not {self.kind}")
+        (CHECKS.get(self.kind) or registry.find("search", self.kind, "search.kind").check)(self)
 
     def to_win(self) -> "SearchSettings":
         """The same search without noise or training temperatures."""
@@ -93,3 +90,50 @@ class SearchSettings:
             target_temp=1.0,
             noise_weight=0.0,
         )
+
+
+def _switched_on(settings: SearchSettings, *names: str) -> list[str]:
+    return [name for name in names if getattr(settings, name) != getattr(SearchSettings, name)]
+
+
+def check_tree_search(settings: SearchSettings) -> None:
+    """What holds for every policy on mctx's tree."""
+    for name in _switched_on(settings, *_TACTICS, "reuse") if settings.backend == "mctx" else ():
+        raise SettingError(f"search.{name} needs the default search.backend: mctx's loop lacks it")
+    for name in _switched_on(settings, "transpositions"):
+        raise SettingError(f"search.{name} needs search.kind ismcts")
+    for name in _switched_on(settings, "loss_adjusted", "extensions", "proofs") if settings.reuse else ():
+        raise SettingError(f"search.reuse does not work with search.{name}, whose counts start at each root")
+    if settings.reuse_visits and not (settings.reuse and settings.reuse_visits >= settings.simulations):
+        raise SettingError("search.reuse_visits needs search.reuse, and must be at least search.simulations")
+
+
+def check_gumbel(settings: SearchSettings) -> None:
+    check_tree_search(settings)
+    for name in _switched_on(settings, "forcing", "extensions", "reuse"):
+        raise SettingError(
+            f"search.{name} needs search.kind puct: Gumbel's halving fixes beforehand how many "
+            "simulations there are, and which root move each one takes"
+        )
+
+
+def check_puct(settings: SearchSettings) -> None:
+    check_tree_search(settings)
+    if (settings.backend, settings.first_play) == ("mctx", "parent"):
+        raise SettingError(
+            "search.backend mctx cannot honour search.first_play parent: its PUCT counts an unvisited "
+            "move as a loss. Set search.first_play to loss, or keep the default backend"
+        )
+
+
+def check_ismcts(settings: SearchSettings) -> None:
+    for name in _switched_on(settings, *_TACTICS, "reuse", "reuse_visits"):
+        raise SettingError(
+            f"search.{name} does not work with search.kind ismcts: no one line is certain there"
+        )
+    if settings.backend == "mctx":
+        raise SettingError("search.kind ismcts needs the default search.backend: mctx lacks that search")
+
+
+CHECKS = {"gumbel": check_gumbel, "puct": check_puct, "ismcts": check_ismcts}
+"""Each of our policies' own `check`, kept here so that a config is refused without importing JAX."""

@@ -17,7 +17,7 @@ import numpy as np
 
 from agents.solvers.base import Solver
 from envs import Go
-from envs.go import GoState
+from envs.go.rules import GoState
 
 _HORIZON = 24  # Moves ahead that the ordering looks.
 _DEEPEST = 400  # The search recurses once a move.

@@ -11,7 +11,7 @@ import numpy as np
 from agents.solvers.base import Solver, as_int
 from agents.solvers.hex_bits import ALL, SIZE, new_table, shape_of, slot, winning_cells
 from envs import GameError, Hex
-from envs.hex import HexState
+from envs.hex.rules import HexState
 
 _WON = 1 << 62  # Joined to a proof when it is the mover who wins.
 

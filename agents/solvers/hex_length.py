@@ -13,7 +13,7 @@ from agents.solvers.base import as_int
 from agents.solvers.hex import HexSolver
 from agents.solvers.hex_bits import ALL, EDGES, flood, neighbours, new_table, slot, winning_cells
 from envs import GameError, Hex
-from envs.hex import HexState
+from envs.hex.rules import HexState
 
 _YES = 1 << 62  # Joined to a proof, which may be empty. A no is 0.
 

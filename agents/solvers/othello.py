@@ -4,8 +4,8 @@ import numba
 import numpy as np
 
 from agents.solvers.base import Solver, as_int
-from envs.othello import PASS, Othello, OthelloState
-from envs.othello_bits import MOST_MOVES
+from envs.othello.bits import MOST_MOVES
+from envs.othello.rules import PASS, Othello, OthelloState
 
 _INNER_COLUMNS = 0x7E7E7E7E7E7E7E7E
 _STEPS = (1, -1, 7, -7, 8, -8, 9, -9)

@@ -12,8 +12,8 @@ import numpy as np
 from jax import Array
 
 from envs.base import choose
-from envs.renju import Renju, RenjuState
-from envs.renju_lines import Line
+from envs.renju.lines import Line
+from envs.renju.rules import Renju, RenjuState
 
 THEMES = ("win_in_one", "block_four", "answer_three", "win_in_three", "forbidden_block")
 _CHUNK = 1024

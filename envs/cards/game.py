@@ -17,8 +17,8 @@ from envs.cards.minions import SLOTS
 from envs.cards.moves import Book, Move, book_of
 from envs.cards.state import NOTHING, SECRET_SLOTS, Duel
 from envs.cards.table import TABLE, Card, check_table
+from envs.compiler.kernels import in_turn_on_cpu
 from envs.hashing import scramble
-from envs.kernels import in_turn_on_cpu
 from envs.options import LIMITS, settle
 
 _FIRST_HANDS = np.array([4, 4])  # Black's includes the first turn's draw, so White has one card more.

@@ -3,10 +3,10 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from envs import svg
 from envs.cards.table import Card
 from envs.cards.text import Side, card_text
-from envs.svg import label, tag
+from envs.drawing import svg
+from envs.drawing.svg import label, tag
 
 _WIDE, _TALL, _GAP, _IN_A_ROW = 88, 84, 6, 7
 _WIDTH = _GAP + _IN_A_ROW * (_WIDE + _GAP)

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 import gibbszero as gz
-from gibbszero.grading.suite import ATTACK, DEFENCE
+from gibbszero.evaluation.grading.suite import ATTACK, DEFENCE
 
 RESULTS = Path(__file__).parent / "results"
 GRADES = ["attack", "defence", *ATTACK, *DEFENCE]

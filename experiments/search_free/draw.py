@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import envs
 import gibbszero as gz
-from gibbszero.catalogue import entry
+from envs import tools_of
 
 HERE = Path(__file__).parent
 TITLES = {
@@ -57,7 +57,7 @@ def random_play() -> None:
         figure.subplots(1, 2, squeeze=False)[0], table.groupby("arm"), strict=True
     ):
         env = envs.Hex(round(ratings.action.nunique() ** 0.5))
-        winning = np.asarray(entry(env).opening_values(env)) > 0
+        winning = np.asarray(tools_of(env).opening_values(env)) > 0
         gz.draw_board(axis, env, ratings.groupby("action").rating.mean().to_numpy(), winning, stretch=True)
         for text in axis.texts:
             text.set_fontsize(9)

@@ -18,8 +18,8 @@ from agents import arena
 from agents.agent import Agent
 from agents.games import advance, pad_records, replay_records
 from agents.solvers.hex_length import HexLengths
-from gibbszero.catalogue import entry
-from gibbszero.grading.suite import find_suite
+from envs import tools_of
+from gibbszero.evaluation.grading.suite import find_suite
 
 RESULTS = Path(__file__).parent / "results"
 HEX5 = envs.Hex(5)
@@ -153,7 +153,7 @@ def quick_wins(runs: Runs) -> dict[str, list[dict[str, Any]]]:
 
 
 def swap(runs: Runs) -> dict[str, list[dict[str, Any]]]:
-    winning, rows = np.asarray(entry(HEX5).opening_values(HEX5)) > 0, []
+    winning, rows = np.asarray(tools_of(HEX5).opening_values(HEX5)) > 0, []
     for (arm, seed), run in runs.items():
         agent, key = gz.load_agent(run.path), jax.random.key(0)
         swapped = agent.act(key, arena.all_openings(agent.env, key, 1, 25).state) == HEX5.num_actions

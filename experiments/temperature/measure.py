@@ -16,8 +16,8 @@ import pandas as pd
 import gibbszero as gz
 from agents.agent import Agent
 from agents.arena import play_pairs
-from gibbszero.catalogue import entry
-from gibbszero.metrics import entropy, opening_policy, opening_twins
+from envs import tools_of
+from gibbszero.training.metrics import entropy, opening_policy, opening_twins
 
 HERE = Path(__file__).parent
 JUDGE: dict[str, Any] = {"kind": "puct", "simulations": 32, "c_puct": 0.8}
@@ -32,7 +32,7 @@ def hex_run(run: gz.Run, curve: pd.DataFrame) -> dict[str, Any]:
     locked, watched = gz.lock_ins(run, generations=LOCKED_FOR), run.generations[: 1 - LOCKED_FOR]
     concentrated = curve[curve.opening_merged_top_share > CONCENTRATED].reindex(columns=curve.columns)
     first = concentrated.iloc[0] if len(concentrated) else pd.Series(np.nan, curve.columns)
-    twins, perfect = opening_twins(env), np.asarray(entry(env).opening_values(env)) > 0
+    twins, perfect = opening_twins(env), np.asarray(tools_of(env).opening_values(env)) > 0
     shares = np.bincount(twins, np.asarray(opening_policy(alone), float))[np.unique(twins[perfect])]
     return {
         "hard_alone": gz.grade(alone)["perfect_share_hard"],

@@ -5,11 +5,11 @@ import json
 from typing import Any
 
 from envs import spec_of
-from gibbszero.analysis import analyze, draw_win_rate, worst_moves
 from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
+from gibbszero.evaluation.analysis import analyze, draw_win_rate, worst_moves
 from gibbszero.files import as_path
-from gibbszero.loading import game_of
+from gibbszero.players.loading import game_of
 from gibbszero.records.files import read_record
 
 _BAR = 40

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from agents.settings.rules import Typed
 from envs.specs import parse_value
-from gibbszero.arena.settings import MatchSettings, RatingSettings
 from gibbszero.choices import AXES, BUILT_IN, COLOURS, GPUS, MOST_CELLS, MOST_MEMBERS, MOST_WORKERS, PROTOCOLS
 from gibbszero.cli.arguments import (
     SETTING,
@@ -17,14 +17,22 @@ from gibbszero.cli.arguments import (
     add_settings,
     whole_number,
 )
-from gibbszero.config import setting_fields
-from gibbszero.config_files import preset_names
+from gibbszero.config.files import preset_names
+from gibbszero.config.settings import setting_fields
+from gibbszero.evaluation.arena.settings import MatchSettings, RatingSettings
+
+_OPEN_TABLES = ("--game.", "--learner.", "--schedules.")
+_SHARED_TABLES = ("--network.", "--search.", "--training.")
 
 
 def train(parser: argparse.ArgumentParser) -> None:
     """Train by self-play, or resume the run in the folder."""
     parser.usage = "%(prog)s PRESET_OR_TOML --out DIR [--SETTING VALUE ...]"
-    parser.epilog = "A setting's default, in brackets, holds where the preset or file is silent."
+    parser.epilog = (
+        "A setting's default, in brackets, holds where the preset or file is silent. The fields of your own "
+        "class are flags too, as in --learner mine:Scaled --learner.alpha 0.75. A traced setting can follow "
+        "a schedule over the generations, as in --schedules.search.softmax-temp 0:1.5,40:1."
+    )
     _add_config(parser)
     parser.add_argument("--out", metavar="DIR", help="the run folder")
     add_hardware(parser)
@@ -75,12 +83,18 @@ def _add_config_changes(parser: argparse.ArgumentParser) -> None:
 
 
 def add_game_flags(parser: argparse.ArgumentParser, words: list[str]) -> None:
-    """Accepts whatever `--game.OPTION` the command line has. The game itself refuses one that it lacks."""
-    for flag in {word.partition("=")[0] for word in words if word.startswith("--game.")}:
+    """Accepts whatever flags the command line has for the game, a user's class or a schedule.
+
+    The config refuses one that is no setting.
+    """
+    ours = {"--" + name.replace("_", "-") for name, _ in setting_fields()}
+    may_name_class = any(":" in word for word in words) or not set(preset_names()) & set(words[1:2])
+    tables = _OPEN_TABLES + _SHARED_TABLES * may_name_class
+    for flag in {word.partition("=")[0] for word in words if word.startswith(tables)} - ours:
         parser.add_argument(
             flag,
             dest=SETTING + flag[2:],
-            type=parse_value,
+            type=parse_value if flag.startswith("--game.") else Typed,
             default=argparse.SUPPRESS,
             help=argparse.SUPPRESS,
         )
@@ -180,8 +194,9 @@ def suite(parser: argparse.ArgumentParser) -> None:
 
 
 def export(parser: argparse.ArgumentParser) -> None:
-    """Save one generation with its config, as a small folder that loads as an agent."""
-    parser.add_argument("run", metavar="RUN[@GENERATION]")
+    """Save one generation with its config, or any other agent, as a small folder that loads as an agent."""
+    parser.add_argument("run", metavar="AGENT", help="RUN[@GENERATION], or any agent with its options")
+    add_game(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="a new folder")
 
 

@@ -6,9 +6,9 @@ import json
 from typing import Any
 
 from gibbszero import files
-from gibbszero.compiled.costs import Costs, compile_for
-from gibbszero.compiled.hlo import Counts
-from gibbszero.memory import readable
+from gibbszero.training.compiled.costs import Costs, compile_for
+from gibbszero.training.compiled.hlo import Counts
+from gibbszero.training.memory import readable
 
 _JAXS_SHARE = 0.75
 """Of a card's memory, unless XLA_CLIENT_MEM_FRACTION gives another."""
@@ -23,16 +23,21 @@ def run(arguments: argparse.Namespace) -> None:
         files.write_text(arguments.hlo / f"{name}.txt", text)
 
 
+def _share(costs: Costs) -> float:
+    """Of the card. The estimate counts too, since `train` refuses by that."""
+    return max(costs.memory, costs.estimate) / costs.capacity
+
+
 def as_json(costs: Costs) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         return value._asdict() | {"waits": value.waits} if isinstance(value, Counts) else value
 
     fields = (field.name for field in dataclasses.fields(costs) if field.name != "texts")
-    return {name: plain(getattr(costs, name)) for name in fields} | {"fits": costs.memory <= costs.capacity}
+    return {name: plain(getattr(costs, name)) for name in fields} | {"fits": _share(costs) <= _JAXS_SHARE}
 
 
 def describe(costs: Costs) -> str:
-    share = costs.memory / costs.capacity
+    share = _share(costs)
     verdict = "it fits" if share <= _JAXS_SHARE else "it does not fit"
     if _JAXS_SHARE < share <= 1:
         verdict = f"it fits only if XLA_CLIENT_MEM_FRACTION lets JAX take more than {_JAXS_SHARE:.0%}"

@@ -9,12 +9,12 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from gibbszero import backends
 from gibbszero.cli import hardware
 from gibbszero.cli.arguments import given_settings
 from gibbszero.cli.commands import COMMANDS, add_game_flags
-from gibbszero.config_files import preset_or_file
+from gibbszero.config.files import preset_or_file
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
+from gibbszero.training import backends
 
 _WITH_CONFIG = ("train", "compile")
 _BAD_PATHS = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
@@ -63,7 +63,7 @@ def _run(arguments: argparse.Namespace) -> None:
             arguments.config = preset_or_file(arguments.config, given_settings(arguments))
     if arguments.command == "train" and not arguments.out:
         raise UsageError("give the run folder as --out DIR")
-    from gibbszero import compiling
+    from gibbszero.training import compiling
 
     with hardware.chosen(arguments), compiling.cached(compiling.users_folder()):
         importlib.import_module(f"gibbszero.cli.{arguments.command}").run(arguments)

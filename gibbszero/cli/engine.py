@@ -4,12 +4,11 @@ import argparse
 import functools
 import sys
 
-from envs import Env, Go, Othello, Renju, spec_of
-from gibbszero.catalogue import entry
+from envs import Env, Go, Othello, Renju, spec_of, tools_of
 from gibbszero.choices import COLOURS, PROTOCOLS
 from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
-from gibbszero.loading import game_of, load_player
+from gibbszero.players.loading import game_of, load_player
 from gibbszero.protocols import cs2, gomocup, gtp
 from gibbszero.protocols.lines import protocol_output, read_lines
 from gibbszero.protocols.seat import Seat
@@ -23,7 +22,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise UsageError("the cs2 protocol needs Black or White as its last argument, and no other takes one")
     with protocol_output("\r\n" if protocol == "gomocup" else "\n") as say:
         env = given_game(arguments) or game_of(arguments.agent) or _USUAL_GAMES[protocol]
-        if protocol not in entry(env).protocols:
+        if protocol not in tools_of(env).protocols:
             raise UsageError(f"the {protocol} protocol is for {PROTOCOLS[protocol]}, not {spec_of(env)}")
         load = functools.partial(load_player, arguments.agent, seed=arguments.seed)
         with Seat(load(env), load) as seat:

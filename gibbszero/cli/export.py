@@ -2,9 +2,9 @@
 
 import argparse
 
-from gibbszero.model_files import export
+from gibbszero.players.exporting import export
 
 
 def run(arguments: argparse.Namespace) -> None:
-    export(arguments.run, arguments.out)
+    export(arguments.run, arguments.out, env=arguments.game)
     print(f"The model is {arguments.out}")

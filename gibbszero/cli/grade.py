@@ -6,9 +6,9 @@ import json
 from envs.specs import split_spec
 from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
-from gibbszero.grading.grades import grade
-from gibbszero.grading.own_games import grade_games
-from gibbszero.loading import load_agent
+from gibbszero.evaluation.grading.grades import grade
+from gibbszero.evaluation.grading.own_games import grade_games
+from gibbszero.players.loading import load_agent
 from gibbszero.runs.run import split_generation
 
 

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from gibbszero import backends
 from gibbszero.choices import PLATFORMS
+from gibbszero.training import backends
 
 ON_REQUEST = ("report", "grade", "match", "rate", "play", "analyze", "engine")
 """The commands that run networks, and do so on the CPU unless `--platform` says otherwise."""
@@ -36,7 +36,7 @@ def chosen(arguments: argparse.Namespace) -> Iterator[None]:
     """Holds JAX to the command's devices. A guest on a GPU takes memory only as it needs it."""
     with backends.configured(jax_options(arguments)):
         if arguments.command in ON_REQUEST and arguments.platform not in (None, "cpu"):
-            from gibbszero.assembly import find_devices
+            from gibbszero.training.assembly import find_devices
 
             os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
             find_devices(arguments.platform)

@@ -6,8 +6,8 @@ import json
 
 from rich.console import Console
 
-from gibbszero.arena.match import match
 from gibbszero.cli.arguments import given_game, given_settings
+from gibbszero.evaluation.arena.match import match
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -7,7 +7,7 @@ from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
 from gibbszero.interactive import terminal
 from gibbszero.interactive.live import live_game, person_and
-from gibbszero.loading import game_of
+from gibbszero.players.loading import game_of
 from gibbszero.records.files import check_writable, read_record
 
 

@@ -12,12 +12,12 @@ from typing import Self
 import rich.progress
 from rich.console import Console
 
-from gibbszero.config import Config
+from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
-from gibbszero.metrics import Row
 from gibbszero.sweeps.folder import Reached, reached
 from gibbszero.sweeps.running import Outcome
 from gibbszero.sweeps.study import Study
+from gibbszero.training.metrics import Row
 
 # Each column's heading, metric and format.
 _COLUMNS = (

@@ -2,8 +2,8 @@
 
 import argparse
 
-from gibbszero.arena.rating import rate
 from gibbszero.cli.arguments import given_settings
+from gibbszero.evaluation.arena.rating import rate
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -4,8 +4,8 @@ import argparse
 import math
 
 from gibbszero.errors import UsageError
+from gibbszero.evaluation.reports import report
 from gibbszero.files import as_path
-from gibbszero.reports import report
 from gibbszero.sweeps.folder import is_sweep
 from gibbszero.sweeps.report import SweepReport, report_sweep
 

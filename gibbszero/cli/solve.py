@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 import envs
-from agents.solvers import Unsolved
-from gibbszero.catalogue import solver_for
+from agents.solvers import Unsolved, solver_for
 
 _VERDICTS = {1: "wins", 0: "draws", -1: "loses"}
 _AMPLE_STEPS = 200

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import envs
 from gibbszero.errors import UsageError
-from gibbszero.grading.making import make_suites
-from gibbszero.grading.suite import PURPOSES, file_name
+from gibbszero.evaluation.grading.making import make_suites
+from gibbszero.evaluation.grading.suite import PURPOSES, file_name
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from gibbszero import hosts
 from gibbszero.cli.progress import Progress, stop_at_once
 from gibbszero.errors import UsageError
-from gibbszero.training import train
+from gibbszero.training import hosts
+from gibbszero.training.loop import train
 
 
 def run(arguments: argparse.Namespace) -> None:

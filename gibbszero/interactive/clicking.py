@@ -6,7 +6,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from envs import BoardEnv, Env, board_picture, svg
+from envs import BoardEnv, Env
+from envs.boards import picture as board_picture
+from envs.drawing import svg
 from gibbszero.errors import MISTAKES, UsageError
 from gibbszero.interactive.live import LiveGame, live_game, person_and
 from gibbszero.records.game import GameRecord

@@ -8,8 +8,9 @@ import numpy as np
 
 from agents.agent import Agent
 from agents.search import information_sets as sets
-from envs import Env, State, svg
-from envs.svg import Drawing, label, tag
+from envs import Env, State
+from envs.drawing import svg
+from envs.drawing.svg import Drawing, label, tag
 from gibbszero.errors import UsageError
 
 _WIDE, _TALL, _ACROSS, _DOWN = 92, 34, 112, 42

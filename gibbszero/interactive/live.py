@@ -11,11 +11,11 @@ import numpy as np
 from agents.search import Analysis
 from envs import Env, GameError, State, spec_of
 from envs.base import PLAYERS
-from envs.svg import Drawing
+from envs.drawing.svg import Drawing
 from gibbszero.choices import COLOURS
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path
-from gibbszero.loading import load_sides
+from gibbszero.players.loading import load_sides
 from gibbszero.players.player import AgentPlayer, Follower, Forfeit, Resignation, seeded_key
 from gibbszero.records.files import write_record
 from gibbszero.records.game import GameRecord, result_text

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Sequence
 
-from envs import svg
+from envs.drawing import svg
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path
 

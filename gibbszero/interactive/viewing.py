@@ -7,15 +7,15 @@ import numpy as np
 
 from agents.agent import Agent
 from agents.search import Analysis
+from agents.solvers import solver_for
 from envs import Env, State
 from envs.base import PLAYERS
-from envs.svg import Drawing
-from gibbszero.analysis import Named, agent_for, analysed
-from gibbszero.catalogue import solver_for
+from envs.drawing.svg import Drawing
 from gibbszero.errors import UsageError
+from gibbszero.evaluation.analysis import Named, agent_for, analysed
 from gibbszero.interactive.live import live_game
 from gibbszero.interactive.slides import Row, Slider
-from gibbszero.loading import game_of
+from gibbszero.players.loading import game_of
 from gibbszero.records.files import read_record
 from gibbszero.records.game import GameRecord
 

@@ -3,11 +3,10 @@
 import contextlib
 import time
 
-from envs import BoardEnv, Env, GameError, State
-from gibbszero.arena.settings import TIMEOUT
-from gibbszero.catalogue import entry
+from envs import BoardEnv, Env, GameError, State, tools_of
 from gibbszero.choices import COLOURS
 from gibbszero.errors import UsageError
+from gibbszero.evaluation.arena.settings import TIMEOUT
 from gibbszero.players.player import FlagFall, Follower, Forfeit, Resignation
 from gibbszero.players.process import Hung, Process
 
@@ -22,7 +21,7 @@ class GtpPlayer(Follower):
     """
 
     def __init__(self, command: str, env: Env, timeout: float = TIMEOUT) -> None:
-        setup = entry(env).gtp_setup
+        setup = tools_of(env).gtp_setup
         if setup is None or not isinstance(env, BoardEnv):
             raise UsageError(f"GTP does not cover {env}")
         if not 0 < timeout <= 1e6:
@@ -52,13 +51,16 @@ class GtpPlayer(Follower):
     def play(self, move: int | str) -> None:
         colour, action = self._colour(), self.env.parse_move(move) if isinstance(move, str) else move
         super().play(action)
-        name = entry(self.env).gtp_off_board if action == self._off_board else self.env.format_move(action)
+        name = tools_of(self.env).gtp_off_board if action == self._off_board else self.env.format_move(action)
         if name is not None:
             self._ask(f"play {colour} {name}")
 
     def genmove(self, ms_left: int | None = None) -> int:
         self._require_unfinished()
-        if entry(self.env).gtp_off_board is None and self.env.legal_action_mask(self.state)[self._off_board]:
+        if (
+            tools_of(self.env).gtp_off_board is None
+            and self.env.legal_action_mask(self.state)[self._off_board]
+        ):
             super().play(self._off_board)
             return self._off_board
         if ms_left is not None:
@@ -72,7 +74,7 @@ class GtpPlayer(Follower):
             raise Resignation
         try:
             action = (
-                self._off_board if answer == entry(self.env).gtp_off_board else self.env.parse_move(answer)
+                self._off_board if answer == tools_of(self.env).gtp_off_board else self.env.parse_move(answer)
             )
             super().play(action)
         except GameError as error:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from envs import GameError
-from envs.othello import PASS
+from envs.othello.rules import PASS
 from gibbszero.errors import UsageError
 from gibbszero.players.player import Follower, Forfeit, Resignation
 

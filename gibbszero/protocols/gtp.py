@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from envs import GameError, State
-from gibbszero.catalogue import entry
+from envs import GameError, State, tools_of
 from gibbszero.players.player import AgentPlayer, Resignation
 from gibbszero.protocols.lines import LONGEST_LINE, Say
 from gibbszero.protocols.seat import REFUSALS, Seat, version
@@ -123,7 +122,7 @@ class _Engine:
 
     def do_play(self, colour: str, move: str) -> None:
         env, player, state = self._seat.env, _colour(colour), self._history[-1]
-        passes = entry(env).pass_action(env) is not None
+        passes = tools_of(env).pass_action(env) is not None
         if move == "resign" or (move == "pass" and passes and env.is_terminal(state)):
             self._history.append(state)
         elif move in ("swap", "swap-pieces", "swap-sides") and not passes:
@@ -141,7 +140,7 @@ class _Engine:
             self._history.append(self._seat.player.state)
 
     def do_genmove(self, colour: str) -> str:
-        env, known, player = self._seat.env, entry(self._seat.env), _colour(colour)
+        env, known, player = self._seat.env, tools_of(self._seat.env), _colour(colour)
         state = self._turn_of(player, resume=False)
         if env.is_terminal(state):
             self._history.append(self._history[-1])
@@ -172,7 +171,7 @@ class _Engine:
 
     def do_final_score(self) -> str:
         env, state = self._seat.env, self._history[-1]
-        if not env.is_terminal(state) and not entry(env).resumes:
+        if not env.is_terminal(state) and not tools_of(env).resumes:
             raise _Failure("cannot score")
         return result_text(env, margin := float(env.score(state)[0]), margin)
 
@@ -200,7 +199,7 @@ class _Engine:
         """
         env, state = self._seat.env, self._history[-1]
         if env.is_terminal(state):
-            if not ((cut_short := entry(env).resumes) and (resume or cut_short(state))):
+            if not ((cut_short := tools_of(env).resumes) and (resume or cut_short(state))):
                 return state
             state = env.resumed(state)  # type: ignore[attr-defined]
         return state if env.current_player(state) == player else env.arranged(env.stones(state), player)

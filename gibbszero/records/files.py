@@ -5,9 +5,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from envs import Env, GameError, from_spec
-from gibbszero.catalogue import entry
-from gibbszero.config_files import load_config
+from envs import Env, GameError, Tools, from_spec, tools_of
+from gibbszero.config.files import load_config
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path, read_text, write_text
 from gibbszero.records import move_lists, sgf
@@ -36,7 +35,7 @@ def parse_record(text: str, env: Env | str | None = None) -> GameRecord:
 
 
 def write_record(record: GameRecord, path: _Path, overwrite: bool = False) -> None:
-    """As SGF if the name ends in `.sgf`, and otherwise as a list of moves."""
+    """By the name's suffix: in the game's own format, as SGF, or else as a list of moves."""
     text = check_writable(record, path, overwrite)
     try:
         write_text(as_path(path), text.encode(errors="replace").decode())
@@ -54,13 +53,21 @@ def check_writable(record: GameRecord, path: _Path, overwrite: bool = False) -> 
     if not os.access(path.parent, os.W_OK):
         raise UsageError(f"cannot write {path}: its folder is read-only")
     try:
+        if write := _own_format(record.env, path).write_moves:
+            return write(record.env, record.moves)
         return sgf.write(record) if path.suffix.lower() == ".sgf" else move_lists.write(record)
     except GameError as error:
         raise UsageError(f"cannot write {path}: {error}") from None
 
 
 def usual_suffix(env: Env) -> str:
-    return entry(env).record_suffix
+    return tools_of(env).record_suffix
+
+
+def _own_format(env: Env | None, path: _Path) -> Tools:
+    """The game's tools, if the file has its suffix."""
+    tools = tools_of(env)
+    return tools if os.fspath(path).lower().endswith(tools.record_suffix.lower()) else Tools()
 
 
 def _runs_game(path: _Path) -> Env | None:
@@ -79,7 +86,7 @@ def _file_text(path: _Path) -> str:
 def _read(text: str, env: Env | str | None, source: str, number: int | None = None) -> list[GameRecord]:
     where = source
     try:
-        games = _games(text, from_spec(env) if isinstance(env, str) else env)
+        games = _games(text, from_spec(env) if isinstance(env, str) else env, source)
         if number is not None and not 1 <= number <= len(games):
             raise GameError(f"it has no game {number}, only 1 to {len(games)}")
         records = []
@@ -91,12 +98,14 @@ def _read(text: str, env: Env | str | None, source: str, number: int | None = No
         raise UsageError(f"{where}: {error}") from None
 
 
-def _games(text: str, env: Env | None) -> list[Callable[[], GameRecord]]:
+def _games(text: str, env: Env | None, source: str) -> list[Callable[[], GameRecord]]:
+    if env and (read := _own_format(env, source).read_moves):
+        return [lambda: GameRecord(env).played((None, move) for move in read(env, text))]
     first = text.lstrip()[:1]
     if first == "{":
         return [
             functools.partial(move_lists.read_row, line, env) for line in text.split("\n") if line.strip()
         ]
     if first == "(" or (first != "#" and "(;" in text):
-        return [functools.partial(sgf.read, tree) for tree in sgf.split(text)]
+        return [functools.partial(sgf.read, tree, env) for tree in sgf.split(text)]
     return [functools.partial(move_lists.read, text, env)]

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import jax
 
 from agents.games import dealt
-from envs import BoardEnv, Env, GameError, State
+from envs import BoardEnv, Env, GameError, State, tools_of
 from envs.base import PLAYERS
-from gibbszero.catalogue import entry
 
 MOST_MOVES = 10_000
 
@@ -58,7 +57,7 @@ class GameRecord:
         count the moves as they are given.
         """
         env, state, actions = self.env, self.start(), []
-        passing = entry(env).pass_action(env)
+        passing = tools_of(env).pass_action(env)
         for number, (player, move) in enumerate(moves, 1):
             try:
                 action = env.parse_move(move) if isinstance(move, str) else env.check_action(move)
@@ -80,7 +79,7 @@ class GameRecord:
 
 def must_pass(env: Env, state: State) -> bool:
     """Whether a pass is due that records and protocols do not mention."""
-    known = entry(env)
+    known = tools_of(env)
     return known.gtp_off_board is None and bool(env.legal_action_mask(state)[known.pass_action(env)])
 
 

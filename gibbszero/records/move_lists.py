@@ -5,12 +5,12 @@ import re
 from typing import Any
 
 import envs
-from envs import BoardEnv, Env, GameError
+from envs import BoardEnv, Env, GameError, tools_of
 from envs.registry import GAMES, with_options
 from envs.specs import split_spec
-from gibbszero.catalogue import entry, is_transcript, likely_game
 from gibbszero.files import parse_row
 from gibbszero.records.game import MOST_MOVES, GameRecord
+from gibbszero.records.guessing import is_transcript, likely_game
 
 _TEXTS = ("black", "white", "result", "comment")
 _HEADER = re.compile(r"#\s*(game|deal|black|white|result|comment)\s*:(.*)", re.IGNORECASE)
@@ -22,7 +22,7 @@ def write(record: GameRecord) -> str:
     """A transcript of a game with silent passes is one word, and needs no header to be recognised."""
     if record.setup:
         raise GameError("a list of moves cannot hold the stones that this game starts with: save it as SGF")
-    env, known, names = record.env, entry(record.env), record.move_names()
+    env, known, names = record.env, tools_of(record.env), record.move_names()
     compact = known.gtp_off_board is None
     facts = {
         "game": "" if compact and names else envs.spec_of(env),

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from envs import BoardEnv, Env, GameError
-from gibbszero.catalogue import entry, game_of_sgf
+from envs import BoardEnv, Env, GameError, tools_of
 from gibbszero.records.game import MOST_MOVES, GameRecord, Setup
+from gibbszero.records.guessing import game_of_sgf
 
 with warnings.catch_warnings(action="ignore"):  # Its docstrings have stray backslashes.
     from sgfmill import sgf_grammar
@@ -23,12 +23,12 @@ _ENDINGS = {"resign": "R", "forfeit": "F"}
 
 
 def check_covers(env: Env) -> None:
-    if entry(env).sgf_root is None:
+    if tools_of(env).sgf_root is None:
         raise GameError(f"SGF does not cover {env}")
 
 
 def write(record: GameRecord) -> str:
-    env, known = record.env, entry(record.env)
+    env, known = record.env, tools_of(record.env)
     check_covers(env)
     assert known.sgf_root and isinstance(env, BoardEnv)
     texts = {"PB": record.black, "PW": record.white, "RE": record.result, "GC": record.comment}
@@ -70,7 +70,7 @@ def split(text: str) -> list[Any]:
         raise GameError(f"it is not valid SGF: {error}") from None
 
 
-def read(tree: Any) -> GameRecord:
+def read(tree: Any, given: Env | None = None) -> GameRecord:
     nodes = [
         {name: [sgf_grammar.text_value(value).decode() for value in values] for name, values in node.items()}
         for node in sgf_grammar.main_sequence_iter(tree)
@@ -100,7 +100,7 @@ def read(tree: Any) -> GameRecord:
         del moves[1]
         comment = f"{comment}\nThe players changed sides after the first move.".strip()
 
-    env = game_of_sgf(root, swapped=any(word in _SWAPS for _, word in moves), moves=len(moves))
+    env = game_of_sgf(root, swapped=any(word in _SWAPS for _, word in moves), moves=len(moves), given=given)
     setup = _setup(env, nodes, moves[0][0] if moves else None)
     record = GameRecord(env, (), root.get("PB", ""), root.get("PW", ""), result, comment, setup)
     return record.played((player, _move(env, word)) for player, word in moves)

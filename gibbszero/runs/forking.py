@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import jax
 
-from agents.learner import LearnerState
-from gibbszero.config import Config
+from agents.learning.learner import LearnerState
+from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
 from gibbszero.runs.run import Run, load_run, split_generation
@@ -32,6 +32,9 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
     generation, params = run.numbered_params(generation)
     source = f"{path}@{generation}"
     check_network_fits(source, run.config, params, config, like.params)
+    states = [number for number in run.saved_states.generations() if number <= generation]
+    if config.init_with == "available" and states[-1:] not in ([], [generation]):
+        _log.warning("%s has no optimiser or replay saved, as %s@%d has", source, path, states[-1])
     arrays, taken = _saved_state(run, generation, config.init_with), {}
     for name, field in _PARTS.items():
         if config.init_with not in (name, "both", "available"):

@@ -18,7 +18,7 @@ def describe(first_generation: int, devices: Sequence[jax.Device]) -> dict[str, 
     return {
         "first_generation": first_generation,
         "started": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        "commit": _commit(),
+        "commit": commit(),
         "versions": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES},
         "devices": [device.device_kind for device in devices],
     }
@@ -31,7 +31,7 @@ def _version(package: str) -> str | None:
         return None
 
 
-def _commit() -> str | None:
+def commit() -> str | None:
     """With `-dirty` after uncommitted changes. None outside a checkout."""
     if not (_CHECKOUT / ".git").exists():
         return None

@@ -4,7 +4,7 @@ import itertools
 import logging
 from typing import Any, NamedTuple
 
-from agents.learner import LearnerState
+from agents.learning.learner import LearnerState
 from gibbszero import files
 from gibbszero.errors import UsageError
 from gibbszero.runs.checkpoints import from_named_arrays

@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agents.network import Params
-from gibbszero.config import Config
-from gibbszero.config_files import load_config
+from agents.learning.network import Params
+from gibbszero.config.files import load_config
+from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path, read_rows
 from gibbszero.runs.checkpoints import Checkpoints
@@ -24,6 +24,8 @@ _log = logging.getLogger("gibbszero")
 
 @dataclasses.dataclass(frozen=True)
 class Run:
+    """A run's folder, as `load_run` and `train` give it."""
+
     path: Path
 
     @functools.cached_property
@@ -89,6 +91,7 @@ class Run:
 
 
 def load_run(path: str | os.PathLike[str] | Run) -> Run:
+    """Opens a run's folder. It reads nothing more until it is asked, and imports no class but a game."""
     if isinstance(path, Run):
         return path
     run = Run(as_path(path))

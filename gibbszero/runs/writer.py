@@ -14,15 +14,16 @@ from typing import Any
 
 import jax
 
-from agents.learner import LearnerState
-from gibbszero import files, hosts
-from gibbszero.config import STOPPING_RULE, Config
-from gibbszero.config_files import implied_settings, read_toml, to_toml
+from agents.learning.learner import LearnerState
+from gibbszero import files
+from gibbszero.config.files import implied_settings, read_toml, to_toml
+from gibbszero.config.settings import STOPPING_RULE, Config
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.runs.checkpoints import to_named_arrays
 from gibbszero.runs.forking import pinned_as
 from gibbszero.runs.resuming import rewind
 from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, Run
+from gibbszero.training import hosts
 
 _LOCK = ".lock"
 _NETWORK_LAG_SECONDS = 15
@@ -56,13 +57,17 @@ def check_folder(path: Path, config: Config) -> Config:
 
 def continuing(run: Run, config: Config) -> tuple[Config, str]:
     """The config with what the run has settled filled in, and its conflicts with the run's own."""
-    settled = {name: value for name, value in _implied(run.path).items() if name not in _MAY_CHANGE}
+    defaults = Config(game=config.game).flat()  # Any other value was asked for, and may conflict.
+    implied = _implied(run.path).items()
+    settled = {name: value for name, value in implied if config.flat()[name] == defaults[name] != value}
     config = pinned_as(run.config, config).replace(settled)
     return config, conflicts(run.config, config)
 
 
 def conflicts(saved: Config, config: Config) -> str:
     """The settings that differ, in words, apart from those that a run may change."""
+    with contextlib.suppress(UsageError):  # A class may have gained a field since, whose default then holds.
+        config, saved = config.completed(), saved.completed()
     return saved.differences(config, lambda name: name not in _MAY_CHANGE)
 
 

@@ -9,18 +9,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gibbszero import compiling, memory
-from gibbszero.assembly import build_learner, find_devices, state_shapes
-from gibbszero.config import Config
+from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
-from gibbszero.grading.examiner import Examiner
-from gibbszero.metrics import Row
+from gibbszero.evaluation.grading.examiner import Examiner
 from gibbszero.runs.forking import check_network_fits, read_fork
 from gibbszero.runs.run import CONFIG
 from gibbszero.runs.writer import claim
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.study import LOGS, Cell, Study
-from gibbszero.training import train
+from gibbszero.training import compiling, memory
+from gibbszero.training.assembly import build_learner, find_devices, state_shapes
+from gibbszero.training.loop import train
+from gibbszero.training.metrics import Row
 
 _COMPILED = ".compiled"
 _LINGERING_SECONDS = 10
@@ -41,6 +41,8 @@ def check(out: Path, study: Study, platform: str | None, sharers: int | None) ->
 
     for cell in study.cells:
         try:
+            if not (out / cell.name / CONFIG).exists():
+                cell.config.refuse_faulty_classes()
             if cell is arms[cell.arm]:
                 Examiner(cell.config)
                 shapes(cell.arm)

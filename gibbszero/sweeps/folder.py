@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gibbszero import files
-from gibbszero.config import STOPPING_RULE, Config
+from gibbszero.config.settings import STOPPING_RULE, Config
 from gibbszero.errors import UsageError
 from gibbszero.runs.run import CONFIG, METRICS, Run, split_generation
 from gibbszero.runs.writer import check_folder, continuing

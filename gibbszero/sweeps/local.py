@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gibbszero import memory
 from gibbszero.errors import UsageError
 from gibbszero.sweeps import cells
 from gibbszero.sweeps.study import LOGS, Cell
 from gibbszero.sweeps.worker import Place, Worker, WorkerDied
+from gibbszero.training import memory
 
 RETRIES = 3
 """How often a cell starts again, from its checkpoint, after its worker has died."""

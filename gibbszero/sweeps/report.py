@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from gibbszero.choices import AXES
-from gibbszero.config import plain_name
+from gibbszero.config.settings import plain_name
 from gibbszero.errors import UsageError, suggestion
+from gibbszero.evaluation.reports import check_figure
 from gibbszero.files import as_path
-from gibbszero.reports import check_figure
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.comparison import compare_arms, half_width, summarise_arms
 from gibbszero.sweeps.results import final_values, load_sweep

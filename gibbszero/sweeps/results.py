@@ -4,8 +4,8 @@ import logging
 import os
 from typing import TYPE_CHECKING
 
-from gibbszero.config import STOPPING_RULE, flatten
-from gibbszero.config_files import read_toml
+from gibbszero.config.files import implied_settings, read_toml
+from gibbszero.config.settings import STOPPING_RULE, flatten
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path, read_rows
 from gibbszero.runs.run import CONFIG, METRICS, Run
@@ -41,7 +41,8 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
     import pandas as pd
 
     runs, rules = sweep_runs(path), folder.read_manifest(as_path(path))["arms"]
-    settings = {key: flatten(read_toml(run.path / CONFIG)) for key, run in runs.items()}
+    saved = {key: read_toml(run.path / CONFIG) for key, run in runs.items()}
+    settings = {key: flatten(tables) | implied_settings(tables) for key, tables in saved.items()}
     names = dict.fromkeys(name for one in settings.values() for name in one)
     varied = [
         name
@@ -53,12 +54,17 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
     for (arm, seed), run in runs.items():
         at, rule = folder.reached(run.path), rules[arm]
         label = {"arm": arm, "seed": seed, "finished": at.meets(**rule)}
-        label |= {name: settings[arm, seed].get(name) for name in varied}
+        label |= {name: _cell(settings[arm, seed].get(name)) for name in varied}
         end = at.generation if rule["generations"] is None else min(at.generation, rule["generations"])
         rows += [label | row for row in read_rows(run.path / METRICS) if row.get("generation", 0) <= end]
     if not rows:
         raise UsageError(f"{path} has no results yet")
     return pd.DataFrame(rows)
+
+
+def _cell(value: object) -> object:
+    """pandas cannot group by a list, such as a schedule is."""
+    return tuple(map(_cell, value)) if isinstance(value, list) else value
 
 
 def final_values(table: "pd.DataFrame", measures: list[str], last: int = 1) -> "pd.DataFrame":

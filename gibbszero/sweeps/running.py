@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gibbszero.assembly import find_devices
 from gibbszero.choices import MOST_WORKERS
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path
@@ -17,6 +16,7 @@ from gibbszero.sweeps.cluster import RayPool
 from gibbszero.sweeps.local import LocalPool, count_chips, places
 from gibbszero.sweeps.study import Cell, Study, cell_name, load_study
 from gibbszero.sweeps.worker import Place, Worker, WorkerDied
+from gibbszero.training.assembly import find_devices
 
 _POLL_SECONDS = 1
 

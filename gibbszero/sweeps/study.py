@@ -1,4 +1,4 @@
-"""A study's TOML file, and the cells that it stands for. docs/experiments.md gives the format."""
+"""A study's TOML file, and the cells that it stands for. docs/sweeps.md gives the format."""
 
 import dataclasses
 import itertools
@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gibbszero.choices import MOST_CELLS
-from gibbszero.config import STOPPING_RULE, Config, flatten, plain_name
-from gibbszero.config_files import from_tables, read_toml
+from gibbszero.config.files import from_tables, read_toml
+from gibbszero.config.settings import STOPPING_RULE, Config, flatten, plain_name
 from gibbszero.errors import UsageError, suggestion
 from gibbszero.runs.run import split_generation
 

@@ -8,10 +8,10 @@ from searching import starts
 
 import envs
 import gibbszero as gz
-from agents import generation, optimiser, replay
 from agents.games import new_game
-from agents.network import NetworkSettings, ResNet, predict
-from gibbszero.assembly import build_learner
+from agents.learning import generation, optimiser, replay
+from agents.learning.network import NetworkSettings, ResNet, predict
+from gibbszero.training.assembly import build_learner
 
 CONFIG = gz.Config().replace(
     {

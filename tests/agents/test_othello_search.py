@@ -20,7 +20,7 @@ from agents.othello.hybrid import HybridSearch, Verdict
 from agents.othello.playouts import final_margins, playouts
 from agents.othello.settings import HybridSettings
 from agents.solvers import Unsolved
-from envs import othello_bits as bits
+from envs.othello import bits
 
 SMALL = {"nodes": 2**17, "batch_size": 16}
 

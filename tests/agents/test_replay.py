@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from playing import RandomGames
 
 import envs
-from agents import replay
+from agents.learning import replay
 
 SLOT = st.tuples(
     st.booleans(), st.booleans(), st.integers(0, 1), st.sampled_from([-1, 0, 1]), st.integers(-4, 4)

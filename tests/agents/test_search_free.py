@@ -8,11 +8,11 @@ from scipy import stats
 
 import envs
 import gibbszero as gz
-from agents import generation
 from agents.games import new_game
-from agents.search_free import replay
-from agents.search_free.agent import Ratings, best_move, rate
-from gibbszero.assembly import build_learner
+from agents.learning import generation
+from agents.learning.search_free import replay
+from agents.learning.search_free.agent import Ratings, best_move, rate
+from gibbszero.training.assembly import build_learner
 
 KEY = jax.random.key(0)
 SMALL = gz.Config().replace(

@@ -14,7 +14,7 @@ from agents.solvers import Unsolved
 from agents.solvers.go import GoSolver
 from agents.solvers.hex import HexSolver
 from agents.solvers.hex_length import HexLengths
-from gibbszero.catalogue import entry
+from envs import tools_of
 
 
 def solve(env, state):
@@ -61,7 +61,7 @@ def test_hex_agrees_with_plain_minimax(size, swap, fewest):
 def test_hex_gives_the_published_openings(outside_data):
     for row in rows(outside_data / "hex/first_moves.jsonl"):
         env = envs.make("hex", size=row["size"])
-        listed = entry(env).opening_values(env)
+        listed = tools_of(env).opening_values(env)
         assert {env.format_move(action) for action in np.flatnonzero(listed == 1)} == set(row["winning"])
         if env.size <= 5:
             assert winning(env, env.play([])) == set(row["winning"])
@@ -144,7 +144,7 @@ def test_go_gives_the_published_margins(size, max_steps, margin):
 @pytest.mark.parametrize("komi", [0.5, 3, 9])
 def test_the_listed_openings_of_go_3x3_are_the_solvers(komi):
     env = envs.make("go", size=3, komi=komi)
-    np.testing.assert_array_equal(entry(env).opening_values(env), solve(env, env.play([])).values)
+    np.testing.assert_array_equal(tools_of(env).opening_values(env), solve(env, env.play([])).values)
 
 
 @pytest.mark.parametrize(("kind", "env"), [(HexSolver, envs.Hex(4)), (GoSolver, envs.Go(3, 0.5))])

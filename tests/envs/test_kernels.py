@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tiny
 
-from envs import kernels, platforms
+from envs.compiler import kernels, platforms
 
 
 @pytest.fixture

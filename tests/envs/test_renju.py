@@ -8,7 +8,8 @@ from playing import RandomGames
 from renju.check_forbid import get_foul_type
 
 import envs
-from envs import renju_bans, renju_lines
+from envs.renju import bans as renju_bans
+from envs.renju import lines as renju_lines
 
 ENV, SMALL = envs.make("renju"), envs.make("renju", size=7)
 BANS = {"33": "double three", "44": "double four", "overline": "overline"}

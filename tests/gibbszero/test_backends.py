@@ -29,8 +29,8 @@ def passes(code):
 def test_reading_a_config_or_asking_for_the_cpu_leaves_the_accelerator_alone():
     passes("""
 import pickle, pytest
-from gibbszero.assembly import find_devices
-from gibbszero.config_files import to_toml
+from gibbszero.training.assembly import find_devices
+from gibbszero.config.files import to_toml
 for name in gz.preset_names():
     to_toml(gz.preset(name).checked())
 config = pickle.loads(pickle.dumps(gz.preset("hex5", {"game": "pgx:tic_tac_toe"}).checked()))

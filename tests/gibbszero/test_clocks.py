@@ -12,7 +12,7 @@ from reversi import ENV
 from sgfmill import sgf_grammar
 
 import gibbszero as gz
-from gibbszero.arena.referee import referee
+from gibbszero.evaluation.arena.referee import referee
 from gibbszero.players.player import Follower
 from gibbszero.protocols import cs2
 

@@ -10,13 +10,13 @@ import tiny
 
 import gibbszero as gz
 from agents.othello.playouts import playouts
-from envs.othello_bits import Squares
+from envs.othello.bits import Squares
 from gibbszero.cli import main
-from gibbszero.cli.compile import describe
-from gibbszero.compiled import gpus
-from gibbszero.compiled.costs import Costs, compile_for
-from gibbszero.compiled.hlo import Counts, Module
-from gibbszero.config_files import preset_names
+from gibbszero.cli.compile import as_json, describe
+from gibbszero.config.files import preset_names
+from gibbszero.training.compiled import gpus
+from gibbszero.training.compiled.costs import Costs, compile_for
+from gibbszero.training.compiled.hlo import Counts, Module
 
 needs_cuda = pytest.mark.skipif(not gpus.has_compiler(), reason="needs JAX's CUDA build")
 
@@ -62,6 +62,7 @@ def test_a_programs_text_is_counted_by_turns_of_its_loops():
 def test_a_job_fits_within_the_share_that_jax_takes(memory, verdict):
     costs = Costs("a card", 1, 1, 80 << 30, memory << 30, 0, None, Counts(), Counts(), 1.0, 1.0, {})
     assert verdict in describe(costs) and "simulation" not in describe(costs)
+    assert as_json(costs)["fits"] == (memory == 60)
 
 
 @pytest.mark.parametrize(

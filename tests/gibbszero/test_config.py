@@ -6,7 +6,7 @@ import pytest
 
 import envs
 import gibbszero as gz
-from gibbszero.config_files import to_toml
+from gibbszero.config.files import to_toml
 from gibbszero.runs.writer import check_folder
 
 TEXT = 'preset = "go5"\nseed = 3\n\n[game]\nkomi = 6\n\n[search]\nkind = "puct"\nsoftmax_temp = 1.25\n'
@@ -100,6 +100,12 @@ def test_an_older_run_keeps_its_sampling_whatever_command_resumes_it(tmp_path):
     for every in (1, 3, 1):
         config = gz.train(preset.replace({"checkpoints.state_every": every}), out).config
         assert (config.training.sampling, config.checkpoints.state_every) == ("global", every)
+
+
+def test_an_older_run_refuses_a_setting_that_it_was_trained_without():
+    config = gz.load_run(OLD_RUN).config.replace({"search.kind": "puct", "search.reuse": True})
+    with pytest.raises(gz.UsageError, match="reuse is False there and True here"):
+        check_folder(OLD_RUN, config)
 
 
 def test_an_older_run_that_was_killed_after_its_config_begins_again(tmp_path):

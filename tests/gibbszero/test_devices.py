@@ -16,10 +16,10 @@ from playing import same
 from watching import free_port, saving, wait_for
 
 import gibbszero as gz
-from agents import generation
-from gibbszero.assembly import build_learner
-from gibbszero.config_files import to_toml
-from gibbszero.grading.examiner import Examiner
+from agents.learning import generation
+from gibbszero.config.files import to_toml
+from gibbszero.evaluation.grading.examiner import Examiner
+from gibbszero.training.assembly import build_learner
 
 GLOBAL = ("--training.sampling", "global")
 """With which several devices learn as one does."""
@@ -91,8 +91,9 @@ def test_each_device_draws_from_its_own_lanes_and_tells_no_other():
     """A slot's value numbers it. The third device has nothing to learn from."""
     code = """
 import json, jax, numpy as np, tiny
-from agents import generation, replay
-from gibbszero.assembly import build_learner, find_devices, state_shapes
+from agents.learning import generation
+from agents.learning import replay
+from gibbszero.training.assembly import build_learner, find_devices, state_shapes
 devices, found = find_devices("cpu", 4), {}
 for sampling in ("device", "global"):
     config = tiny.CONFIG.replace({"training": {"sampling": sampling, "batch_size": 64}})
@@ -220,7 +221,7 @@ def test_self_play_and_updates_lower_for_accelerators(name):
 
 
 def test_games_step_alike_when_jit_splits_them_over_devices():
-    """A kernel of envs.kernels would have to gather from another device, which XLA cannot compile."""
+    """A CPU's kernel would have to gather from another device, which XLA cannot compile."""
     code = """
 import jax, numpy as np, envs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec

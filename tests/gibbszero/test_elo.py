@@ -7,8 +7,8 @@ import pytest
 from scipy.special import expit
 from scipy.stats import binom, binomtest
 
-from gibbszero.arena.elo import Evidence, bradley_terry, difference, evidence
-from gibbszero.arena.rating import pairings
+from gibbszero.evaluation.arena.elo import Evidence, bradley_terry, difference, evidence
+from gibbszero.evaluation.arena.rating import pairings
 
 PER_LOGIT = 400 / math.log(10)
 

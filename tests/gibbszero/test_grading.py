@@ -9,10 +9,10 @@ from playing import RandomGames, stack
 import envs
 import gibbszero as gz
 from agents.agent import unsearched
+from gibbszero.evaluation.grading.grades import mark
+from gibbszero.evaluation.grading.suite import PURPOSES, find_suite, load_suite
 from gibbszero.files import write_rows
-from gibbszero.grading.grades import mark
-from gibbszero.grading.suite import PURPOSES, find_suite, load_suite
-from gibbszero.metrics import opening_twins
+from gibbszero.training.metrics import opening_twins
 
 NAN = np.nan
 SHIPPED = pytest.mark.parametrize("spec", ["hex:size=3", "hex:size=4", "hex:size=5", "go:size=3,komi=0"])

@@ -9,7 +9,7 @@ import pytest
 
 import envs
 import gibbszero as gz
-from envs import board_picture
+from envs.boards import picture as board_picture
 from gibbszero.interactive.live import live_game
 
 HEX = envs.Hex(3)

@@ -9,9 +9,9 @@ import sys
 import pytest
 import tiny
 
+import gibbszero as gz
 from gibbszero import files
 from gibbszero.errors import UsageError
-from gibbszero.runs.writer import check_folder, claim
 
 LEASE = 1.0
 HOLDER = f"""
@@ -70,13 +70,12 @@ def test_a_job_that_was_suspended_gives_way_to_its_successor(holder, tmp_path):
     with files.locked(tmp_path / ".lock", "held"):
         holder.send_signal(signal.SIGCONT)
         status, _, errors = tiny.finish(holder)
-        assert status != 0 and "no longer ours" in errors and (tmp_path / ".lock.lease").exists()
+        assert status == 1 and "no longer ours" in errors and (tmp_path / ".lock.lease").exists()
 
 
 def test_a_new_run_may_start_beside_its_lease(tmp_path, monkeypatch):
     lose_flock(monkeypatch)
-    with claim(tmp_path):
-        assert check_folder(tmp_path, tiny.CONFIG) == tiny.CONFIG
+    assert gz.train(tiny.CONFIG.replace({"generations": 0}), tmp_path).generations == [0]
 
 
 @pytest.mark.parametrize("number", [errno.ENOLCK, errno.EOPNOTSUPP])

@@ -11,8 +11,8 @@ from toys import Nim, RandomTree, Walk
 import envs
 import gibbszero as gz
 from agents.arena import play_pairs
-from gibbszero.arena.saving import save_sgf
-from gibbszero.model_files import SHIPPED
+from gibbszero.evaluation.arena.saving import save_sgf
+from gibbszero.players.model_files import SHIPPED
 
 HEX = envs.make("hex", size=3)
 

@@ -11,8 +11,8 @@ import tiny
 import envs
 import gibbszero as gz
 from gibbszero.cli import main
-from gibbszero.config import setting_fields
-from gibbszero.grading.suite import load_suite
+from gibbszero.config.settings import setting_fields
+from gibbszero.evaluation.grading.suite import load_suite
 from gibbszero.protocols import cs2
 
 many = hypothesis.settings(max_examples=300)

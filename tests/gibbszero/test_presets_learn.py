@@ -9,7 +9,7 @@ from playing import stack
 
 import envs
 import gibbszero as gz
-from gibbszero.catalogue import entry
+from envs import tools_of
 
 pytestmark = pytest.mark.slow
 
@@ -51,4 +51,4 @@ def test_hex5_value_answers_hard_positions(tmp_path, seed):
 def test_hex5_value_swaps_the_winning_openings(tmp_path):
     agent = gz.load_agent(gz.train(gz.preset("hex5-value", {"game.swap": True}), tmp_path).path)
     swapped = agent.act(jax.random.key(0), stack([agent.env.play([cell]) for cell in range(25)])) == 25
-    assert (swapped == (entry(envs.Hex(5)).opening_values(envs.Hex(5)) > 0)).sum() >= 23
+    assert (swapped == (tools_of(envs.Hex(5)).opening_values(envs.Hex(5)) > 0)).sum() >= 23

@@ -6,7 +6,7 @@ import pytest
 import tiny
 
 import gibbszero as gz
-from gibbszero.arena.rating import pairings
+from gibbszero.evaluation.arena.rating import pairings
 
 
 def cached(run):

@@ -9,9 +9,9 @@ import pytest
 from playing import same
 
 import gibbszero as gz
-from gibbszero.assembly import build_learner, state_shapes
-from gibbszero.config_files import FORMAT_VERSION
+from gibbszero.config.files import FORMAT_VERSION
 from gibbszero.runs.resuming import newest_whole
+from gibbszero.training.assembly import build_learner, state_shapes
 
 SAVED = Path(__file__).parent / "saved_runs"
 RUNS = sorted(SAVED.glob("format-*/*"))

@@ -10,7 +10,7 @@ from playing import same
 from toys import Pile
 
 import gibbszero as gz
-from gibbszero.config_files import to_toml
+from gibbszero.config.files import to_toml
 
 CONFIG = tiny.CONFIG.replace(
     {

@@ -7,8 +7,8 @@ import pytest
 import tiny
 
 import gibbszero as gz
-from gibbszero import compiling
 from gibbszero.cli.commands import COMMANDS
+from gibbszero.training import compiling
 
 
 def test_help_and_a_wrong_setting_need_no_jax(tmp_path):

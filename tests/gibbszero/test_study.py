@@ -7,8 +7,8 @@ import pytest
 import tiny
 
 import gibbszero as gz
-from gibbszero.config import flatten
-from gibbszero.config_files import read_toml
+from gibbszero.config.files import read_toml
+from gibbszero.config.settings import flatten
 from gibbszero.sweeps.local import count_chips, memory_share, places
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
@@ -104,7 +104,8 @@ def test_a_bad_study_is_refused(study, text, cause):
 @pytest.mark.parametrize("path", SWEEPS, ids=lambda path: path.stem)
 def test_our_studies_load_and_lean_on_no_preset(path):
     assert len(gz.load_study(path).cells) > 1
-    assert not [name for name in flatten(read_toml(path)) if name.endswith("preset")]
+    has_findings = path.parent.name != "ideas"
+    assert not (has_findings and [name for name in flatten(read_toml(path)) if name.endswith("preset")])
 
 
 def test_workers_split_the_visible_cards_and_their_memory(monkeypatch):
@@ -142,7 +143,7 @@ def test_a_tpu_has_a_worker_for_each_chip_however_many_devices_that_is(cores):
 
 def test_workers_split_the_cores(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {2, 3, 6, 7}, raising=False)
-    monkeypatch.setattr("gibbszero.memory.host_memory", lambda: 2**40)
+    monkeypatch.setattr("gibbszero.training.memory.host_memory", lambda: 2**40)
     shares = {
         (workers, cells): [list(place.cores) for place in places("cpu", 1, workers, cells)]
         for workers, cells in [(None, 9), (None, 2), (5, 9)]

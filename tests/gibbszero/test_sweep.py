@@ -18,7 +18,7 @@ from playing import same
 from watching import free_port, saving, wait_for
 
 import gibbszero as gz
-from gibbszero.config_files import to_toml
+from gibbszero.config.files import to_toml
 
 ARMS = """
 [arms.warm]

@@ -9,8 +9,8 @@ from renju.check_forbid import get_foul_type
 import envs
 import gibbszero as gz
 from agents.agent import unsearched
-from gibbszero.grading.grades import mark_suite
-from gibbszero.grading.suite import ATTACK, DEFENCE, PURPOSES, find_suite, load_suite
+from gibbszero.evaluation.grading.grades import mark_suite
+from gibbszero.evaluation.grading.suite import ATTACK, DEFENCE, PURPOSES, find_suite, load_suite
 
 ENV = envs.make("renju", size=9)
 STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))

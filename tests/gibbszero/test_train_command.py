@@ -51,7 +51,7 @@ def test_flags_reach_the_config_and_each_generation_gets_a_plain_line(command, t
         ("hex5 --search.kind puct --search.backend mctx", "cannot honour"),
         ("hex5 --training.updates 5 --training.updates-per-call 2", "must be a multiple"),
         ("hex5 --learner nowhere:Learner", "No module named 'nowhere'"),
-        ("hex5 --learner agents.learner:Learner", "lacks initialise"),
+        ("hex5 --learner agents.learning.learner:Learner", "lacks initialise"),
         ("hex5 --network.name flax.linen:Dense", "needs the fields"),
         ("hex5 --init-from nowhere@3", "not a run folder"),
         ("hex5 --grading.suite missing.jsonl", "cannot read missing.jsonl"),

@@ -13,7 +13,7 @@ from toys import Pile
 import envs
 import gibbszero as gz
 from gibbszero.runs.checkpoints import Checkpoints
-from gibbszero.stepping import Stepper
+from gibbszero.training.stepping import Stepper
 
 
 def test_the_folder_holds_what_it_should(trained):

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import gibbszero as gz
-from gibbszero.config_files import to_toml
+from gibbszero.config.files import to_toml
 
 TRAIN = Path(__file__).parents[2] / "train.py"
 CONFIG = gz.Config().replace(

@@ -1,0 +1,85 @@
+"""Self-play's outer loop, for any learner: lanes (parallel environments) that each play game after game."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from agents.games import NO_MOVE, Game, new_game
+from agents.search.loop import fold_in
+from agents.settings.learning import SelfPlaySettings
+from envs import Env
+from envs.base import choose
+
+SCOPE = "moves"
+"""The name of the loop over moves in a compiled program or a profile."""
+
+
+class Tally(NamedTuple):
+    """What each lane did in one generation: its episode statistics.
+
+    From `games` on, only games that finished count.
+    """
+
+    positions: Array
+    evaluations: Array
+    games: Array
+    black_wins: Array
+    draws: Array
+    length: Array  # their moves, random openings included
+    labelled: Array  # their searched positions
+    dropped: Array  # those of them lost to blunders
+    record: Array  # int32[max_steps]: the last of them, padded with -1
+    opening: Array  # its random moves
+    result: Array  # its reward for Black
+    deal: Array | None = None  # see Game
+
+
+def fresh_games(env: Env, settings: SelfPlaySettings, keys: Array) -> Game:
+    return jax.vmap(lambda key: new_game(env, key, most=settings.random_opening))(keys)
+
+
+def play_lanes(
+    env: Env,
+    settings: SelfPlaySettings,
+    move: Callable[[Game, Array], tuple[Game, Any]],
+    games: Game,
+    keys: Array,
+    start: Callable[[Array], Game] | None = None,
+) -> tuple[Game, Any, Tally]:
+    """Makes `settings.moves` moves in each lane, and restarts a game as soon as it ends.
+
+    `move(games, keys)` gives the games after one move, and its notes on it, with `ended` and `result` among
+    them. Returns the games in flight, the notes as [lanes, moves, ...], and a tally whose `evaluations`,
+    `labelled` and `dropped` are the caller's to fill in. `start(keys)` gives the games to restart with.
+    """
+
+    def step(carry: tuple[Game, Game], number: Array) -> tuple[tuple[Game, Game], tuple[Any, Array]]:
+        games, notes = move(carry[0], fold_in(keys, 2 * number))
+        fresh = (start or functools.partial(fresh_games, env, settings))(fold_in(keys, 2 * number + 1))
+        if_ended = fresh._replace(opening=fresh.moves), games._replace(memory=None)
+        return jax.vmap(choose)(notes.ended, if_ended, (games, carry[1])), (notes, games.moves)
+
+    none_finished = games._replace(record=jnp.full_like(games.record, NO_MOVE), memory=None)
+    with jax.named_scope(SCOPE):
+        (games, finished), steps = jax.lax.scan(step, (games, none_finished), jnp.arange(settings.moves))
+    notes, lengths = jax.tree.map(lambda x: x.swapaxes(0, 1), steps)
+    zeros = jnp.zeros(len(keys), int)
+    tally = Tally(
+        positions=zeros + settings.moves,
+        evaluations=zeros,
+        games=notes.ended.sum(1),
+        black_wins=(notes.ended & (notes.result > 0)).sum(1),
+        draws=(notes.ended & (notes.result == 0)).sum(1),
+        length=(notes.ended * lengths).sum(1),
+        labelled=zeros,
+        dropped=zeros,
+        record=finished.record,
+        opening=finished.opening,
+        result=jax.vmap(env.rewards)(finished.state)[:, 0],
+        deal=finished.deal,
+    )
+    return games, notes, tally

@@ -1,1 +1,0 @@
-"""Matches, Elo and ratings."""

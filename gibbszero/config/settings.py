@@ -1,0 +1,276 @@
+"""A run's complete settings, addressed by dotted names such as `search.softmax_temp`.
+
+JAX is imported only when a game is made, so that a mistake is refused at once.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from operator import attrgetter
+from typing import Any
+
+import envs
+from agents.settings import Own, amended, completed, setting
+from agents.settings.learning import NetworkSettings, SearchFreeSettings, SelfPlaySettings, TrainingSettings
+from agents.settings.records import names_users_class, ruled_fields, selector, users_fields
+from agents.settings.schedules import Points, check_points, read_points
+from agents.settings.search import SearchSettings
+from envs.specs import split_spec
+from gibbszero.errors import MISTAKES, UsageError, suggestion
+
+STOPPING_RULE = ("generations", "seconds")
+SCHEDULES = "schedules."
+DEEPEST = 8
+"""How far tables may nest."""
+_SPELLINGS = {"learner.name": "learner"}  # In TOML, `learner` cannot be both a text and a table.
+
+
+@dataclasses.dataclass(frozen=True)
+class CheckpointSettings:
+    keep_every: int = setting(0, "keep the full state of every Nth generation, besides the newest two")
+    state_every: int = setting(1, "save the full state of every Nth generation, and of the last", low=1)
+
+    def keeps(self, generation: int) -> bool:
+        """Whether this generation's full state is kept for good."""
+        return bool(self.keep_every) and generation % self.keep_every == 0
+
+    def saves(self, generation: int) -> bool:
+        """Whether it is saved at all, even if the run goes on."""
+        return generation % self.state_every == 0 or self.keeps(generation)
+
+
+@dataclasses.dataclass(frozen=True)
+class GradingSettings:
+    suite: str = setting(
+        "tuning", "graded each generation: tuning (ours, if the game has one), none, or a file"
+    )
+    hold_out: bool = setting(True, "never learn from a position of that suite or of our reporting suite")
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """Every setting of a run. docs/configuration.md lists ours, and a class of your own adds its fields."""
+
+    game: envs.Env = dataclasses.field(default_factory=lambda: envs.Hex(size=5))
+    seed: int = setting(0, "of every random choice", high=2**32 - 1)
+    generations: int | None = setting(None, "stop at this generation", kind=int)
+    seconds: float | None = setting(None, "stop with the first generation to end after this long", kind=float)
+    init_from: str = setting("", "start from RUN@GENERATION, with these settings")
+    init_with: str = setting(
+        "available",
+        "which of its optimiser and replay to take too",
+        choices=("available", "both", "optimiser", "replay", "neither"),
+    )
+    learner: str = setting(
+        "alphazero", "alphazero, search_free, or your own as module:Class", component="learner"
+    )
+    search: SearchSettings = dataclasses.field(default_factory=SearchSettings)
+    search_free: SearchFreeSettings = dataclasses.field(default_factory=SearchFreeSettings)
+    network: NetworkSettings = dataclasses.field(default_factory=NetworkSettings)
+    self_play: SelfPlaySettings = dataclasses.field(default_factory=SelfPlaySettings)
+    training: TrainingSettings = dataclasses.field(default_factory=TrainingSettings)
+    grading: GradingSettings = dataclasses.field(default_factory=GradingSettings)
+    checkpoints: CheckpointSettings = dataclasses.field(default_factory=CheckpointSettings)
+    own: Own = Own()  # the learner's
+    schedules: tuple[tuple[str, Points], ...] = ()
+
+    def replace(self, changes: Mapping[str, Any]) -> Config:
+        """A copy with these settings, given by dotted name or in nested tables.
+
+        Giving `generations` or `seconds` replaces the whole stopping rule, a value for a setting replaces its
+        schedule, and another class drops the last one's own settings. `completed` checks those.
+        """
+        values = flatten(changes)
+        if any(name in values for name in STOPPING_RULE):
+            values = dict.fromkeys(STOPPING_RULE) | values
+        courses = {name: points for name, points in self.schedules if name not in values}
+        groups: dict[str, dict[str, Any]] = {}
+        with _as_usage_error():
+            for name, value in values.items():
+                if name.startswith(SCHEDULES):
+                    courses[name.removeprefix(SCHEDULES)] = read_points(name, value)
+                else:
+                    table, _, leaf = ("game.name" if name == "game" else name).rpartition(".")
+                    groups.setdefault(table, {})[leaf] = value
+            config = dataclasses.replace(self, game=_changed_game(self.game, groups.pop("game", {})))
+            for table in sorted(groups):  # The learner is named before its own settings are.
+                config = config._amended(table, groups[table])
+        for name in self._own_names() - config._own_names():
+            courses.pop(name, None)
+        return dataclasses.replace(
+            config, schedules=tuple(sorted(pair for pair in courses.items() if pair[1]))
+        )
+
+    def _own_names(self) -> set[str]:
+        records = self._records().items()
+        return {
+            prefix + name for prefix, record in records for name, _ in getattr(record, "own", Own()).values
+        }
+
+    def _amended(self, table: str, values: dict[str, Any]) -> Config:
+        prefix, records = f"{table}." if table else "", self._records()
+        record: Any = records.get("learner." if not table else prefix)
+        ours = ruled_fields(record) if record and table != "learner" else {}
+        if record:
+            record = amended(record, prefix, **{name: values[name] for name in values if name in ours})
+        if others := {name: values[name] for name in values if name not in ours}:
+            if not (table and record and names_users_class(record)):
+                name = (prefix + next(iter(others)))[:100]
+                hint = f": the learner {self.learner} has none of its own" * (table == "learner")
+                raise UsageError(f"unknown setting {name}{suggestion(name, dict(setting_fields())) or hint}")
+            record = dataclasses.replace(record, own=record.own.updated(others))
+        return record if table in ("", "learner") else dataclasses.replace(self, **{table: record})
+
+    def _records(self) -> dict[str, Any]:
+        """By their tables' prefixes. The config itself holds the learner's name and own settings."""
+        return {"learner.": self} | {f"{table}.": getattr(self, table) for table in _tables()}
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting by its dotted name."""
+        values = flatten({"game": game_table(self.game)})
+        for prefix, record in self._records().items():
+            values |= {
+                prefix * (record is not self) + name: getattr(record, name) for name in ruled_fields(record)
+            }
+            values |= {prefix + name: value for name, value in getattr(record, "own", Own()).values}
+        return values | {SCHEDULES + name: points for name, points in self.schedules}
+
+    def completed(self) -> Config:
+        """With each setting of a user's class checked or at its default, and each schedule checked.
+
+        This imports those classes, which reading a config does not.
+        """
+        with _as_usage_error():
+            tables = {table: completed(getattr(self, table), f"{table}.") for table in _tables()}
+            config = dataclasses.replace(completed(self), **tables)
+            config.search.check()
+            courses = tuple(
+                (name, check_points(name, config._field(name), at)) for name, at in self.schedules
+            )
+        return dataclasses.replace(config, schedules=courses)
+
+    def _field(self, name: str) -> dataclasses.Field:
+        fields = dict(setting_fields())
+        for prefix, record in self._records().items():
+            fields |= {prefix + leaf: field for leaf, field in users_fields(record).settings.items()}
+        if name not in fields:
+            raise UsageError(
+                f"there is a schedule for {name[:100]}, which is no setting{suggestion(name[:100], fields)}"
+            )
+        return fields[name]
+
+    def names_users_class(self) -> bool:
+        """Whether any component but the game is a user's."""
+        return any(map(names_users_class, self._records().values()))
+
+    def refuse_faulty_classes(self) -> list[str]:
+        """Refuses a user's class with a field that cannot be a setting. Returns what deserves a warning."""
+        notes = []
+        for record in filter(names_users_class, self._records().values()):
+            with _as_usage_error():
+                owner, fields = getattr(record, selector(record)[0]), users_fields(record)
+            for name in fields.faults.keys() - fields.tolerated:
+                raise UsageError(f"{owner}: {fields.faults[name]}")
+            notes += [f"{owner}: {fault}" for fault in fields.faults.values()]
+            if owner.startswith("__main__:"):
+                notes.append(f"{owner} is in no module, so no other process will be able to load this run")
+        return notes
+
+    def differences(self, other: Config, matters: Callable[[str], bool]) -> str:
+        """In words, with this config as "there" and the other as "here"."""
+        there, here = self.flat(), other.flat()
+        return "; ".join(
+            f"{name} is {there.get(name)!r} there and {here.get(name)!r} here"
+            for name in there | here
+            if matters(name) and there.get(name) != here.get(name)
+        )
+
+    def checked(self) -> Config:
+        """This config, if each value is in range and they agree with one another.
+
+        With a user's class, what bears on that class and the schedules is left for `completed`.
+        """
+        values = {name: attrgetter(name)(self) for name, _ in setting_fields()}
+        config = self.replace(values | {SCHEDULES + name: points for name, points in self.schedules})
+        if not config.names_users_class():
+            config = config.completed()
+        elif not names_users_class(config.search):
+            with _as_usage_error():
+                config.search.check()
+        if not config.search_free.l1_weight + config.search_free.cross_entropy_weight:
+            raise UsageError("search_free.l1_weight and cross_entropy_weight cannot both be 0")
+        if config.training.updates % config.training.updates_per_call:
+            raise UsageError(
+                f"training.updates ({config.training.updates}) must be a multiple of "
+                f"training.updates_per_call ({config.training.updates_per_call})"
+            )
+        return config
+
+
+def setting_fields(record: Any = Config, prefix: str = "") -> Iterator[tuple[str, dataclasses.Field]]:
+    """Every setting but the game's, by dotted name."""
+    for field in dataclasses.fields(record):
+        if "rule" in field.metadata:
+            yield prefix + field.name, field
+        elif dataclasses.is_dataclass(field.default_factory):
+            yield from setting_fields(field.default_factory, f"{field.name}.")
+
+
+def _tables() -> list[str]:
+    return [
+        field.name for field in dataclasses.fields(Config) if dataclasses.is_dataclass(field.default_factory)
+    ]
+
+
+@contextlib.contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except MISTAKES as error:
+        raise UsageError(str(error)) from None
+
+
+def is_of_game(name: str) -> bool:
+    return "game" in (name, name.rpartition(".")[0])
+
+
+def plain_name(key: object) -> str:
+    return str(key).strip().lower().replace("-", "_")
+
+
+def flatten(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables by dotted name, in lower case and with underscores for dashes."""
+    if prefix.count(".") > DEEPEST:
+        raise UsageError(f"{prefix[:80]} is nested too deeply: the limit is {DEEPEST} tables")
+    flat: dict[str, Any] = {}
+    for key, value in tables.items():
+        name = _SPELLINGS.get(name := prefix + plain_name(key), name)
+        inner = flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+        for repeated in flat.keys() & inner.keys():
+            raise UsageError(f"{repeated} is given twice")
+        flat |= inner
+    return flat
+
+
+def game_table(game: envs.Env) -> dict[str, Any]:
+    return {"name": envs.registry.name_of(game), **dataclasses.asdict(game)}
+
+
+def _changed_game(game: envs.Env, changes: dict[str, Any]) -> envs.Env:
+    """A name, which may carry options, starts afresh. Options alone change the present game."""
+    if not changes:
+        return game
+    base = changes.pop("name", None)
+    if isinstance(base, str):
+        name, options = split_spec(base)
+    elif base is None or isinstance(base, envs.Env):
+        name, options = envs.registry.name_of(base or game), envs.registry.chosen_options(base or game)
+    else:
+        raise UsageError(f"game must be a name such as hex or go:size=7, not {base!r}")
+    options = {
+        key: tuple(value) if isinstance(value, list) else value
+        for key, value in (flatten(options) | changes).items()
+    }
+    return envs.make(name, **options)

@@ -1,0 +1,105 @@
+"""What an agent makes of a recorded game."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from agents.agent import Agent
+from envs import BoardEnv, Env, State, spec_of
+from envs.base import PLAYERS
+from gibbszero.errors import MISTAKES, UsageError
+from gibbszero.evaluation.grading.grades import analyse
+from gibbszero.players.loading import game_of, load_agent
+from gibbszero.records.files import read_record
+from gibbszero.records.game import GameRecord
+from gibbszero.training.memory import check_agent_fits
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+Named = Agent | str | os.PathLike[str]
+
+
+def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int = 0) -> "pd.DataFrame":
+    """A row for each move of a record, or of a file's first.
+
+    `before` and `after` are Black's chance to win, with a draw as a half. `best` is the agent's own move.
+    `loss` is how far the mover's chance fell, and 0 if it rose or the move was `best`.
+    """
+    import pandas as pd
+
+    try:
+        record = record if isinstance(record, GameRecord) else read_record(record, game_of(agent))
+        env, states = record.env, record.states()
+        agent = agent_for(env, agent)
+        found = analysed(agent, env, states, seed)
+    except MISTAKES as error:
+        raise UsageError(str(error)) from None
+    players = np.array([int(env.current_player(state)) for state in states])
+    black = (1 + found.value * (1 - 2 * players)) / 2
+    if env.is_terminal(states[-1]):
+        black[-1] = (1 + env.rewards(states[-1])[0]) / 2
+    best = [agent.env.format_move(int(action)) for action in found.action[:-1]]
+    if agent.env.has_swap != env.has_swap:  # Its view of the first two moves is of another game.
+        black[:2], best[:2] = black[:3][-1], record.move_names()[:2]
+    fell = np.maximum(-np.diff(black) * (1 - 2 * players[:-1]), 0)
+    return pd.DataFrame(
+        {
+            "number": range(1, len(states)),
+            "player": [PLAYERS[player] for player in players[:-1]],
+            "move": record.move_names(),
+            "best": best,
+            "before": black[:-1],
+            "after": black[1:],
+            "loss": np.where(found.action[:-1] == record.moves, 0, fell),
+        }
+    )
+
+
+def agent_for(env: Env, agent: Named) -> Agent:
+    """The agent, playing by a record's rules if it can. Hex with and without the swap serve each other."""
+    own = game_of(agent) or env
+    if type(own) is type(env) and isinstance(env, BoardEnv) and isinstance(own, BoardEnv):
+        if own.size != env.size:
+            raise UsageError(
+                f"the record's board is {env.size}x{env.size}, and the agent plays only {own.size}x{own.size}"
+            )
+        env = env if own.num_actions == env.num_actions else own
+    elif (type(own), own.num_actions) != (type(env), env.num_actions):
+        raise UsageError(f"the record is of {spec_of(env)}, and the agent plays {spec_of(own)}")
+    if not isinstance(agent, Agent):
+        return load_agent(agent, env)
+    return agent.replace(env=env) if hasattr(agent, "network") else agent
+
+
+def analysed(agent: Agent, env: Env, states: list[State], seed: int = 0) -> Any:
+    """The agent's Analysis of these positions of `env`, as NumPy arrays."""
+    if agent.env != env and isinstance(agent.env, BoardEnv) and isinstance(env, BoardEnv):
+        states = [agent.env.arranged(env.stones(state), int(env.current_player(state))) for state in states]
+    check_agent_fits(agent, len(states))
+    return analyse(agent, jax.tree.map(lambda *leaves: jnp.stack(leaves), *states), seed)
+
+
+def worst_moves(table: "pd.DataFrame", count: int) -> "pd.DataFrame":
+    return table[table.loss >= 0.005].nlargest(count, "loss")
+
+
+def draw_win_rate(table: "pd.DataFrame", worst: int = 5) -> "Figure":
+    """The curve of an analysis, with its worst moves marked."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    axis = figure.add_subplot(xlabel="Moves played", ylabel="Black's chance to win", ylim=(-0.1, 1.1))
+    axis.axhline(0.5, color="0.8")
+    axis.plot([*table.before[:1], *table.after])
+    for row in worst_moves(table, worst).to_dict("records"):
+        axis.plot(row["number"], row["after"], "o", color="firebrick")
+        axis.annotate(
+            row["move"], (row["number"], row["after"]), (5, 3), textcoords="offset points", parse_math=False
+        )
+    axis.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    return figure

@@ -1,0 +1,165 @@
+"""A match: each opening played from both seats."""
+
+import contextlib
+import dataclasses
+import functools
+import logging
+import os
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from agents import arena
+from agents.agent import Agent
+from agents.games import Game
+from agents.settings import changed
+from envs import Env
+from gibbszero.errors import MISTAKES, UsageError
+from gibbszero.evaluation.arena.referee import referee
+from gibbszero.evaluation.arena.result import MatchResult, Record
+from gibbszero.evaluation.arena.saving import check_target, save_sgf
+from gibbszero.evaluation.arena.settings import MOST_GAMES, MatchSettings
+from gibbszero.files import as_path
+from gibbszero.players.loading import load_sides
+from gibbszero.players.player import AgentPlayer, Player
+from gibbszero.training.memory import check_agent_fits, require, tree_bytes
+
+Side = Agent | Player | str | os.PathLike[str]
+_BATCH = 512
+_log = logging.getLogger("gibbszero")
+
+
+def match(
+    agent: Side,
+    other: Side,
+    games: int | None = None,
+    *,
+    env: Env | str | None = None,
+    sgf: str | os.PathLike[str] | None = None,
+    on_game: Callable[[Record], object] | None = None,
+    **settings: Any,
+) -> MatchResult:
+    """Plays two Agents in batches on the device, or, with a Player or a clock, one game at a time.
+
+    Args:
+      agent, other: agents, players or their names.
+      env: the game for sides given by name; by default that of a trained one.
+      sgf: a new `.sgf` file or folder, in which to save the games.
+      on_game: called with each finished game.
+      settings: `openings`, `opening_moves`, `temperature`, `clock`, `timeout` and `seed`; see MatchSettings.
+    """
+    try:
+        chosen = changed(MatchSettings(), games=games, **settings)
+        with load_sides([agent, other], env, chosen.timeout) as sides:
+            names = [_name(given, default) for given, default in ((agent, "agent"), (other, "opponent"))]
+            if sgf is not None:
+                check_target(sides[0].env, as_path(sgf))
+            return _collect(
+                MatchResult(sides[0].env, (names[0], names[1]), ()), _play(sides, chosen, on_game), sgf
+            )
+    except MISTAKES as error:
+        raise UsageError(str(error)) from None
+
+
+def _collect(empty: MatchResult, games: Iterator[Record], sgf: str | os.PathLike[str] | None) -> MatchResult:
+    """A match that stops early still reports and saves the games that it finished."""
+    records: list[Record] = []
+    finished = False
+    try:
+        records.extend(games)
+        finished = True
+    finally:
+        result = dataclasses.replace(empty, records=tuple(records))
+        if records and not finished:
+            _log.warning("The match stopped early. So far:\n%s", result)
+        if records and sgf is not None:
+            save_sgf(result, sgf)
+    return result
+
+
+def _name(side: Side, default: str) -> str:
+    return os.fspath(side) if isinstance(side, str | os.PathLike) else default
+
+
+def _play(
+    sides: list[Any], settings: MatchSettings, on_game: Callable[[Record], object] | None
+) -> Iterator[Record]:
+    env = sides[0].env
+    opening_key, play_key = jax.random.split(jax.random.key(np.uint32(settings.seed)))
+    openings = _openings(env, settings, opening_key)
+    count = settings.games or 2 * len(openings.moves)
+    if settings.temperature:
+        sides = [
+            side.replace(temperature=settings.temperature) if isinstance(side, Agent) else side
+            for side in sides
+        ]
+    batched = settings.clock is None and all(isinstance(side, Agent) for side in sides)
+    for side in sides:
+        if isinstance(side, Agent):
+            check_agent_fits(side, min(_BATCH, len(openings.moves)) if batched else 1)
+    starts, deals = arena.identities(env, openings), arena.deals(openings)
+    play = _on_device if batched else functools.partial(_on_host, clock=settings.clock)
+    with contextlib.closing(play(sides, openings, play_key)) as records:
+        for game, record in zip(range(count), records, strict=False):
+            record = record._replace(start=starts[game // 2], deal=deals[game // 2])
+            if on_game:
+                on_game(record)
+            yield record
+
+
+def _openings(env: Env, settings: MatchSettings, key: Array) -> Game:
+    pairs = -(-(settings.games or 200) // 2)
+    if settings.openings == "none" and settings.opening_moves:
+        raise UsageError("opening_moves has no meaning with openings none")
+    if (settings.opening_moves or 0) >= env.max_steps:
+        raise UsageError(f"opening_moves must be below {env.max_steps}, the length of the longest game")
+    if settings.openings != "all":
+        require({"openings (games)": tree_bytes(env, 8 * pairs, 1)}, jax.devices()[:1])
+        return arena.random_openings(
+            env, key, pairs, 0 if settings.openings == "none" else settings.opening_moves
+        )
+    openings = arena.all_openings(env, key, settings.opening_moves or 1, MOST_GAMES // 2)
+    count = len(openings.moves)
+    if settings.games is None:
+        return openings
+    if settings.games % (2 * count):
+        raise UsageError(f"all openings make {2 * count} games: leave games out, or give a multiple of that")
+    return arena.take(openings, np.resize(np.arange(count), pairs))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _results(env: Env, games: Game) -> tuple[Array, ...]:
+    rewards, scores = (jax.vmap(view)(games.state)[:, 0] for view in (env.rewards, env.score))
+    return games.record, games.moves, games.opening, rewards, scores
+
+
+def _on_device(agents: list[Any], openings: Game, key: Array) -> Generator[Record, None, None]:
+    count = len(openings.moves)
+    for first in range(0, count, _BATCH):
+        games = arena.take(openings, (first + np.arange(min(count, _BATCH))) % count)
+        seatings = []
+        for seat, (black, white) in enumerate((agents, agents[::-1])):
+            played = arena.play_games(black, white, games, jax.random.fold_in(key, 2 * first + seat))
+            rows = zip(*(part.tolist() for part in jax.device_get(_results(black.env, played))), strict=True)
+            seatings.append([Record(tuple(record[:moves]), *rest) for record, moves, *rest in rows])
+        for pair in zip(*seatings, strict=True):
+            yield from pair
+
+
+def _on_host(
+    sides: list[Any], openings: Game, key: Array, clock: float | None
+) -> Generator[Record, None, None]:
+    players = [
+        AgentPlayer(side, jax.random.fold_in(key, seat)) if isinstance(side, Agent) else side
+        for seat, side in enumerate(sides)
+    ]
+    for player in players if clock else ():
+        player.new_game()
+        player.warm_up()
+    records, lengths = jax.device_get((openings.record, openings.moves))
+    for record, moves, deal in zip(records, lengths, arena.deals(openings), strict=True):
+        for black, white in (players, players[::-1]):
+            yield referee(black, white, record[:moves].tolist(), clock, deal=deal)

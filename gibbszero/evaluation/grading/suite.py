@@ -1,0 +1,152 @@
+"""Suites of solved positions, as JSON Lines. docs/evaluation.md gives the format."""
+
+import dataclasses
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import envs
+from agents.games import pad_records, replay_records
+from envs import tools_of
+from envs.registry import name_of
+from gibbszero.config.settings import plain_name
+from gibbszero.errors import MISTAKES, UsageError
+from gibbszero.files import as_path, check_format, read_text, write_rows
+
+FORMAT_VERSION = 1
+PURPOSES = ("tuning", "reporting")
+ATTACK, DEFENCE = ("win_in_one", "win_in_three", "forbidden_block"), ("block_four", "answer_three")
+_SHIPPED = Path(__file__).parent / "suites"
+_LARGEST_FILE = 2**25
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Suite:
+    """Positions of `game`, with each legal move's score for the mover: [positions, actions], else NaN.
+
+    In a suite of tactics each position has one of `themes`, and only its right moves are scored.
+    """
+
+    game: envs.Env
+    records: list[list[int]]
+    scores: np.ndarray
+    name: str = "the suite"
+    themes: np.ndarray | None = None
+
+    def states(self, env: envs.Env) -> envs.State:
+        keys = jax.random.split(jax.random.key(0), len(self.records))
+        games, legal = replay_records(env, keys, pad_records(self.records))
+        allowed, scored = np.asarray(_legal(env, games.state)), ~np.isnan(self.scores_in(env))
+        fits = np.asarray(legal) & (allowed == scored if self.themes is None else allowed >= scored).all(-1)
+        if not fits.all():
+            other = "does not score each legal one" if self.themes is None else "calls an illegal one right"
+            raise UsageError(f"position {fits.argmin() + 1} of {self.name} has an illegal move, or {other}")
+        return games.state
+
+    def scores_in(self, env: envs.Env) -> np.ndarray:
+        """Padded for a variant with more actions, such as Hex with swap."""
+        return np.pad(
+            self.scores, ((0, 0), (0, env.num_actions - self.game.num_actions)), constant_values=np.nan
+        )
+
+    def values(self, env: envs.Env, states: envs.State) -> np.ndarray:
+        """Each move's result under `env`'s komi."""
+        sides = 1 - 2 * np.asarray(jax.vmap(env.current_player)(states))
+        handicap = tools_of(env).handicap(env) - tools_of(env).handicap(self.game)
+        return np.sign(self.scores_in(env) + handicap * sides[:, None])
+
+    def save(self, path: Path) -> None:
+        def by_score(scores: np.ndarray) -> dict[str, str]:
+            levels = np.unique(scores[~np.isnan(scores)])[::-1]
+            return {f"{level:g}": names(np.flatnonzero(scores == level)) for level in levels}
+
+        def names(actions: Any) -> str:
+            return " ".join(map(self.game.format_move, actions))
+
+        positions = zip(self.records, self.scores, strict=True)
+        rows: list[dict[str, Any]] = [
+            {"moves": names(record), "scores": by_score(scores)} for record, scores in positions
+        ]
+        if self.themes is not None:
+            tactics = zip(rows, self.themes.tolist(), strict=True)
+            rows = [
+                {"moves": row["moves"], "theme": theme, "right": row["scores"]["1"]} for row, theme in tactics
+            ]
+        write_rows(path, [{"format_version": FORMAT_VERSION, "game": envs.spec_of(self.game)}, *rows])
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _legal(env: envs.Env, states: envs.State) -> jax.Array:
+    return jax.vmap(env.legal_action_mask)(states)
+
+
+def file_name(env: envs.Env, purpose: str) -> str:
+    return f"{name_of(env)}{getattr(env, 'size', '')}-{purpose}.jsonl"
+
+
+def find_suite(env: envs.Env, name: str) -> Suite | None:
+    """`tuning` or `reporting`, which is None if we ship none for this game; or a file."""
+    shipped = name.lower() in PURPOSES
+    path = _SHIPPED / file_name(env, name.lower()) if shipped else as_path(name)
+    if shipped and not path.is_file():
+        return None
+    suite = load_suite(path)
+    same_game = tools_of(env).suite_game(env) == tools_of(suite.game).suite_game(suite.game)
+    if same_game and suite.game.num_actions <= env.num_actions:
+        return suite
+    if shipped:
+        return None
+    raise UsageError(
+        f"{path} is a suite for {envs.spec_of(suite.game)}, and does not fit {envs.spec_of(env)}"
+    )
+
+
+def load_suite(path: Path) -> Suite:
+    lines = [pair for pair in enumerate(read_text(path, _LARGEST_FILE).split("\n"), 1) if pair[1].strip()]
+    if len(lines) < 2:
+        raise UsageError(f"{path} is not a suite: it needs a line that names the game, and then positions")
+    records, scores, themes, number = [], [], [], lines[0][0]
+    try:
+        header = _fields(lines[0][1])
+        check_format(header.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
+        game = envs.from_spec(header["game"])
+        for number, line in lines[1:]:  # noqa: B007 (an error names the line)
+            row = _fields(line)
+            records.append(_actions(game, row["moves"]))
+            scores.append(np.full(game.num_actions, np.nan, np.float32))
+            if "theme" in _fields(lines[1][1]):
+                themes.append(_theme(row["theme"]))
+            for score, moves in ({1: row["right"]} if themes else row["scores"]).items():
+                scores[-1][_actions(game, moves)] = float(score)
+            if len(records[-1]) >= game.max_steps or not np.isfinite(scores[-1]).any():
+                raise UsageError("it has no move left to grade")
+    except (
+        *MISTAKES,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise UsageError(f"{path}, line {number}, is not part of a suite: {cause}") from None
+    return Suite(game, records, np.stack(scores), str(path), np.array(themes) if themes else None)
+
+
+def _theme(text: str) -> str:
+    if (theme := plain_name(text).replace(" ", "_")) not in (known := [*ATTACK, *DEFENCE]):
+        raise UsageError(f"the theme must be one of {', '.join(known)}, not {text!r}")
+    return theme
+
+
+def _fields(line: str) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in json.loads(line).items()}
+
+
+def _actions(game: envs.Env, moves: str | list[str]) -> list[int]:
+    return [game.parse_move(move) for move in (moves.split() if isinstance(moves, str) else moves)]

@@ -1,1 +1,0 @@
-"""Grading against perfect play."""

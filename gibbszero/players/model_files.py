@@ -1,0 +1,58 @@
+"""A model: one generation's parameters with its complete config, small enough to commit."""
+
+import contextlib
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from flax import traverse_util
+
+from agents.learning.network import Params
+from envs import released
+from gibbszero.config.files import load_config, to_toml
+from gibbszero.config.settings import Config
+from gibbszero.errors import UsageError
+from gibbszero.runs.run import CONFIG, MODEL_PARAMS
+
+SHIPPED = Path(__file__).parents[1] / "models"
+
+
+def model_names() -> list[str]:
+    """Those that ship with the package."""
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{MODEL_PARAMS}"))
+
+
+def write_folder(out: Path, text_file: str, text: str, arrays: Mapping[str, Any]) -> None:
+    """A new folder with a text and arrays. If that fails, the same command can be tried again."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise UsageError(f"{out} exists already: export to a new folder")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        np.savez_compressed(out / MODEL_PARAMS, **arrays)
+        (out / text_file).write_text(text, "utf-8")
+    except OSError as error:
+        for name in (MODEL_PARAMS, text_file):
+            with contextlib.suppress(OSError):
+                (out / name).unlink()
+        raise OSError(error.errno, error.strerror, str(out)) from None
+
+
+def write_model(out: Path, config: Config, params: Params) -> None:
+    write_folder(out, CONFIG, to_toml(config), traverse_util.flatten_dict(params, sep="/"))
+
+
+def read_arrays(folder: Path) -> dict[str, np.ndarray]:
+    try:
+        with np.load(folder / MODEL_PARAMS, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise UsageError(f"{folder / MODEL_PARAMS} is damaged: {error}") from None
+
+
+def read_model(folder: Path) -> tuple[Config, Params]:
+    return load_config(folder / CONFIG), traverse_util.unflatten_dict(read_arrays(folder), sep="/")
+
+
+__getattr__ = released.former_names(__name__)

@@ -1,0 +1,86 @@
+"""From a config to the learner that it describes, on the devices that will run it."""
+
+import os
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from agents.learning import generation
+from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
+from agents.settings import SettingError, built
+from agents.settings.registry import KINDS, find
+from gibbszero.choices import PLATFORMS
+from gibbszero.config.settings import Config
+from gibbszero.errors import UsageError
+from gibbszero.training import backends
+
+NETWORKS: dict[str, type] = {name: find("network", name) for name in KINDS["network"].ours}
+LEARNERS: dict[str, type] = {name: find("learner", name) for name in KINDS["learner"].ours}
+
+
+def find_devices(platform: str | None = None, count: int | None = None) -> list[jax.Device]:
+    """Each process's first `count` devices. A platform that is asked for is never replaced by another.
+
+    If JAX has not yet started, the CPU is split into `count` devices, and "cpu" starts no accelerator.
+    """
+    if platform not in (None, *PLATFORMS):
+        raise UsageError(f"the platform must be {' or '.join(PLATFORMS)}, not {platform!r}")
+    backends.configure(backends.cpu_split(platform, count))
+    try:
+        devices = backends.devices(platform)
+    except RuntimeError as error:
+        advice = "`make install ACCELERATOR=cuda` (or cuda13, tpu) installs that build of JAX"
+        if allowed := os.environ.get("JAX_PLATFORMS"):
+            advice = f"JAX_PLATFORMS is {allowed}, and {advice}"
+        raise UsageError(f"no {platform or 'usable'} device: {str(error).rstrip('.')}. {advice}") from None
+    by_process = [[d for d in devices if d.process_index == index] for index in range(jax.process_count())]
+    if count is not None and not 1 <= count <= (fewest := min(map(len, by_process))):
+        raise UsageError(f"devices must be from 1 to the {fewest} that there are, not {count}")
+    return [device for own in by_process for device in own[:count]]
+
+
+def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -> Learner:
+    """On the first device, unless others are given. It holds no position out."""
+    config, devices = config.completed(), devices or jax.local_devices()[:1]
+    for name in ("self_play.games", "training.batch_size"):
+        if (size := config.flat()[name]) % len(devices):
+            raise UsageError(f"{name} ({size}) must be a multiple of the number of devices ({len(devices)})")
+    env, network = config.game, config.network
+    try:
+        return built(
+            config,
+            env=env,
+            network=built(network, "network.", num_actions=env.num_actions, settings=network, env=env),
+            search=config.search,
+            search_free=config.search_free,
+            self_play_settings=config.self_play,
+            training_settings=config.training,
+            schedules=_schedules(config),
+            mesh=Mesh(devices, (BATCH_AXIS,)),
+        )
+    except SettingError as error:
+        raise UsageError(str(error)) from None
+
+
+def _schedules(config: Config) -> dict[str, np.ndarray] | None:
+    return {name: np.array(points, np.float32).T for name, points in config.schedules} or None
+
+
+def state_shapes(learner: Learner) -> LearnerState:
+    """Found without computing anything. Refuses a network that does not suit the learner."""
+    try:
+        return jax.eval_shape(lambda: learner.initialise(jax.random.key(0)))
+    except SettingError as error:
+        raise UsageError(str(error)) from None
+
+
+def try_out(learner: Learner, like: LearnerState) -> None:
+    """Traces a generation, so that a fault in a user's class shows before any folder is made."""
+    key = jax.eval_shape(lambda: jax.random.key(0))
+    try:
+        jax.eval_shape(generation.self_play, learner, like.params, like.experience, key)
+        jax.eval_shape(generation.update, learner, like, key, 0)
+    except SettingError as error:
+        raise UsageError(str(error)) from None

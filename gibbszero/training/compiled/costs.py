@@ -1,0 +1,142 @@
+"""A config's two programs, compiled for a GPU, and what they would cost there."""
+
+import dataclasses
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.sharding import Mesh
+
+from agents.learning import generation, lanes
+from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
+from agents.search import loop
+from gibbszero.choices import MOST_MEMBERS
+from gibbszero.config.settings import Config
+from gibbszero.errors import UsageError
+from gibbszero.training import compiling, memory
+from gibbszero.training.assembly import build_learner, state_shapes
+from gibbszero.training.compiled.gpus import OPTIONS, absent_devices, find_gpu
+from gibbszero.training.compiled.hlo import Counts, Module
+from gibbszero.training.programs import placed
+
+
+@dataclasses.dataclass(frozen=True)
+class Costs:
+    """Memory is in bytes on each card. Counts are of one card's work.
+
+    Attributes:
+      population: the runs that train side by side, shared out over the cards.
+      capacity: what the card has. JAX takes 75% of it unless told otherwise.
+      memory: the most that a generation holds, by the compiler's plan.
+      estimate: the same from shapes alone, by which `train` refuses a run.
+      simulation: of one turn of the search's loop; None without a search.
+      move: of one move in all lanes; None for a learner that does not use agents.learning.lanes.
+      update: of one update, with its share of the call that holds it.
+      network_flops: of one position's forward pass.
+      generation_flops: the network's, in all runs' self-play and updates. An update counts as three passes.
+      texts: the compiler's final text of `self_play` and `update`.
+    """
+
+    gpu: str
+    devices: int
+    population: int
+    capacity: int
+    memory: int
+    estimate: int
+    simulation: Counts | None
+    move: Counts | None
+    update: Counts
+    network_flops: float
+    generation_flops: float
+    texts: dict[str, str] = dataclasses.field(repr=False)
+
+
+def compile_for(config: Config, gpu: str = "h100", devices: int = 1, population: int = 1) -> Costs:
+    """Needs JAX's CUDA build, but no card or driver, and runs nothing.
+
+    One run is split over the cards. Each member of a larger population keeps to one card.
+    """
+    card, config = find_gpu(gpu), config.checked().completed()
+    config.refuse_faulty_classes()
+    if not 1 <= population <= MOST_MEMBERS or (population > 1 and population % max(devices, 1)):
+        raise UsageError(
+            f"the population must be 1, or a multiple of the number of devices ({devices}) up to "
+            f"{MOST_MEMBERS}, not {population}"
+        )
+    cards = absent_devices(card, devices)
+    members = population // devices if population > 1 else None
+    learner = build_learner(config, cards[:1] if members else cards)
+    _refuse_absurd(memory.parts(config, learner), card.memory * devices)
+    here = learner.replace(mesh=Mesh(jax.local_devices(backend="cpu")[:1], (BATCH_AXIS,)))
+    state = placed(learner, state_shapes(here))
+    needs = memory.parts(config, learner, state)
+    _refuse_absurd(needs, card.memory * devices)
+
+    programs = _compile(learner, state, members)
+    texts = {name: program.as_text() or "" for name, program in programs.items()}
+    play, update = Module(texts["self_play"]), Module(texts["update"])
+    calls, flops = config.training.updates_per_call, _network_flops(here)
+    return Costs(
+        gpu=card.name,
+        devices=devices,
+        population=population,
+        capacity=card.memory,
+        memory=_peak(programs),
+        estimate=sum(needs.values()) * (members or 1) // learner.mesh.size,
+        simulation=play.one_turn(loop.SCOPE),
+        move=play.one_turn(lanes.SCOPE),
+        update=Counts(*(-(-count // calls) for count in update.whole())),
+        network_flops=flops,
+        generation_flops=flops * population * _passes(config, learner),
+        texts=texts,
+    )
+
+
+def _refuse_absurd(needs: dict[str, int], capacity: int) -> None:
+    """What is far past the cards' memory could make the compiler itself fail."""
+    if sum(needs.values()) > 4 * capacity:
+        memory.require_at_most(needs, capacity)
+
+
+def _compile(learner: Learner, state: LearnerState, members: int | None) -> dict[str, jax.stages.Compiled]:
+    key, everywhere = jax.eval_shape(lambda: jax.random.key(0)), generation.shardings(learner).params
+
+    def stacked(x: Any) -> jax.ShapeDtypeStruct:
+        shape = jax.eval_shape(jnp.asarray, x)
+        return jax.ShapeDtypeStruct((members, *shape.shape), shape.dtype, sharding=everywhere)
+
+    def compiled(function: Callable[..., Any], *arguments: Any) -> jax.stages.Compiled:
+        if members:
+            function, arguments = jax.jit(jax.vmap(function)), jax.tree.map(stacked, arguments)
+        lowered = function.lower(*arguments)  # type: ignore[attr-defined]
+        return lowered.compile(OPTIONS)
+
+    with compiling.uncached(), ThreadPoolExecutor(2) as threads:  # No program loads without its card.
+        play = threads.submit(compiled, generation.self_play, learner, state.params, state.experience, key)
+        update = threads.submit(compiled, generation.update, learner, state, key, 0)
+    return {"self_play": play.result(), "update": update.result()}
+
+
+def _peak(programs: dict[str, jax.stages.Compiled]) -> int:
+    """The state that a generation starts from stays until it is saved, which may be after the updates."""
+    play, update = (programs[name].memory_analysis() for name in ("self_play", "update"))
+    if play is None or update is None:
+        raise UsageError("this build of JAX does not tell a program's memory")
+    playing = play.output_size_in_bytes + play.temp_size_in_bytes
+    updating = play.output_size_in_bytes + 2 * update.output_size_in_bytes + update.temp_size_in_bytes
+    return max(play.argument_size_in_bytes, update.argument_size_in_bytes) + max(playing, updating)
+
+
+def _network_flops(learner: Learner) -> float:
+    env, key = learner.env, jax.random.key(0)
+    view = jax.eval_shape(lambda: env.canonical(env.observe(env.init(key)))[0][None])
+    forward = jax.jit(lambda params, view: learner.network.apply(params, view, False))
+    analysis: Any = forward.lower(jax.eval_shape(learner.fresh_params, key), view).cost_analysis()
+    return float(analysis.get("flops", 0))
+
+
+def _passes(config: Config, learner: Learner) -> int:
+    playing = config.self_play.games * config.self_play.moves * (learner.search_to_win().most_simulations + 1)
+    return learner.views * (playing + 3 * config.training.updates * config.training.batch_size)

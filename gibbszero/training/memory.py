@@ -1,0 +1,121 @@
+"""Whether a run will fit in memory, judged from shapes alone."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import psutil
+
+import envs
+from agents.agent import Agent
+from agents.learning.learner import Learner, LearnerState
+from envs.compiler import platforms
+from gibbszero.config.settings import Config
+from gibbszero.errors import UsageError
+from gibbszero.training.assembly import state_shapes
+
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def size_of(shapes: Any) -> int:
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
+
+
+def tree_bytes(env: envs.Env, games: int, simulations: int, levels: int = 0) -> int:
+    """A node holds a state, five numbers, and six more for each action.
+
+    On an accelerator it holds its path too, and every action is weighed at so many `levels` at once.
+    """
+    state = size_of(jax.eval_shape(lambda: env.init(jax.random.key(0))))
+    node = state + 4 * (5 + 6 * env.num_actions + min(levels, simulations, env.max_steps))
+    return games * ((simulations + 1) * node + 4 * levels * env.num_actions)
+
+
+def _levels(env: envs.Env, simulations: int, extended: bool = False) -> int:
+    """Those of the longest path. An extension or reuse chooses at every node, with two numbers an action."""
+    return 2 * simulations if extended else min(simulations, env.max_steps)
+
+
+def parts(config: Config, learner: Learner, state: LearnerState | None = None) -> dict[str, int]:
+    """The bytes that a generation holds at its fullest on all its devices, by what they are for.
+
+    Without the shapes of its `state`, that is left out.
+    """
+    env, network, games = config.game, config.network, config.self_play.games
+    accelerated = _accelerated(learner.mesh.devices.flat[0])
+    width = jnp.dtype(network.dtype).itemsize if accelerated else 4
+    layer = learner.views * width * math.prod(env.observation_shape[:-1]) * network.channels
+    kernels = [leaf.shape for leaf in jax.tree.leaves(state.params) if leaf.ndim == 4] if state else []
+    layers = max(sum(shape[-1] > 1 for shape in kernels), network.blocks)
+    simulations = learner.search_to_win().most_simulations
+    simulations += config.search.most_visits if simulations and config.search.reuse else 0
+    levels = accelerated * _levels(env, simulations, bool(config.search.extensions) or config.search.reuse)
+    activations = "activations (training.batch_size, self_play.games, network)"
+    playing = {
+        "search trees (self_play.games, search.simulations)": (
+            tree_bytes(env, games, simulations, levels) if simulations else 0
+        ),
+        activations: 2 * layer * games,
+    }
+    # The gradient needs each convolution's input and output.
+    updating = {activations: layer * config.training.batch_size * (2 * layers + 1)}
+    found = max(playing, updating, key=lambda parts: sum(parts.values()))
+    if state:  # The last generation's is being saved while the next is made.
+        found["replay (self_play.games, self_play.moves, training.window)"] = 2 * size_of(state.experience)
+        found["weights (network)"] = 3 * size_of(state[:2]) * learner.mesh.size
+    return found
+
+
+def check_fits(config: Config, learner: Learner, sharers: int = 1) -> LearnerState:
+    """Refuses a run whose largest arrays alone are more than its share of its devices holds.
+
+    Returns the shapes of its state.
+    """
+    devices = list(learner.mesh.devices.flat)
+    require(parts(config, learner), devices, sharers)  # First, because tracing absurd shapes can itself fail.
+    state = state_shapes(learner)
+    require(parts(config, learner, state), devices, sharers)
+    return state
+
+
+def check_agent_fits(agent: Agent, games: int) -> None:
+    """Refuses a search whose trees for this many games at once are more than the device holds."""
+    search = getattr(agent, "search", None)
+    simulations = getattr(search, "most_simulations", getattr(search, "simulations", 0))
+    device = jax.local_devices()[0]
+    trees = tree_bytes(agent.env, games, simulations, _accelerated(device) * _levels(agent.env, simulations))
+    require({f"{games} search trees (simulations)": trees}, [device])
+
+
+def require(parts: dict[str, int], devices: list[jax.Device], sharers: int = 1) -> None:
+    """Refuses these numbers of bytes, by what they are for, if the devices lack the room."""
+    own = [device for device in devices if device.process_index == jax.process_index()]
+    limits = [(device.memory_stats() or {}).get("bytes_limit", 0) for device in own]
+    available = (sum(limits) if all(limits) else host_memory()) * len(devices) // len(own) // sharers
+    require_at_most(parts, available)
+
+
+def require_at_most(parts: dict[str, int], available: int) -> None:
+    if sum(parts.values()) > available:
+        detail = "; ".join(
+            f"{readable(size)} for {name}" for name, size in sorted(parts.items(), key=lambda p: -p[1])
+        )
+        raise UsageError(
+            f"these settings need about {readable(sum(parts.values()))} of memory, "
+            f"and there is {readable(available)}: {detail}"
+        )
+
+
+def host_memory() -> int:
+    texts = [Path(path).read_text().strip() for path in _CGROUP_LIMITS if Path(path).is_file()]
+    return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())])
+
+
+def readable(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.0f} MiB"
+
+
+def _accelerated(device: jax.Device) -> bool:
+    return device.platform != "cpu" or bool(platforms.PORTABLE)
