@@ -6,11 +6,15 @@ import os
 import platform
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from measuring import Figure, Row
 
+from gibbszero.runs.provenance import commit
+
 BENCHMARKS = ("games", "search", "self_play", "othello", "cards", "start", "saving", "scaling", "race")
+MACHINE = "machine.txt"
 _PACKAGES = ("jax", "flax", "mctx", "pgx")
 _COLUMNS = (
     "Measure",
@@ -71,13 +75,40 @@ def machine() -> str:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _PACKAGES)
     return (
+        f"Commit `{(commit() or 'unknown')[:7]}{'-dirty' * (commit() or '').endswith('-dirty')}`. "
         f"{cores} cores ({next(names, platform.machine())}{vectors}), devices: {devices.strip()}. "
         f"Python {platform.python_version()}, {versions}."
     )
 
 
-def print_row(*words: str) -> None:
-    print(f"| {' | '.join(words)} |", flush=True)
+def table_line(words: Sequence[str]) -> str:
+    return f"| {' | '.join(words)} |"
+
+
+def heading(out: Path) -> str:
+    return "\n".join([(out / MACHINE).read_text(), table_line(_COLUMNS), table_line(["---"] * len(_COLUMNS))])
+
+
+def saved_lines(out: Path, name: str) -> list[str]:
+    saved = out / f"{name}.jsonl"
+    rows = saved.read_text().splitlines() if saved.exists() else []
+    return [table_line(cells(Row.from_json(row))) for row in rows]
+
+
+def saved_table(out: Path) -> str:
+    return "\n".join([heading(out), *(line for name in BENCHMARKS for line in saved_lines(out, name))])
+
+
+def claim(out: Path, resume: bool) -> None:
+    """A folder holds the results of one commit on one machine."""
+    here, noted = machine() + "\n", out / MACHINE
+    if noted.exists() and noted.read_text() != here:
+        if resume:
+            sys.exit(f"{out} has results from elsewhere, so choose another --out: {noted.read_text()}")
+        for name in BENCHMARKS:
+            (out / f"{name}.jsonl").unlink(missing_ok=True)
+    out.mkdir(parents=True, exist_ok=True)
+    noted.write_text(here)
 
 
 def run(name: str, out: Path, resume: bool) -> bool:
@@ -86,7 +117,7 @@ def run(name: str, out: Path, resume: bool) -> bool:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         for line in process.stdout or ():
             lines.append(line)
-            print_row(*cells(Row.from_json(line)))
+            print(table_line(cells(Row.from_json(line))), flush=True)
     if process.returncode == 0:
         (out / f"{name}.jsonl").write_text("".join(lines))
     return process.returncode == 0
@@ -99,18 +130,20 @@ def main() -> None:
     parser.add_argument(
         "--resume", action="store_true", help="use the results and trained baselines that are saved"
     )
+    parser.add_argument("--show", action="store_true", help="run nothing, and print the saved results")
     arguments = parser.parse_args()
     for name in set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {name}: choose from {', '.join(BENCHMARKS)}")
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    print(machine(), end="\n\n")
-    print_row(*_COLUMNS)
-    print_row(*["---"] * len(_COLUMNS))
+    if arguments.show:
+        if not (arguments.out / MACHINE).exists():
+            parser.error(f"{arguments.out} holds no results")
+        return print(saved_table(arguments.out))
+    claim(arguments.out, arguments.resume)
+    print(heading(arguments.out), flush=True)
     failed = []
     for name in arguments.names or BENCHMARKS:
-        if arguments.resume and (saved := arguments.out / f"{name}.jsonl").exists():
-            for line in saved.read_text().splitlines():
-                print_row(*cells(Row.from_json(line)))
+        if arguments.resume and (lines := saved_lines(arguments.out, name)):
+            print(*lines, sep="\n", flush=True)
         elif not run(name, arguments.out, arguments.resume):
             failed.append(name)
     sys.exit(f"These benchmarks failed: {', '.join(failed)}" if failed else 0)
