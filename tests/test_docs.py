@@ -1,11 +1,17 @@
 import re
+import runpy
+import sys
+from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import toys
 
+import envs
 import gibbszero as gz
-from gibbszero.config import setting_fields
-from gibbszero.model_files import SHIPPED
+from gibbszero.config.settings import setting_fields
+from gibbszero.players.model_files import SHIPPED
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("experiments/*/*.md"))]
@@ -33,6 +39,28 @@ def test_the_shipped_models_are_small_and_documented():
     assert max(sizes) < 1e6 and sum(sizes) < 5e6
     page = (ROOT / "docs/performance.md").read_text().partition("## Shipped models")[2].partition("\n## ")[0]
     assert sorted(re.findall(r"^\| `(.+?)`", page, re.MULTILINE)) == gz.model_names()
+
+
+def test_the_reference_is_that_of_the_docstrings_and_every_public_name_has_one():
+    reference = runpy.run_path(str(ROOT / "docs/reference.py"))
+    names = [(package, name) for package in reference["PACKAGES"] for name in import_module(package).__all__]
+    assert [name for name in names if not reference["definition"](*name)[2]] == []
+    assert reference["page"]() == reference["PAGE"].read_text(), "run: python docs/reference.py"
+
+
+@pytest.mark.slow
+def test_the_examples_of_extending_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
+    scope = {"Nim": toys.Nim, "envs": envs, "__name__": __name__}
+    for block in blocks:
+        exec(block, scope)
+    assert scope["Nth"](env=envs.Hex(3), n=2).analyze(envs.Hex(3).play("a1")).action == 3
+    assert gz.solver_for(nim := scope["KnownNim"]()).solve(nim.play([])).values.max() in (-1, 1)
+    monkeypatch.setitem(sys.modules, "manual", SimpleNamespace(Ucb=scope["Ucb"]))
+    agent = gz.load_agent("hex5", kind="manual:Ucb", c=2, simulations=30)
+    assert agent.analyze(agent.env.play("c3")).visits.tolist().count(0) == 1
+    assert gz.load_agent("my-agent").search.simulations == 8
 
 
 def anchors(page):
