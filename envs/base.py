@@ -74,7 +74,7 @@ class Env(abc.ABC):
 
     @abc.abstractmethod
     def init(self, key: Array) -> State:
-        """The starting position. Chance, if any, is a key inside the state."""
+        """The starting position. Chance to come is a key inside the state, which `determinize` replaces."""
 
     @abc.abstractmethod
     def step(self, state: State, action: ArrayLike) -> State:
@@ -108,7 +108,7 @@ class Env(abc.ABC):
         return None
 
     def determinize(self, state: State, key: Array) -> State:
-        """Redraws what the player to move cannot see."""
+        """Redraws what the player to move cannot see, dice included. Set `perfect_information` False too."""
         return state
 
     def playout(self, state: State, key: Array) -> Array | None:

@@ -11,6 +11,7 @@ from jax import Array
 
 from envs.base import Env, GameError, State
 from envs.boards.base import BoardEnv
+from envs.chance import foresight
 
 
 class ContractError(GameError):
@@ -174,6 +175,7 @@ def _symmetries(env: Env, games: Positions) -> None:
 
 def _hidden(env: Env, games: Positions) -> None:
     """`determinize` changes only what the mover cannot see, and does not read it."""
+    _require(not foresight(env), foresight(env))
     states = _where(games, ~games.over)
     first, second = jax.random.split(jax.random.key(1), (2, int((~games.over).sum())))
     redraw = jax.jit(jax.vmap(env.determinize))

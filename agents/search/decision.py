@@ -15,6 +15,7 @@ from agents.search.policy import Root, SearchPolicy
 from agents.settings import built
 from agents.settings.search import SearchSettings
 from envs import Env, State, released
+from envs.chance import refuse_foresight
 
 
 class Decision(NamedTuple):
@@ -115,6 +116,7 @@ def search_on(
 
 def unknowing(env: Env, keys: Array, states: State) -> State:
     """The states with whatever their movers cannot see redrawn, so that no search reads it."""
+    refuse_foresight(env)
     return states if env.perfect_information else jax.vmap(env.determinize)(states, keys)
 
 

@@ -111,6 +111,7 @@ class Gumbel(SearchPolicy):
     """Sequential halving among moves drawn by Gumbel noise, with softmax(logits + sigma(q)) as the target."""
 
     check: ClassVar[Any] = staticmethod(check_gumbel)
+    ignores: ClassVar[tuple[str, ...]] = ("c_puct", "first_play", "noise_", "random_visits")
 
     def prepare(self, keys: Array, root: Root) -> tuple[Array, Extras]:
         return root.logits, Extras(root_gumbel=root_noise(keys, self.env.num_actions, root.temperature))

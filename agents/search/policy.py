@@ -59,6 +59,7 @@ class SearchPolicy(Component, kw_only=True):
       check: (settings), raises SettingError for those that the policy cannot honour.
       back_up: (tree, leaves [B], active [B]) to the tree; by default the running mean. See `Seams`.
       budget: (tree, simulation) to bool[B], whether each game takes this simulation.
+      ignores: how the names begin of those of `settings` that have no effect on it.
     """
 
     env: Env = struct.field(pytree_node=False)
@@ -67,6 +68,7 @@ class SearchPolicy(Component, kw_only=True):
     check: ClassVar[Any] = staticmethod(check_tree_search)
     back_up: ClassVar[Any] = staticmethod(back_up_mean)
     budget: ClassVar[Any] = staticmethod(whole_budget)
+    ignores: ClassVar[tuple[str, ...]] = ()
 
     def prepare(self, keys: Array, root: Root) -> tuple[Array, Extras]:
         """The root's logits [B, A], with any noise, and what rides in `tree.extra_data`. `keys` is [B].

@@ -83,6 +83,7 @@ class Puct(SearchPolicy):
     """AlphaZero's search with SAI's first-play urgency: Dirichlet noise at the root, and visits as target."""
 
     check: ClassVar[Any] = staticmethod(check_puct)
+    ignores: ClassVar[tuple[str, ...]] = ("considered_moves", "value_scale", "visit_offset", "rescale_values")
 
     def prepare(self, keys: Array, root: Root) -> tuple[Array, Extras]:
         area = self.env.grid.area if isinstance(self.env, BoardEnv) else self.env.num_actions
