@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import sys
 from typing import Any
 
 from envs.base import Env, GameError
@@ -75,6 +76,17 @@ def from_spec(spec: str) -> Env:
     """The game that a text such as `hex:size=5,swap=false` stands for."""
     name, options = split_spec(spec)
     return make(name, **options)
+
+
+def from_imported_spec(spec: str) -> Env:
+    """The same for a text out of a data file, which may name a user's game but not have it imported."""
+    module, colon, _ = split_spec(spec)[0].partition(":")
+    if colon and module.lower() != "pgx" and module not in sys.modules:
+        raise GameError(
+            f"it is for the game {spec[:200]}, and a data file cannot have a module imported: "
+            f"name that game with --game, or import {module[:200]} first"
+        )
+    return from_spec(spec)
 
 
 def chosen_options(game: Env) -> dict[str, Any]:

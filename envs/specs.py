@@ -43,7 +43,10 @@ def parse_value(text: str) -> bool | int | float | str:
 def import_class(path: str) -> type:
     """The class that `module:Class` names. Raises ImportError with the cause."""
     module, _, name = path.partition(":")
-    if not name.isidentifier() or not all(part.isidentifier() for part in module.split(".")):
+    parts = module.split(".")
+    if (
+        not all(part.isidentifier() for part in (*parts, name)) or "__main__" in parts[1:]
+    ):  # That is a program.
         raise ImportError(f"{path!r} is not of the form module:Class")
     try:
         found = getattr(importlib.import_module(module), name, None)

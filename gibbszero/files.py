@@ -6,6 +6,7 @@ import errno
 import json
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -20,6 +21,7 @@ PARTIAL = ".partial"
 LEASE_SECONDS = 30.0
 """How long a lock outlives its process on a file system without `flock`, such as Lustre can be."""
 _LEASE_MARGIN_SECONDS = 5.0
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+]+:/")  # A Path keeps only one of the two slashes.
 _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
@@ -27,7 +29,15 @@ def as_path(name: str | os.PathLike[str]) -> Path:
     """A path as a user gave it. A `~` that names nobody stays as it is."""
     if "\0" in os.fspath(name):
         raise UsageError(f"{os.fspath(name)[:80]!r} is not a path: it holds a null character")
+    if _URL.match(os.fspath(name)) and not os.path.exists(name):
+        raise UsageError(f"{os.fspath(name)[:200]} is a URL, and only local paths work: mount it, or copy it")
     return Path(os.path.expanduser(name))
+
+
+def is_writable(path: Path) -> bool:
+    """Whether this process may write to it, or make it."""
+    nearest = next(place for place in (path.absolute(), *path.absolute().parents) if os.path.exists(place))
+    return os.access(nearest, os.W_OK)
 
 
 def check_format(version: object, readable: int) -> None:

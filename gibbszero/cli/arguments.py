@@ -3,11 +3,14 @@
 import argparse
 import dataclasses
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import envs
 from envs.specs import parse_value
 from gibbszero.choices import PLATFORMS
+from gibbszero.errors import UsageError
+from gibbszero.files import as_path
 
 SETTING = "setting:"
 _PLACEHOLDERS = {bool: "true|false", int: "N", float: "X", str: "TEXT"}
@@ -50,6 +53,13 @@ def whole_number(low: int, high: int) -> Callable[[str], int]:
         return int(text)
 
     return read
+
+
+def local_path(text: str) -> Path:
+    try:
+        return as_path(text)
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def add_game(parser: argparse.ArgumentParser, required: bool = False) -> None:

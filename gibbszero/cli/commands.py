@@ -1,7 +1,6 @@
 """Each command's summary and flags. The module of the same name runs it, and is imported only then."""
 
 import argparse
-from pathlib import Path
 
 from agents.settings.rules import Typed
 from envs.specs import parse_value
@@ -15,6 +14,7 @@ from gibbszero.cli.arguments import (
     add_seed,
     add_setting,
     add_settings,
+    local_path,
     whole_number,
 )
 from gibbszero.config.files import preset_names
@@ -57,7 +57,9 @@ def compile(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="this many runs in one vmapped program, shared out over the cards [1]",
     )
-    parser.add_argument("--hlo", type=Path, metavar="DIR", help="write self_play.txt and update.txt here")
+    parser.add_argument(
+        "--hlo", type=local_path, metavar="DIR", help="write self_play.txt and update.txt here"
+    )
     add_json(parser)
     _add_config_changes(parser)
 
@@ -123,12 +125,12 @@ def sweep(parser: argparse.ArgumentParser) -> None:
 
 def report(parser: argparse.ArgumentParser) -> None:
     """Draw a run's learning curves, exact grades, Elo and opening policy; or compare a sweep's arms."""
-    parser.add_argument("run", type=Path, metavar="RUN_OR_SWEEP")
+    parser.add_argument("run", type=local_path, metavar="RUN_OR_SWEEP")
     parser.add_argument(
         "--against", type=str.lower, choices=AXES, default="generations", help="the x axis [generations]"
     )
     parser.add_argument(
-        "--out", type=Path, metavar="FILE", help="a .png, .svg or .pdf [report.png in the folder]"
+        "--out", type=local_path, metavar="FILE", help="a .png, .svg or .pdf [report.png in the folder]"
     )
     parser.add_argument(
         "--no-elo", action="store_true", help="a run: leave out the ratings, which take matches to update"
@@ -179,7 +181,9 @@ def solve(parser: argparse.ArgumentParser) -> None:
 def suite(parser: argparse.ArgumentParser) -> None:
     """Make a game's tuning and reporting suites of solved positions."""
     add_game(parser, required=True)
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the two files")
+    parser.add_argument(
+        "--out", type=local_path, required=True, metavar="DIR", help="the folder for the two files"
+    )
     parser.add_argument(
         "--positions",
         type=whole_number(2, 100_000),

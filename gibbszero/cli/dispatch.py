@@ -7,12 +7,14 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from gibbszero.cli import hardware
 from gibbszero.cli.arguments import given_settings
 from gibbszero.cli.commands import COMMANDS, add_game_flags
 from gibbszero.config.files import preset_or_file
+from gibbszero.config.local_modules import TRUST_FLAG, LocalModules
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
 from gibbszero.training import backends
 
@@ -38,10 +40,10 @@ def dispatch(words: Sequence[str]) -> int:
     logger.addHandler(handler)
     logger.propagate = False
     _hush_orbax()
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())  # For module:Class.
     try:
-        _run(_parse([_plain_flag(word) for word in words]))
+        arguments = _parse([_plain_flag(word) for word in words])
+        with LocalModules(Path.cwd(), arguments.trust_code).installed():
+            _run(arguments)
     except (*MISTAKES, TrainingError) as error:
         print(f"gibbszero: error: {error}", file=sys.stderr)
         return 1 if isinstance(error, TrainingError) else 2
@@ -80,6 +82,11 @@ def _parse(words: list[str]) -> argparse.Namespace:
     for name, add_flags in COMMANDS.items():
         summary = add_flags.__doc__
         add_flags(commands.add_parser(name, help=summary, description=summary, allow_abbrev=False))
+        commands.choices[name].add_argument(
+            TRUST_FLAG,
+            action="store_true",
+            help="import a module:Class even from inside a run, sweep or model",
+        )
     for name in _WITH_CONFIG:
         add_game_flags(commands.choices[name], words)
     for name in hardware.ON_REQUEST:

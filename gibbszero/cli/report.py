@@ -7,7 +7,7 @@ from gibbszero.errors import UsageError
 from gibbszero.evaluation.reports import report
 from gibbszero.files import as_path
 from gibbszero.sweeps.folder import is_sweep
-from gibbszero.sweeps.report import SweepReport, report_sweep
+from gibbszero.sweeps.report import SweepReport, report_sweep, tables_folder
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -16,7 +16,7 @@ def run(arguments: argparse.Namespace) -> None:
     if is_sweep(folder):
         measures = [name for word in arguments.measures or () for name in word.split(",") if name]
         _print_tables(report_sweep(folder, out, arguments.against, measures))
-        print(f"Every pair of arms is in {folder / 'differences.csv'}")
+        print(f"Every pair of arms is in {tables_folder(folder, out) / 'differences.csv'}")
     elif arguments.measures:
         raise UsageError(f"--measures is for a sweep, and {folder} is not one")
     else:

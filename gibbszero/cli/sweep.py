@@ -8,6 +8,7 @@ from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.files import as_path
 from gibbszero.sweeps import cells, folder, running
+from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.sweeps.study import Study, cell_name, load_study
 
 
@@ -23,6 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     elif arguments.devices is not None:
         raise UsageError("a worker has one device: --devices goes with --cell")
     out = as_path(arguments.out).absolute() if arguments.out else None
+    study = in_earlier_folders(out, study) if out else study
     if arguments.dry_run or out is None:
         _list_cells(study, out, arguments)
     elif arguments.cell is not None:

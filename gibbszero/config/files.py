@@ -23,6 +23,7 @@ _ADDED = {
     "checkpoints.state_every": 1,
     "search.reuse": False,
     "search.reuse_visits": 0,
+    "init_offset": 0,
 }
 """Settings that a saved config may be older than, each with the value by which its run was trained."""
 _PRESETS = Path(__file__).parents[1] / "presets"
@@ -58,7 +59,10 @@ def load_config(
 
 def implied_settings(tables: Mapping[str, Any]) -> dict[str, Any]:
     """What a saved config means by the settings that it is older than. Nothing, for any other file."""
-    names = flatten(tables).keys()
+    values = flatten(tables)
+    names = values.keys() | (
+        {"init_offset"} if not values.get("init_from") else set()
+    )  # Only a fork has one.
     always_saved = {"format_version", *dict(setting_fields())} - {*_ADDED, *STOPPING_RULE}
     return {name: _ADDED[name] for name in _ADDED if name not in names} if always_saved <= names else {}
 

@@ -73,6 +73,9 @@ class Config:
     training: TrainingSettings = dataclasses.field(default_factory=TrainingSettings)
     grading: GradingSettings = dataclasses.field(default_factory=GradingSettings)
     checkpoints: CheckpointSettings = dataclasses.field(default_factory=CheckpointSettings)
+    init_offset: int | None = setting(
+        None, "the generations before the source's first, if it is a fork too; found when left out", kind=int
+    )
     own: Own = Own()  # the learner's
     schedules: tuple[tuple[str, Points], ...] = ()
 
@@ -85,6 +88,8 @@ class Config:
         values = flatten(changes)
         if any(name in values for name in STOPPING_RULE):
             values = dict.fromkeys(STOPPING_RULE) | values
+        if values.get("init_from", self.init_from) != self.init_from:
+            values = {"init_offset": None} | values
         courses = {name: points for name, points in self.schedules if name not in values}
         groups: dict[str, dict[str, Any]] = {}
         with _as_usage_error():

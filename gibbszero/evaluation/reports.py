@@ -1,6 +1,9 @@
 """A run's report, as one figure."""
 
+import logging
 import os
+import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +15,12 @@ from gibbszero.errors import UsageError
 from gibbszero.evaluation.arena.rating import RATINGS, rate
 from gibbszero.evaluation.grading.grades import perfect_moves
 from gibbszero.evaluation.grading.suite import ATTACK, DEFENCE
-from gibbszero.files import as_path, read_rows
+from gibbszero.files import as_path, is_writable, read_rows
 from gibbszero.interactive.drawing import draw_board
-from gibbszero.players.loading import trained_agent
-from gibbszero.runs.run import Run, load_run
+from gibbszero.players.loading import generation_agent
+from gibbszero.runs.provenance import changed_inputs
+from gibbszero.runs.run import PROVENANCE, Run, load_run
+from gibbszero.training.inert import inert_notes
 from gibbszero.training.metrics import opening_policy
 
 if TYPE_CHECKING:
@@ -24,7 +29,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMATS = (".png", ".svg", ".pdf")
-_BOARDS = 6
+_BOARDS, _CAVEATS = 6, 3
+_log = logging.getLogger("gibbszero")
 # Each panel's title, and the label of each metric in it. A panel with none of its metrics is left out.
 _PANELS = {
     "Against perfect play": {
@@ -87,7 +93,7 @@ def report(
             }
         )
     }
-    ratings = _ratings(run, newest).merge(metrics, on="generation") if elo and newest else None
+    ratings = _ratings(run).merge(metrics, on="generation") if elo and newest else None
 
     count = len(panels) + (ratings is not None)
     columns = 4 if count > 6 else 3
@@ -101,13 +107,20 @@ def report(
     for axis, (title, labels) in zip(axes, panels.items(), strict=False):
         _draw_curves(axis, title, labels, metrics, x)
     if ratings is not None:
-        axes[-1].set_title("Elo, with 95% intervals")
+        anchor = f" above generation {run.generations[0]}" * bool(run.generations[0])
+        axes[-1].set_title(f"Elo{anchor}, with 95% intervals")
         axes[-1].plot(ratings[x], ratings.elo, marker=".")
         axes[-1].fill_between(ratings[x], ratings.low, ratings.high, alpha=0.2)
     for axis in axes:
         axis.grid(alpha=0.3)
         axis.locator_params("x", integer=True, nbins=6)
     _draw_openings(boards, run)
+    edited = changed_inputs(read_rows(run.path / PROVENANCE))
+    add_caveats(
+        figure,
+        inert_notes(run.config.completed())
+        + [f"In the course of the run, {name} changed" for name in edited],
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
     return figure
@@ -119,18 +132,25 @@ def check_figure(out: str | os.PathLike[str], against: str) -> Path:
         raise UsageError(f"a report is drawn against {' or '.join(AXES)}, not {against!r}")
     if path.suffix.lower() not in FORMATS:
         raise UsageError(f"a report is saved as {' or '.join(FORMATS)}, not as {path.name}")
+    if not is_writable(path):
+        raise UsageError(f"cannot write {path}: choose another place with --out")
     return path
 
 
-def _ratings(run: Run, newest: int) -> "pd.DataFrame":
-    import pandas as pd
+def _ratings(run: Run) -> "pd.DataFrame":
+    """With the settings last used. The saved ratings may be of networks that have since been replaced."""
+    header = (read_rows(run.path / RATINGS) or [{}])[0]
+    return rate(run, **header.get("settings", {}))
 
-    header, *rows = read_rows(run.path / RATINGS) or [{}]
-    return (
-        pd.DataFrame(rows)
-        if rows and rows[-1].get("generation") == newest
-        else rate(run, **header.get("settings", {}))
-    )
+
+def add_caveats(figure: "Figure", notes: Sequence[str]) -> None:
+    """Warns of each, and prints the first few under the figure, which travels without the warnings."""
+    for note in notes:
+        _log.warning("%s", note)
+    if notes:
+        more = [f"and {len(notes) - _CAVEATS} more"] * (len(notes) > _CAVEATS)
+        text = "\n".join(textwrap.shorten(note, 150) for note in [*notes[:_CAVEATS], *more])
+        figure.supxlabel(text, fontsize="small", color="firebrick", parse_math=False)
 
 
 def _draw_curves(axis: "Axes", title: str, labels: dict[str, str], metrics: "pd.DataFrame", x: str) -> None:
@@ -156,7 +176,7 @@ def _draw_openings(figure: Any, run: Run) -> None:
     )
     shown = sorted({saved[round(index)] for index in np.linspace(0, len(saved) - 1, _BOARDS)})
     for axis, generation in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
-        policy = np.asarray(opening_policy(trained_agent(run.config, run.params(generation), simulations=0)))
+        policy = np.asarray(opening_policy(generation_agent(run, generation, simulations=0)))
         axis.set_title(f"generation {generation}", fontsize="medium")
         if isinstance(env, BoardEnv):
             draw_board(axis, env, policy, perfect)

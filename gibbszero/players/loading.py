@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -33,12 +34,14 @@ from gibbszero.players import agent_files, model_files
 from gibbszero.players.gtp import GtpPlayer
 from gibbszero.players.hybrid import HybridPlayer
 from gibbszero.players.player import AgentPlayer, Follower, Player, seeded_key
-from gibbszero.runs.run import CONFIG, MODEL_PARAMS, load_run, split_generation
+from gibbszero.runs.run import CONFIG, MODEL_PARAMS, Run, load_run, split_generation
 from gibbszero.training.assembly import build_learner, state_shapes
+from gibbszero.training.inert import inert_in_search
 from gibbszero.training.stepping import counted_on
 
 _CLASS = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 _GTP = "gtp:"
+_log = logging.getLogger("gibbszero")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +67,13 @@ def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **opt
         options = named | options
         given = {name: options.pop(name) for name in ("temperature",) if name in options}
         temperature = changed(_AnyAgent(), **given).temperature
-        agent = (_untrained if _is_class(base) else _trained)(base, _game(env), options)
+        agent = (_untrained if _is_class(base) else _trained)(base, _game(env), dict(options))
+        if options.keys() - {"simulations"} and isinstance(
+            search := getattr(agent, "search", 0), SearchSettings
+        ):
+            for option, why in inert_in_search(search, agent.env).items():
+                if {option, f"search.{option}"} & options.keys():
+                    _log.warning("The option %s of %s has no effect, since %s", option, base, why)
         return agent.replace(temperature=temperature) if given else agent
     except MISTAKES as error:
         raise UsageError(str(error)) from None
@@ -130,8 +139,15 @@ def game_of(side: Any) -> Env | None:
 
 
 def _split(name: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
-    """A name and its options. A path object has none, and is never a built-in name."""
-    return split_spec(name) if isinstance(name, str) else (os.path.join(".", name), {})
+    """A name and its options. A path object has none, and is never a built-in name.
+
+    A folder whose own name ends as options do is left whole.
+    """
+    if not isinstance(name, str):
+        return os.path.join(".", name), {}
+    built_in = name.partition(":")[0].lower() in (*BUILT_IN, *model_files.model_names())
+    is_folder = not built_in and os.path.isdir(os.path.expanduser(split_generation(name)[0]))
+    return (name, {}) if is_folder else split_spec(name)
 
 
 def _game(env: Env | str | None) -> Env | None:
@@ -146,7 +162,7 @@ def _is_engine(name: object) -> bool:
 
 def _base(name: object) -> str | None:
     """A name without its options, unless it is an engine's."""
-    return split_spec(name)[0].lower() if isinstance(name, str) and not _is_engine(name) else None
+    return _split(name)[0].lower() if isinstance(name, str) and not _is_engine(name) else None
 
 
 def _is_player(name: object) -> bool:
@@ -155,7 +171,7 @@ def _is_player(name: object) -> bool:
 
 def _is_trained(name: object) -> bool:
     if isinstance(name, str) and _base(name) not in (None, "hybrid"):
-        return not _is_class(split_spec(name)[0])
+        return not _is_class(_split(name)[0])
     return isinstance(name, os.PathLike)
 
 
@@ -195,11 +211,26 @@ def _trained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
         agent = agent_files.read(folder)
         return _with_options(agent.replace(env=_playable(name, agent.env, env)), options)
     config, params = _read(name)
-    if jax.tree.map(np.shape, params) != _parameter_shapes(dataclasses.replace(config, generations=None)):
-        raise UsageError(f"the parameters of {name} do not fit the network in its config, {config.network}")
+    check_params(name, config, params)
     return trained_agent(
         dataclasses.replace(config, game=_playable(name, config.game, env)), params, **options
     )
+
+
+def check_params(name: object, config: Config, params: Params) -> None:
+    """Refuses parameters that the config's network and game no longer fit, as after an edit to either."""
+    if jax.tree.map(np.shape, params) != _parameter_shapes(dataclasses.replace(config, generations=None)):
+        raise UsageError(
+            f"the parameters of {name} do not fit the network in its config, {config.network}, for "
+            f"observations of shape {config.game.observation_shape}: has the game or the network changed?"
+        )
+
+
+def generation_agent(run: Run, generation: int, **options: Any) -> Agent:
+    """The agent of one saved generation."""
+    params = run.params(generation)
+    check_params(f"{run.path}@{generation}", run.config, params)
+    return trained_agent(as_at(run.config, generation), params, **options)
 
 
 def _playable(name: str, own: Env, env: Env | None) -> Env:

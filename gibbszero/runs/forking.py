@@ -51,8 +51,14 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
                 ) from None
     _log.info("Starting from the %s of %s", ", ".join(["parameters", *taken]), source)
     pinned = "both" if len(taken) == len(_PARTS) else next(iter(taken), "neither")
-    config = dataclasses.replace(config, init_from=source, init_with=pinned)
+    offset = generations_before(run.config) if config.init_offset is None else config.init_offset
+    config = dataclasses.replace(config, init_from=source, init_with=pinned, init_offset=offset)
     return Fork(config, params, {_PARTS[name]: part for name, part in taken.items()})
+
+
+def generations_before(config: Config) -> int:
+    """Those that led to a fork's generation 0, through all its forebears."""
+    return (split_generation(config.init_from)[1] or 0) + (config.init_offset or 0) * bool(config.init_from)
 
 
 def _saved_state(run: Run, generation: int, init_with: str) -> dict[str, Any]:
@@ -84,4 +90,5 @@ def pinned_as(saved: Config, config: Config) -> Config:
     if not same_run or generation not in (None, saved_generation):
         return config
     init_with = saved.init_with if config.init_with == "available" else config.init_with
-    return dataclasses.replace(config, init_from=saved.init_from, init_with=init_with)
+    offset = saved.init_offset if config.init_offset is None else config.init_offset
+    return dataclasses.replace(config, init_from=saved.init_from, init_with=init_with, init_offset=offset)

@@ -1,10 +1,11 @@
-"""The commit, versions and devices behind a run."""
+"""The commit, versions, devices and inputs behind a run."""
 
 import datetime
 import importlib.metadata
 import platform
 import subprocess
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,12 @@ def describe(first_generation: int, devices: Sequence[jax.Device]) -> dict[str, 
         "versions": {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES},
         "devices": [device.device_kind for device in devices],
     }
+
+
+def changed_inputs(calls: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The suites and users' classes that were not the same in all of these calls, of one run or several."""
+    seen = {pair for call in calls for pair in call.get("inputs", {}).items()}
+    return sorted(name for name, count in Counter(name for name, _ in seen).items() if count > 1)
 
 
 def _version(package: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import shutil
 from typing import Any, NamedTuple
 
 from agents.learning.learner import LearnerState
@@ -86,7 +87,7 @@ def rewind(run: Run, newest: int) -> None:
         aside.mkdir(parents=True)
         for path in later:
             (target := aside / path.relative_to(run.path)).parent.mkdir(parents=True, exist_ok=True)
-            path.rename(target)
+            shutil.move(path, target)  # `checkpoints` may be a link to another file system.
         files.write_rows(aside / METRICS, rows)
         routine = run.config.checkpoints.state_every > 1 and not Run(aside).saved_states.generations()
         level = logging.INFO if routine else logging.WARNING

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CONFIG, METRICS, PROVENANCE = "config.toml", "metrics.jsonl", "provenance.jsonl"
-MODEL_PARAMS = "params.npz"
+MODEL_PARAMS, SUITE = "params.npz", "suite.jsonl"
 _log = logging.getLogger("gibbszero")
 
 

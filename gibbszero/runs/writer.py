@@ -22,7 +22,7 @@ from gibbszero.errors import TrainingError, UsageError
 from gibbszero.runs.checkpoints import to_named_arrays
 from gibbszero.runs.forking import pinned_as
 from gibbszero.runs.resuming import rewind
-from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, Run
+from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, SUITE, Run
 from gibbszero.training import hosts
 
 _LOCK = ".lock"
@@ -60,6 +60,9 @@ def continuing(run: Run, config: Config) -> tuple[Config, str]:
     defaults = Config(game=config.game).flat()  # Any other value was asked for, and may conflict.
     implied = _implied(run.path).items()
     settled = {name: value for name, value in implied if config.flat()[name] == defaults[name] != value}
+    suite, copy = files.as_path(config.grading.suite), run.path / SUITE
+    if os.path.isfile(suite) and copy.is_file() and files.read_text(suite) == files.read_text(copy):
+        settled["grading.suite"] = run.config.grading.suite  # The same one, named from another folder.
     config = pinned_as(run.config, config).replace(settled)
     return config, conflicts(run.config, config)
 

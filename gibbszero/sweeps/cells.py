@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from envs.chance import refuse_foresight
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
 from gibbszero.evaluation.grading.examiner import Examiner
@@ -44,7 +45,8 @@ def check(out: Path, study: Study, platform: str | None, sharers: int | None) ->
             if not (out / cell.name / CONFIG).exists():
                 cell.config.refuse_faulty_classes()
             if cell is arms[cell.arm]:
-                Examiner(cell.config)
+                Examiner(cell.config, out / cell.name)
+                refuse_foresight(cell.config.game)
                 shapes(cell.arm)
                 if source := cell.source:
                     params = shapes(source).params, shapes(cell.arm).params

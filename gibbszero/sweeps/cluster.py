@@ -3,15 +3,18 @@
 import concurrent.futures
 import logging
 import os
+import pickle
 import socket
 import sys
 import urllib.parse
 from pathlib import Path
 from typing import Any
 
+from gibbszero.config import local_modules
 from gibbszero.errors import UsageError
 from gibbszero.sweeps.local import RETRIES, check_sharing, memory_share
 from gibbszero.sweeps.study import Cell
+from gibbszero.sweeps.worker import call_pickled
 
 _CONNECT_SECONDS = 10
 
@@ -52,11 +55,12 @@ class RayPool:
             logging.getLogger("gibbszero").warning("Waiting for the cluster to get a %s", platform.upper())
         variables["PYTHONPATH"] = os.pathsep.join(_user_paths())
         self._task = ray.remote(**needs[platform], max_retries=RETRIES, runtime_env={"env_vars": variables})(
-            _attempt
+            call_pickled
         )
 
     def submit(self, cell: Cell) -> concurrent.futures.Future[str | None]:
-        self._tasks.append(self._task.remote(os.getcwd(), self._out, cell, self._options))
+        call = pickle.dumps((_attempt, (os.getcwd(), self._out, cell, self._options)))
+        self._tasks.append(self._task.remote(local_modules.current(), call))
         return self._tasks[-1].future()
 
     def close(self) -> None:

@@ -31,10 +31,11 @@ class Reached(NamedTuple):
 
 
 def reached(path: Path) -> Reached:
-    if states := Run(path).saved_states.generations():
-        for row in reversed(files.read_rows(path / METRICS)):
-            if row.get("generation") in states:
-                return Reached(row["generation"], row["seconds"])
+    """Where it would resume. A run that was copied without its full states has reached all that it logged."""
+    states = Run(path).saved_states.generations()
+    for row in reversed(files.read_rows(path / METRICS)):
+        if row.get("generation") in states or (row.get("generation") and not states):
+            return Reached(row["generation"], row["seconds"])
     return Reached()
 
 
@@ -116,9 +117,8 @@ def _check_source(out: Path, fork: Cell, source: Run) -> None:
     states = source.saved_states.generations()
     if begun and generation not in source.generations:
         raise UsageError(f"{fork.name} forks {source.path}@{generation}, which is gone: delete the fork too")
-    pruned = (
-        generation in source.generations and states and generation < states[-1] and generation not in states
-    )
+    passed = generation is not None and generation <= reached(source.path).generation
+    pruned = passed and generation not in states
     if pruned and not begun and fork.config.init_with != "neither":
         raise UsageError(
             f"{fork.name} forks {source.path}@{generation}, whose optimiser and replay were not kept: "
@@ -136,7 +136,9 @@ def record(out: Path, study: Study) -> None:
         }
         arms |= {arm: rule for arm, rule in earlier.items() if arm not in arms and seeds_of(out, arm)}
         manifest = {"format_version": FORMAT_VERSION, "measures": study.measures, "last": study.last}
-        files.write_text(out / MANIFEST, json.dumps(manifest | {"arms": arms}, indent=2) + "\n")
+        seeds = list(dict.fromkeys(cell.config.seed for cell in study.cells))
+        manifest |= {"arms": arms, "seeds": seeds, "names": dict(study.names)}
+        files.write_text(out / MANIFEST, json.dumps(manifest, indent=2) + "\n")
 
 
 def claim(out: Path) -> contextlib.AbstractContextManager[None]:

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ import numpy as np
 from gibbszero.choices import AXES
 from gibbszero.config.settings import plain_name
 from gibbszero.errors import UsageError, suggestion
-from gibbszero.evaluation.reports import check_figure
-from gibbszero.files import as_path
+from gibbszero.evaluation.reports import add_caveats, check_figure
+from gibbszero.files import as_path, is_writable
 from gibbszero.sweeps import folder
+from gibbszero.sweeps.caveats import caveats
 from gibbszero.sweeps.comparison import compare_arms, half_width, summarise_arms
 from gibbszero.sweeps.results import final_values, load_sweep
 
@@ -46,6 +48,8 @@ def report_sweep(
 ) -> SweepReport:
     """Saves the figure, by default as `report.png`, and `arms.csv` and `differences.csv` in the sweep.
 
+    If the sweep is read-only, the tables go beside the figure.
+
     Args:
       against: `generations`, `evaluations` or `time`.
       measures: the metrics to show; by default the study's.
@@ -72,14 +76,19 @@ def report_sweep(
     lines = {line.get_label(): line for axis in figure.axes for line in axis.lines}
     seeds = table.groupby("arm").seed.nunique()
     figure.legend(lines.values(), [f"{arm} (n = {seeds[arm]})" for arm in lines], loc="outside right center")
+    add_caveats(figure, caveats(sweep, table))
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
 
     ends = final_values(table, shown, manifest["last"])
     result = SweepReport(figure, summarise_arms(ends, shown), compare_arms(ends, shown), manifest["last"])
-    result.arms.to_csv(sweep / "arms.csv", index=False)
-    result.differences.to_csv(sweep / "differences.csv", index=False)
+    result.arms.to_csv(tables_folder(sweep, path) / "arms.csv", index=False)
+    result.differences.to_csv(tables_folder(sweep, path) / "differences.csv", index=False)
     return result
+
+
+def tables_folder(sweep: Path, figure: Path) -> Path:
+    return sweep if is_writable(sweep) else figure.parent
 
 
 def draw_arms(axis: "Axes", table: "pd.DataFrame", measure: str, x: str = "generation") -> None:

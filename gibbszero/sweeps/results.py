@@ -2,7 +2,7 @@
 
 import logging
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gibbszero.config.files import implied_settings, read_toml
 from gibbszero.config.settings import STOPPING_RULE, flatten
@@ -10,6 +10,7 @@ from gibbszero.errors import UsageError
 from gibbszero.files import as_path, read_rows
 from gibbszero.runs.run import CONFIG, METRICS, Run
 from gibbszero.sweeps import folder
+from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.sweeps.study import Study, cell_name
 
 if TYPE_CHECKING:
@@ -21,14 +22,19 @@ _log = logging.getLogger("gibbszero")
 def sweep_runs(path: str | os.PathLike[str], study: Study | None = None) -> dict[tuple[str, int], Run]:
     """Every run that has begun, by (arm, seed). Given a study, it insists that all its cells are finished."""
     out = as_path(path)
-    arms = folder.read_manifest(out)["arms"]
+    manifest = folder.read_manifest(out)
+    names = manifest.get("names", {})
     if study:
+        study = in_earlier_folders(out, study)
+        names |= dict(study.names)
         folder.check(out, study)
         for cell in study.cells:
             if not folder.is_finished(out / cell.name, cell.config):
                 raise UsageError(f"{out / cell.name} is not finished")
     return {
-        (arm, seed): Run(out / cell_name(arm, seed)) for arm in arms for seed in folder.seeds_of(out, arm)
+        (names.get(arm, arm), seed): Run(out / cell_name(arm, seed))
+        for arm in manifest["arms"]
+        for seed in folder.seeds_of(out, arm)
     }
 
 
@@ -47,19 +53,27 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
     varied = [
         name
         for name in names
-        if name not in ("seed", "format_version", *STOPPING_RULE)
+        if name not in ("seed", "format_version", "init_offset", *STOPPING_RULE)
         and len({str(one.get(name)) for one in settings.values()}) > 1
     ]
     rows = []
     for (arm, seed), run in runs.items():
-        at, rule = folder.reached(run.path), rules[arm]
-        label = {"arm": arm, "seed": seed, "finished": at.meets(**rule)}
+        own, finished = _within_budget(run, rules[run.path.parent.name])
+        label = {"arm": arm, "seed": seed, "finished": finished}
         label |= {name: _cell(settings[arm, seed].get(name)) for name in varied}
-        end = at.generation if rule["generations"] is None else min(at.generation, rule["generations"])
-        rows += [label | row for row in read_rows(run.path / METRICS) if row.get("generation", 0) <= end]
+        rows += [label | row for row in own]
     if not rows:
         raise UsageError(f"{path} has no results yet")
     return pd.DataFrame(rows)
+
+
+def _within_budget(run: Run, rule: dict[str, Any]) -> tuple[list[dict[str, Any]], bool]:
+    """The rows up to the first that meets the arm's stopping rule as it now stands, and whether one does."""
+    rows = read_rows(run.path / METRICS)
+    for count, row in enumerate(rows, 1):
+        if folder.Reached(row.get("generation", 0), row.get("seconds", 0)).meets(**rule):
+            return rows[:count], True
+    return rows, False
 
 
 def _cell(value: object) -> object:

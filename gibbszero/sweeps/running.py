@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -12,8 +13,10 @@ from gibbszero.errors import UsageError
 from gibbszero.files import as_path
 from gibbszero.runs import boards
 from gibbszero.sweeps import cells, folder
+from gibbszero.sweeps.caveats import inert_in_arms
 from gibbszero.sweeps.cluster import RayPool
 from gibbszero.sweeps.local import LocalPool, count_chips, places
+from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.sweeps.study import Cell, Study, cell_name, load_study
 from gibbszero.sweeps.worker import Place, Worker, WorkerDied
 from gibbszero.training.assembly import find_devices
@@ -42,13 +45,20 @@ def check(
     with contextlib.closing(Worker(Place(variables))) as worker:
         try:
             where = (None, None) if elsewhere else (platform, per_device or 1)
-            return worker.call(_check_on_devices, out, study, *where)
+            found, chips, notes = worker.call(_check_on_devices, out, study, *where)
         except WorkerDied as error:
             raise UsageError(f"the study could not be checked: {error}") from None
+    for note in notes:
+        logging.getLogger("gibbszero").warning("%s", note)
+    return found, chips
 
 
-def _check_on_devices(out: Path, study: Study, platform: str | None, sharers: int | None) -> tuple[str, int]:
-    return cells.check(out, study, platform, sharers)[0], count_chips(find_devices(platform))
+def _check_on_devices(
+    out: Path, study: Study, platform: str | None, sharers: int | None
+) -> tuple[str, int, list[str]]:
+    found = cells.check(out, study, platform, sharers)[0]
+    notes = inert_in_arms({arm: cell.config for arm, cell in study.arms.items()})
+    return found, count_chips(find_devices(platform)), notes
 
 
 def sweep(
@@ -75,6 +85,7 @@ def sweep(
     """
     study = study if isinstance(study, Study) else load_study(study)
     path = as_path(out).absolute()
+    study = in_earlier_folders(path, study)
     if tensorboard:
         boards.require()
     found, devices = check(study, path, platform, workers_per_device, elsewhere=ray is not None)

@@ -6,7 +6,6 @@ import math
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from gibbszero.choices import MOST_CELLS
@@ -57,11 +56,13 @@ class Study:
     Attributes:
       measures: the metrics on which arms are compared.
       last: how many of a run's final generations are averaged for that.
+      names: for each arm that goes by the name of an earlier folder, that and its name in the file.
     """
 
     cells: tuple[Cell, ...]
     measures: tuple[str, ...] = ()
     last: int = 1
+    names: tuple[tuple[str, str], ...] = ()
 
     @property
     def arms(self) -> dict[str, Cell]:
@@ -71,7 +72,7 @@ class Study:
 
 def load_study(path: str | os.PathLike[str]) -> Study:
     """Reads a study, and checks every setting of every arm."""
-    tables = read_toml(Path(path))
+    tables = read_toml(path)
     try:
         return _study(tables)
     except UsageError as error:

@@ -16,6 +16,8 @@ from collections.abc import Callable, Collection, Mapping
 from multiprocessing.connection import Connection, Pipe
 from typing import IO, Any, NamedTuple
 
+from gibbszero.config import local_modules
+
 
 class Place(NamedTuple):
     """Where a worker runs: its environment's extra variables, and its cores if they are limited."""
@@ -42,11 +44,12 @@ class Worker:
                 stderr=log,
                 process_group=0,  # Ctrl-C is for the parent alone.
             )
+        self._modules = local_modules.current()
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """The result of a module's function, or its exception."""
         try:
-            self._line.send((function, arguments))
+            self._line.send((self._modules, pickle.dumps((function, arguments))))
             result, error = self._line.recv()
         except (EOFError, OSError):
             self.close()
@@ -69,6 +72,13 @@ class Worker:
         self._process.wait()
 
 
+def call_pickled(modules: local_modules.LocalModules, call: bytes) -> Any:
+    """Unpickles a function and its arguments, which may be of a user's classes, and calls it."""
+    with modules.installed():
+        function, arguments = pickle.loads(call)
+        return function(*arguments)
+
+
 def _serve(line: Connection, cores: list[int]) -> None:
     if cores:
         os.sched_setaffinity(0, cores)  # Before any thread starts. XLA sizes its pools by this.
@@ -83,8 +93,7 @@ def _serve(line: Connection, cores: list[int]) -> None:
     threading.Thread(target=listen, daemon=True).start()
     while True:
         try:
-            function, arguments = pickle.loads(calls.get())
-            line.send((function(*arguments), None))
+            line.send((call_pickled(*pickle.loads(calls.get())), None))
         except Exception as error:
             line.send((None, error))
 

@@ -10,18 +10,20 @@ import jax
 
 from agents.learning import generation
 from agents.learning.learner import Learner
+from envs.chance import foresight
 from gibbszero.config.files import to_toml
-from gibbszero.config.settings import SCHEDULES, Config
+from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.examiner import Examiner
-from gibbszero.files import as_path
-from gibbszero.runs import boards, provenance
+from gibbszero.files import as_path, read_rows
+from gibbszero.runs import boards, provenance, sources
 from gibbszero.runs.forking import read_fork
 from gibbszero.runs.resuming import newest_whole
-from gibbszero.runs.run import CONFIG, Run
+from gibbszero.runs.run import CONFIG, PROVENANCE, Run
 from gibbszero.runs.writer import RunWriter, check_folder, claim
 from gibbszero.training import hosts, memory
 from gibbszero.training.assembly import build_learner, find_devices, try_out
+from gibbszero.training.inert import inert_notes
 from gibbszero.training.metrics import Row
 from gibbszero.training.programs import initialise
 from gibbszero.training.recording import Recorder, Saved
@@ -70,10 +72,12 @@ def train(
             raise UsageError("the run would never stop: set generations or seconds")
         if tensorboard:
             boards.require()
-        learner, examiner = build_learner(config, chosen), Examiner(config)
-        _warn_of_ignored(config, learner)
+        learner, examiner = build_learner(config, chosen), Examiner(config, path)
+        if fault := foresight(config.game):
+            raise UsageError(fault)
         is_new = not (path / CONFIG).exists()  # A run that has begun keeps the classes that it has.
-        for note in config.refuse_faulty_classes() if is_new else ():
+        notes = config.refuse_faulty_classes() if is_new else []
+        for note in notes + inert_notes(config, len(chosen) if is_new else None):
             _log.warning("%s", note)
         like = memory.check_fits(config, learner)
         if is_new and config.names_users_class():
@@ -98,7 +102,15 @@ def train(
             elif config.init_from:
                 fork = fork or read_fork(config, like)
         newest = row["generation"] if row else -1
-        writer.begin(config, newest, provenance.describe(newest + 1, chosen))
+        call = provenance.describe(newest + 1, chosen) | {
+            "inputs": sources.digests(config) | examiner.digests()
+        }
+        for name in provenance.changed_inputs([*read_rows(path / PROVENANCE)[-1:], call]) if row else ():
+            _log.warning("Since generation %d was trained, %s has changed", newest, name)
+        writer.begin(config, newest, call)
+        with hosts.together():
+            if hosts.is_leader():
+                examiner.keep_suite(path)
         board = stack.enter_context(boards.logging_to(path)) if tensorboard and hosts.is_leader() else None
         learner = learner.replace(held_out=examiner.held_out())
         earlier_seconds = row["seconds"] if row else 0
@@ -139,19 +151,9 @@ def make_learner(config: Config, devices: Sequence[jax.Device] | None = None) ->
 
     Like that one, it does not learn from the positions that grade it. By default it is on the first device.
     """
-    for note in config.refuse_faulty_classes():
+    for note in config.refuse_faulty_classes() + inert_notes(config.completed()):
         _log.warning("%s", note)
     return build_learner(config.checked(), devices).replace(held_out=Examiner(config).held_out())
-
-
-def _warn_of_ignored(config: Config, learner: Learner) -> None:
-    defaults, given = Config(game=config.game).flat(), config.flat()
-    for prefix in learner.ignores:
-        names = [name for name in defaults if name.startswith(prefix)]
-        if any(given[name] != defaults[name] or SCHEDULES + name in given for name in names):
-            _log.warning(
-                "The %s settings have no effect, since the learner is %s", prefix.rstrip("."), config.learner
-            )
 
 
 def _stops(config: Config, generation: int, seconds: float) -> bool:

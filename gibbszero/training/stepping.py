@@ -12,7 +12,7 @@ from jax import Array
 from agents.learning import schedules
 from agents.learning.learner import Learner, LearnerState, Tally
 from gibbszero.config.settings import Config
-from gibbszero.runs.run import split_generation
+from gibbszero.runs.forking import generations_before
 from gibbszero.training.programs import Programs
 
 
@@ -29,7 +29,7 @@ class Step(NamedTuple):
 
 def counted_on(config: Config, number: int) -> int:
     """A fork counts on from its source, so that neither its games nor its schedules start again."""
-    return number + (split_generation(config.init_from)[1] or 0)
+    return number + generations_before(config)
 
 
 def generation_key(config: Config, number: int) -> Array:

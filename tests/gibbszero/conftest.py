@@ -1,4 +1,6 @@
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 import tiny
@@ -22,3 +24,21 @@ def copy(trained, tmp_path):
 def command(capsys):
     """Runs the command line in this process, and gives (status, output, errors)."""
     return lambda *words: (main([str(word) for word in words]), *capsys.readouterr())
+
+
+@pytest.fixture
+def read_only(monkeypatch):
+    """Has a folder pass for read-only, which no mode would do for root. Gives its contents, to compare."""
+
+    def protect(folder):
+        access = os.access
+        monkeypatch.setattr(
+            os,
+            "access",
+            lambda path, mode, **options: (
+                access(path, mode, **options) and not (mode & os.W_OK and Path(path).is_relative_to(folder))
+            ),
+        )
+        return tiny.contents(folder)
+
+    return protect

@@ -11,6 +11,7 @@ from toys import Nim, RandomTree, Walk
 import envs
 import gibbszero as gz
 from agents.arena import play_pairs
+from gibbszero.evaluation.arena.result import Record
 from gibbszero.evaluation.arena.saving import save_sgf
 from gibbszero.players.model_files import SHIPPED
 
@@ -42,6 +43,18 @@ def test_random_openings_are_as_short_as_variety_allows():
             a.moves[:moves] == b.moves[:moves] for a, b in zip(records[::2], records[1::2], strict=False)
         )
         assert all(HEX.rewards(HEX.play(record.moves))[0] == record.result for record in records)
+
+
+def test_the_elo_line_counts_the_games_that_were_not_played_out():
+    endings = ["forfeit: it crashed", "forfeit: it hung", "time", "resignation"]
+    records = [
+        Record((n,), 0, result, ending=end)
+        for n, (result, end) in enumerate(zip((1, -1, -1, 1), endings, strict=True))
+    ]
+    (line,) = [
+        line for line in str(gz.MatchResult(HEX, ("us", "them"), records)).splitlines() if "Elo" in line
+    ]
+    assert line.endswith("counting 2 forfeited by them and 1 lost on time by us.")
 
 
 def test_a_temperature_varies_the_games_and_a_seed_repeats_them(trained):

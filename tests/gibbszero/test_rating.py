@@ -37,7 +37,26 @@ def test_several_runs_share_a_scale_on_which_learning_shows(copy, tmp_path):
     )
     table = gz.rate(copy, better, games=140, every=8)
     assert table.generation.tolist() == [0, 4, 0, 8, 16, 24]
-    assert abs(table.elo[2]) < 60 and table.low[5] > 30  # The two untrained networks are the same one.
+    assert table.elo[2] == 0 and table.low[5] > 30  # The two untrained networks are the same one.
+
+
+def test_twins_are_one_player_whatever_they_were_trained_with(copy, tmp_path):
+    changes = {
+        "init_from": f"{copy.path}@4",
+        "generations": 1,
+        "search.value_scale": 1,
+        "search.random_temp": 2,
+    }
+    table = gz.rate(copy, gz.train(tiny.CONFIG.replace(changes), tmp_path / "fork"), games=40)
+    source, twin, heir = table[["elo", "low", "high"]].to_numpy()[4:].tolist()
+    assert source == twin != heir
+
+
+def test_an_anchor_other_than_generation_0_is_announced(copy, command):
+    copy.saved_params.remove(0)
+    status, output, errors = command("rate", copy.path, "--games", 40, "--every", 2, "--json")
+    assert status == 0 and "above its generation 1" in errors
+    assert [row["generation"] for row in json.loads(output)] == [1, 2, 4]
 
 
 def test_the_tournament_is_sparse_and_survives_a_coarser_step():

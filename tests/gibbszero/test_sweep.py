@@ -182,6 +182,47 @@ def test_a_limit_in_seconds_counts_every_call(trained, tmp_path, command):
     assert gz.load_sweep(tmp_path / "out").generation.tolist() == [0, 1]
 
 
+def test_a_copy_without_the_full_states_has_all_its_results(out, swept, tmp_path, command, read_only):
+    for states in out.glob("*/*/checkpoints/state"):
+        shutil.rmtree(states)
+    assert gz.load_sweep(out).equals(gz.load_sweep(swept))
+    late = write_study(tmp_path, arms=ARMS + '[arms.late]\ninit_from = "warm@4"')
+    assert "were not kept" in command("sweep", late, "--out", out)[2]
+    shutil.rmtree(out / "cold")
+    before = read_only(out)
+    status, _, errors = command("report", out, "--out", tmp_path / "paper" / "figure.png")
+    assert status == 0 and "no results for cold/seed-0" in errors and "1 generations for fork" in errors
+    assert (tmp_path / "paper/arms.csv").exists() and tiny.contents(out) == before
+
+
+def test_a_lower_limit_in_seconds_cuts_the_runs_that_had_more(out, tmp_path, command):
+    seconds = gz.load_run(out / "cold/seed-0").metrics.seconds
+    study = write_study(tmp_path, arms=ARMS.replace("temp = 1", f"temp = 1\nseconds = {seconds[2]}"))
+    assert command("sweep", study, "--out", out, "--cell", 1)[0] == 0
+    assert gz.load_sweep(out).query("arm == 'cold' and finished").generation.tolist() == [0, 1, 2]
+
+
+def test_a_grid_keeps_its_cells_under_new_names_and_its_idle_setting_is_named(trained, tmp_path, command):
+    def run_cells(arms, count):
+        study = write_study(tmp_path, arms=arms)
+        return [command("sweep", study, "--out", tmp_path / "out", "--cell", n)[0] for n in range(count)]
+
+    named = '[arms.a]\n[arms.b]\ninit_from = "a@4"\ngenerations = 1\n'
+    assert run_cells("[grid]\nsearch.c_puct = [1, 2]", 2) == [0, 0]
+    assert run_cells(named + "[grid]\nsearch.c_puct = [1.0, 2]", 4) == [0] * 4
+    assert run_cells(named + "[grid]\nsearch.c_puct = [1, 2.0]", 4) == [0] * 4
+    folders = {arm: run.path.parent.name for (arm, _), run in gz.sweep_runs(tmp_path / "out").items()}
+    assert list(folders) == ["a,c_puct=1", "a,c_puct=2.0", "b,c_puct=1", "b,c_puct=2.0"]
+    assert list(folders.values()) == ["c_puct=1", "c_puct=2", "b,c_puct=1.0", "b,c_puct=2"]
+
+    _, output, errors = command("sweep", tmp_path / "study.toml", "--out", tmp_path / "out", "--dry-run")
+    assert output.count("finished") == 4 and "search.c_puct has no effect" in errors
+    errors = command("report", tmp_path / "out")[2]
+    assert (
+        "search.c_puct has no effect" in errors and "a,c_puct=1, a,c_puct=2.0 trained exactly alike" in errors
+    )
+
+
 def test_tensorboard_gets_each_generation_once(copy):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
     from tensorboard.util.tensor_util import make_ndarray

@@ -20,7 +20,7 @@ from envs import Env
 from gibbszero.errors import MISTAKES, UsageError
 from gibbszero.evaluation.arena.referee import referee
 from gibbszero.evaluation.arena.result import MatchResult, Record
-from gibbszero.evaluation.arena.saving import check_target, save_sgf
+from gibbszero.evaluation.arena.saving import UnsavedMatch, check_target, save_sgf
 from gibbszero.evaluation.arena.settings import MOST_GAMES, MatchSettings
 from gibbszero.files import as_path
 from gibbszero.players.loading import load_sides
@@ -50,6 +50,9 @@ def match(
       sgf: a new `.sgf` file or folder, in which to save the games.
       on_game: called with each finished game.
       settings: `openings`, `opening_moves`, `temperature`, `clock`, `timeout` and `seed`; see MatchSettings.
+
+    Raises:
+      OSError: with the match as its `result`, if the games were played and could not be saved.
     """
     try:
         chosen = changed(MatchSettings(), games=games, **settings)
@@ -76,7 +79,10 @@ def _collect(empty: MatchResult, games: Iterator[Record], sgf: str | os.PathLike
         if records and not finished:
             _log.warning("The match stopped early. So far:\n%s", result)
         if records and sgf is not None:
-            save_sgf(result, sgf)
+            try:
+                save_sgf(result, sgf)
+            except (OSError, UsageError) as error:
+                raise UnsavedMatch(result, f"the games could not be saved in {sgf}: {error}") from None
     return result
 
 

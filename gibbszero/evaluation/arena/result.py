@@ -1,5 +1,6 @@
 """What a match leaves: its games, and the figures drawn from them."""
 
+import collections
 import dataclasses
 import math
 from typing import Any, NamedTuple
@@ -145,7 +146,7 @@ class MatchResult:
             lines.append(f"{label:8}" + "".join(f"{counts[name]:8}" for name in ("wins", "draws", "losses")))
         games = f"{self.games} game{'s' * (self.games != 1)}"
         lines.append(f"{games}, {self.distinct_games} distinct. Score {self.score:.1%}.")
-        lines.append(f"Elo {elo:+.0f}, 95% interval {low:+.0f} to {high:+.0f}.")
+        lines.append(f"Elo {elo:+.0f}, 95% interval {low:+.0f} to {high:+.0f}{self._unplayed()}.")
         if summary["most_seconds"]:
             lines.append(
                 "On time: {wins_on_time} won, {losses_on_time} lost. "
@@ -155,6 +156,16 @@ class MatchResult:
         return "\n".join(lines)
 
     __repr__ = __str__
+
+    def _unplayed(self) -> str:
+        """The games in the rating that were not decided on the board, in words."""
+        lost = collections.Counter(
+            (record.ending.partition(":")[0], self.names[int(outcome > 0)])
+            for record, outcome in zip(self.records, self.outcomes, strict=True)
+        )
+        ways = {"forfeit": "forfeited", "time": "lost on time"}
+        parts = [f"{count} {ways[how]} by {name}" for (how, name), count in lost.items() if how in ways]
+        return f", counting {' and '.join(parts)}" if parts else ""
 
 
 def _counts(outcomes: np.ndarray) -> dict[str, int]:

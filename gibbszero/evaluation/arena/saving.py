@@ -10,6 +10,14 @@ from gibbszero.files import as_path
 from gibbszero.records import sgf
 
 
+class UnsavedMatch(OSError):
+    """A match whose games could not be written. It holds the `result`."""
+
+    def __init__(self, result: MatchResult, message: str) -> None:
+        super().__init__(message)
+        self.result = result
+
+
 def check_target(env: Env, path: Path) -> None:
     """Refuses, before a match is played, what could not be saved after it."""
     sgf.check_covers(env)

@@ -1,8 +1,11 @@
 """Grading each generation of a run."""
 
 import functools
+import logging
+import os
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -15,15 +18,28 @@ from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.grades import analyse, mark_opening, mark_suite
 from gibbszero.evaluation.grading.suite import PURPOSES, find_suite
+from gibbszero.files import as_path, read_text, write_text
+from gibbszero.runs import sources
+from gibbszero.runs.run import SUITE
 
 Grades = dict[str, float | None]
+_log = logging.getLogger("gibbszero")
 
 
 class Examiner:
-    """Reads its suites when it is made, so that a bad file is refused before anything is compiled."""
+    """Reads its suites when it is made, so that a bad file is refused before anything is compiled.
 
-    def __init__(self, config: Config) -> None:
+    Given a run's folder, it takes the copy of a user's suite that the run keeps.
+    """
+
+    def __init__(self, config: Config, folder: Path | None = None) -> None:
         self._env, name = config.game, config.grading.suite
+        self._is_users = name.lower() not in ("none", *PURPOSES)
+        if self._is_users and folder and (folder / SUITE).is_file():
+            if os.path.isfile(given := as_path(name)) and read_text(given) != read_text(folder / SUITE):
+                advice = f"Delete {folder / SUITE} to take the new one"
+                _log.warning("The suite %s has changed, and the run keeps to its own copy. %s", name, advice)
+            name = str(folder / SUITE)
         if name.lower() == "reporting":
             raise UsageError(
                 "grading.suite cannot be reporting: that one is kept for `gibbszero grade`, after tuning"
@@ -31,8 +47,21 @@ class Examiner:
         self._suite = None if name.lower() == "none" else find_suite(self._env, name)
         others = [find_suite(self._env, purpose) for purpose in PURPOSES if purpose != name.lower()]
         self._held = [suite for suite in (self._suite, *others) if suite and config.grading.hold_out]
-        if self._suite and name.lower() not in PURPOSES:
+        if self._suite and self._is_users:
             self._suite.states(self._env)  # Only playing a user's moves can tell whether they are legal.
+
+    def keep_suite(self, folder: Path) -> None:
+        """Copies a user's suite into a run's folder, so that the run resumes from anywhere, graded alike."""
+        if self._suite and self._is_users and not (folder / SUITE).exists():
+            write_text(folder / SUITE, read_text(Path(self._suite.name)))
+
+    def digests(self) -> dict[str, str]:
+        """What tells whether the suite has changed."""
+        if not self._suite:
+            return {}
+        return {
+            "the suite": sources.digest(repr(self._suite.records).encode() + self._suite.scores.tobytes())
+        }
 
     def held_out(self) -> np.ndarray | None:
         """The sorted fingerprints of the positions that the run must not learn from."""

@@ -12,7 +12,7 @@ from agents.games import pad_records, replay_records
 from agents.learning import held_out
 from agents.solvers import solver_for
 from gibbszero.evaluation.grading.examiner import Examiner
-from gibbszero.players.loading import trained_agent
+from gibbszero.players.loading import generation_agent
 from gibbszero.runs.run import Run, load_run
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def lock_ins(
     import pandas as pd
 
     run = load_run(run)
-    env, table = run.config.game, Examiner(run.config).held_out()
+    env, table = run.config.game, Examiner(run.config, run.path).held_out()
     solver, rows = solver_for(env, node_limit), []
     suspects: list[_Suspect] = []
     for generation in run.generations:
@@ -53,7 +53,7 @@ def lock_ins(
             suspects += [
                 _Suspect(generation, number, actions[:n]) for n in range(game["opening"], len(actions))
             ]
-        agent = trained_agent(run.config, run.params(generation), simulations=0)
+        agent = generation_agent(run, generation, simulations=0)
         priors = _priors(agent, table, list({suspect.record for suspect in suspects}))
         suspects = [
             s if s.action is not None else s._replace(action=int(priors[s.record].argmax())) for s in suspects

@@ -12,7 +12,7 @@ import numpy as np
 import envs
 from agents.games import pad_records, replay_records
 from envs import tools_of
-from envs.registry import name_of
+from envs.registry import from_imported_spec, name_of
 from gibbszero.config.settings import plain_name
 from gibbszero.errors import MISTAKES, UsageError
 from gibbszero.files import as_path, check_format, read_text, write_rows
@@ -113,7 +113,7 @@ def load_suite(path: Path) -> Suite:
     try:
         header = _fields(lines[0][1])
         check_format(header.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
-        game = envs.from_spec(header["game"])
+        game = from_imported_spec(header["game"])
         for number, line in lines[1:]:  # noqa: B007 (an error names the line)
             row = _fields(line)
             records.append(_actions(game, row["moves"]))

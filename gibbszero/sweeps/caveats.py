@@ -1,0 +1,107 @@
+"""What a reader must know before trusting a comparison of arms."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gibbszero.config.settings import Config
+from gibbszero.errors import MISTAKES
+from gibbszero.files import read_rows
+from gibbszero.runs.provenance import changed_inputs
+from gibbszero.runs.run import PROVENANCE, Run
+from gibbszero.sweeps import folder
+from gibbszero.sweeps.results import sweep_runs
+from gibbszero.sweeps.study import cell_name
+from gibbszero.training.inert import inert_notes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_NAMED = 6
+
+
+def inert_in_arms(configs: Mapping[str, Config]) -> list[str]:
+    """A sentence for each setting that has no effect, with the arms that set it."""
+    notes = _grouped(
+        (note, arm) for arm, config in configs.items() for note in inert_notes(config.completed(), 1)
+    )
+    return [f"{note} (in {_listed(arms)})" for note, arms in notes.items()]
+
+
+def caveats(sweep: Path, table: "pd.DataFrame") -> list[str]:
+    """For a sweep's report. `table` is what `load_sweep` gives."""
+    runs, manifest = sweep_runs(sweep), folder.read_manifest(sweep)
+    rules = {manifest.get("names", {}).get(arm, arm): rule for arm, rule in manifest["arms"].items()}
+    return [
+        *_inert({arm: run for (arm, _), run in runs.items()}),
+        *_twins(table),
+        *_missing(
+            table, [*runs, *((arm, seed) for arm in rules for seed in manifest.get("seeds", []))], rules
+        ),
+        *_budgets(rules),
+        *_edits(runs),
+    ]
+
+
+def _inert(runs: Mapping[str, Run]) -> list[str]:
+    configs = {}
+    for arm, run in runs.items():
+        with contextlib.suppress(*MISTAKES):  # A report does without the user's classes.
+            configs[arm] = run.config.completed()
+    return inert_in_arms(configs)
+
+
+def _twins(table: "pd.DataFrame") -> Iterator[str]:
+    """Whatever the cause, a setting of the user's own included."""
+    if not {"loss", "game_length"} <= set(table):
+        return
+    trained = table.dropna(subset="loss").groupby(["arm", "seed"], sort=False)
+    courses = _grouped(
+        (run[["loss", "game_length"]].to_numpy(float).tobytes(), key[0]) for key, run in trained
+    )
+    for arms in dict.fromkeys(tuple(dict.fromkeys(arms)) for arms in courses.values()):
+        if len(arms) > 1:
+            yield f"The arms {_listed(list(arms))} trained exactly alike: what sets them apart had no effect"
+
+
+def _missing(table: "pd.DataFrame", cells: list[tuple[str, int]], arms: Iterable[str]) -> Iterator[str]:
+    have = set(zip(table.arm, table.seed, strict=True))
+    absent = [cell_name(*cell) for cell in dict.fromkeys(cells) if cell not in have]
+    absent += [arm for arm in arms if all(arm != other for other, _ in cells)]
+    if absent:
+        yield f"There are no results for {_listed(absent)}"
+
+
+def _budgets(rules: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    def budget(rule: Mapping[str, Any]) -> str:
+        return " or ".join(f"{limit:g} {unit}" for unit, limit in rule.items() if limit is not None)
+
+    if len(budgets := _grouped((budget(rule), arm) for arm, rule in rules.items())) > 1:
+        yield "The budgets differ: " + "; ".join(
+            f"{one} for {_listed(arms)}" for one, arms in budgets.items()
+        )
+
+
+def _edits(runs: Mapping[tuple[str, int], Run]) -> Iterator[str]:
+    """Arms may well have different suites, but one arm's runs may not."""
+    calls = _grouped(
+        (arm, call) for (arm, _), run in runs.items() for call in read_rows(run.path / PROVENANCE)
+    )
+    everywhere = changed_inputs(call for own in calls.values() for call in own)
+    within = {name for own in calls.values() for name in changed_inputs(own)}
+    for name in everywhere:
+        if name in within or name.startswith("the code"):
+            yield f"In the course of the sweep, {name} changed"
+
+
+def _grouped(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
+    groups: dict[Any, list[Any]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    return ", ".join(names[:_MOST_NAMED]) + more
