@@ -23,7 +23,8 @@ CACHES = {"cold": (60, 20), "with the cache": (40, 8)}
 def seconds_until_good(run: Path, saved_at: dict[int, float]) -> float:
     """By the reporting suite, which the run neither learns from nor is tuned on."""
     for generation, seconds in saved_at.items():
-        if gz.grade(f"{run}@{generation}:simulations=0")["perfect_share_hard"] >= GOOD_SHARE:
+        share = gz.grade(f"{run}@{generation}:simulations=0")["perfect_share_hard"]
+        if round(float(share), 6) >= GOOD_SHARE:  # Unrounded, float32's 0.9 is below 0.9.
             return seconds
     return math.inf
 

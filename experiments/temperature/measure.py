@@ -27,18 +27,27 @@ POOLS = {"go4": (1, (100, 200)), "go7-reduced": (5, (30, 60)), "go7": (5, (200, 
 """For each Go study: every how many generations one plays the pool, and the generations in the pool."""
 
 
+def decimal(shares: pd.Series) -> pd.Series:
+    """For comparing with a threshold. Unrounded, float32's 0.95 is below 0.95, and its 0.8 above 0.8."""
+    return shares.astype(float).round(6)
+
+
+def concentration(curve: pd.DataFrame) -> dict[str, Any]:
+    """When the opening's top share first passed CONCENTRATED, and how good the value was then."""
+    concentrated = curve[decimal(curve.opening_merged_top_share) > CONCENTRATED]
+    first = concentrated.iloc[0] if len(concentrated) else pd.Series(np.nan, curve.columns)
+    return {"concentrated_at": first.generation, "value_accuracy_then": first.value_sign_accuracy}
+
+
 def hex_run(run: gz.Run, curve: pd.DataFrame) -> dict[str, Any]:
     alone, env = gz.load_agent(run.path, simulations=0), run.config.game
     locked, watched = gz.lock_ins(run, generations=LOCKED_FOR), run.generations[: 1 - LOCKED_FOR]
-    concentrated = curve[curve.opening_merged_top_share > CONCENTRATED].reindex(columns=curve.columns)
-    first = concentrated.iloc[0] if len(concentrated) else pd.Series(np.nan, curve.columns)
     twins, perfect = opening_twins(env), np.asarray(tools_of(env).opening_values(env)) > 0
     shares = np.bincount(twins, np.asarray(opening_policy(alone), float))[np.unique(twins[perfect])]
     return {
         "hard_alone": gz.grade(alone)["perfect_share_hard"],
         "hard_searched": gz.grade(gz.load_agent(run.path, **JUDGE))["perfect_share_hard"],
-        "concentrated_at": first.generation,
-        "value_accuracy_then": first.value_sign_accuracy,
+        **concentration(curve),
         "opening_evenness": entropy(shares / shares.sum()) / np.log(len(shares)),
         "locked_games": len(locked.groupby(["generation", "game"])) / sum(len(run.games(g)) for g in watched),
         "locked_positions": locked.moves.nunique(),
@@ -55,23 +64,27 @@ def against_pool(runs: dict[tuple[str, int], gz.Run], every: int, pooled: tuple[
     table = pd.DataFrame(keys, columns=["arm", "seed", "generation"])
     for player, (colour, games) in enumerate({"black": as_black, "white": as_white}.items()):
         rewards = np.asarray(jax.jit(jax.vmap(jax.vmap(env.rewards)))(games.state))
-        table[f"{colour}_score"] = (rewards[..., player].mean(1) + 1) / 2
+        table[f"{colour}_score"] = (rewards[..., player].mean(1, dtype=float) + 1) / 2
         table[f"{colour}_distinct"] = [len(np.unique(records, axis=0)) for records in games.record]
         table[f"{colour}_capped"] = (games.moves >= env.max_steps).sum(1)
     return table
 
 
-def go_run(run: gz.Run, curve: pd.DataFrame, last: int) -> dict[str, Any]:
-    played = curve.dropna(subset="white_score")
-    learnt, unlearnings = False, 0
-    for score in played.white_score:
+def white_course(played: pd.DataFrame) -> dict[str, Any]:
+    """When White's score first reached LEARNT, and how often it then fell below UNLEARNT."""
+    scores, learnt, unlearnings = decimal(played.white_score), False, 0
+    for score in scores:
         unlearnings += learnt and score < UNLEARNT
         learnt = score >= LEARNT or (learnt and score >= UNLEARNT)
+    return {"white_learnt_at": played.generation[scores >= LEARNT].min(), "unlearnings": unlearnings}
+
+
+def go_run(run: gz.Run, curve: pd.DataFrame, last: int) -> dict[str, Any]:
+    played = curve.dropna(subset="white_score")
     late = played[played.generation > played.generation.max() - last]
     lengths = np.array([len(game["moves"]) for g in run.generations for game in run.games(g)])
     return {
-        "white_learnt_at": played.generation[played.white_score >= LEARNT].min(),
-        "unlearnings": unlearnings,
+        **white_course(played),
         **{name: late[name].mean() for name in ("white_score", "black_score")},
         **{f"{colour}_swing": late[f"{colour}_score"].std() for colour in ("white", "black")},
         "self_play_capped": (lengths >= run.config.game.max_steps).mean(),
