@@ -1,4 +1,4 @@
-"""Takes the finished sweeps' measures, writes them to results.csv, and prints the page's table.
+"""Takes the finished sweeps' measures, writes them to results.csv, and prints them.
 
 python -m experiments.efficiency.measure runs/efficiency
 """

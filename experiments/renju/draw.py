@@ -1,4 +1,4 @@
-"""Redraws the figure, and prints the tables, of this folder's page from results/*.csv."""
+"""Redraws this folder's figures from results/, and prints summaries with no correction for their number."""
 
 from pathlib import Path
 

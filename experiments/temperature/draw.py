@@ -1,4 +1,4 @@
-"""Redraws every figure, and prints every table, of this folder's page from results/*.csv."""
+"""Redraws this folder's figures from results/, and prints summaries with no correction for their number."""
 
 from pathlib import Path
 

@@ -1,0 +1,93 @@
+"""Tables whose differences are tested, and corrected for how many a page makes. README.md has the method."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+from scipy import stats
+
+FALSE_DISCOVERY_RATE = 0.05
+
+
+class Tested(NamedTuple):
+    """A cell that holds a difference, and the p-value of there being none."""
+
+    text: str
+    p: float
+
+
+Cell = str | Tested
+Table = Sequence[Sequence[Cell]]  # The heading comes first.
+
+
+def mean(values: pd.Series, digits: int = 3) -> str:
+    high = stats.ttest_1samp(values, 0).confidence_interval().high
+    return f"{values.mean():z.{digits}f} ± {high - values.mean():.{digits}f}"
+
+
+def against(values: pd.Series, null: float, digits: int = 3) -> Tested:
+    """For a measure that is itself a comparison, such as a score against the same seed's plain run."""
+    return Tested(mean(values, digits), stats.ttest_1samp(values, null).pvalue)
+
+
+def difference(values: pd.Series, base: pd.Series, digits: int = 3, paired: bool = False) -> Tested:
+    """By Welch's test, or seed by seed. Both are indexed by seed."""
+    found = stats.ttest_1samp(values - base, 0) if paired else stats.ttest_ind(values, base, equal_var=False)
+    gap = values.mean() - base.mean()
+    half = found.confidence_interval().high - gap
+    return Tested(f"{values.mean():z.{digits}f} ({gap:+z.{digits}f} ± {half:.{digits}f})", found.pvalue)
+
+
+def match_p(score: float, elo_low: float) -> float:
+    """The test of an even match that agrees with the Wilson interval which `gz.match` gave.
+
+    That interval's end tells how many independent games the paired ones were worth.
+    """
+    low = 1 / (1 + 10 ** (-elo_low / 400))
+    worth = stats.norm.ppf(0.975) ** 2 * low * (1 - low) / (score - low) ** 2
+    return float(2 * stats.norm.sf(abs(2 * score - 1) * worth**0.5))
+
+
+def by_arm(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    return {str(arm): rows.set_index("seed") for arm, rows in runs.groupby("arm", sort=False)}
+
+
+def arms(
+    runs: pd.DataFrame,
+    columns: Mapping[str, str],
+    names: Sequence[str] | Mapping[str, str] = (),
+    heading: str = "Arm",
+    digits: int = 3,
+    paired: bool = False,
+) -> list[list[Cell]]:
+    """The first arm's means, and each other's difference. `names` chooses the arms, and may title them."""
+    found = by_arm(runs)
+    titles = names if isinstance(names, Mapping) else {arm: f"`{arm}`" for arm in names or found}
+    (first, base), *others = ((title, found[arm]) for arm, title in titles.items())
+    table: list[list[Cell]] = [
+        [heading, *columns.values()],
+        [first, *(mean(base[c], digits) for c in columns)],
+    ]
+    for title, own in others:
+        table.append([title, *(difference(own[c], base[c], digits, paired) for c in columns)])
+    return table
+
+
+def add_column(table: Table, heading: str, cells: Sequence[Cell]) -> list[list[Cell]]:
+    return [[*row, cell] for row, cell in zip(table, [heading, *cells], strict=True)]
+
+
+def markdown(tables: Sequence[Table]) -> list[str]:
+    """One page's tables. Bold are the differences that stand after correcting for all of them together."""
+    ps = [cell.p for table in tables for row in table for cell in row if isinstance(cell, Tested)]
+    corrected = dict(zip(ps, stats.false_discovery_control(ps), strict=True))
+
+    def text(cell: Cell) -> str:
+        if isinstance(cell, str):
+            return cell
+        return f"**{cell.text}**" if corrected[cell.p] < FALSE_DISCOVERY_RATE else cell.text
+
+    return [
+        "\n".join(f"| {' | '.join(map(text, row))} |" for row in [heading, ["---"] * len(heading), *rows])
+        for heading, *rows in tables
+    ]

@@ -1,0 +1,262 @@
+"""Prints the tables of the studies' pages, from their committed results alone.
+
+python -m experiments.evidence.pages temperature
+"""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import envs
+from experiments.evidence.judging import (
+    Cell,
+    Table,
+    Tested,
+    add_column,
+    against,
+    arms,
+    by_arm,
+    markdown,
+    match_p,
+    mean,
+)
+
+STUDIES = Path(__file__).parents[1]
+PLAY = {
+    "hard_alone": "Alone",
+    "hard_searched": "With search",
+    "value_sign_accuracy": "Value",
+    "perfect_evenness": "Evenness",
+}
+ENTROPY = {"opening_merged_entropy": "Opening entropy"}
+HARD = {"hard": "Hard", "value_accuracy": "Value"}
+
+
+def read(study: str, name: str) -> pd.DataFrame:
+    return pd.read_csv(STUDIES / study / "results" / f"{name}.csv", dtype={"arm": str})
+
+
+def listed(values: Iterable[float], form: str) -> str:
+    return ", ".join(format(value, form) for value in values)
+
+
+def model() -> Table:
+    table = read("temperature", "model")
+    ends = table[table.iteration == table.iteration.max()].set_index(["search", "temperature", "start"])
+    cases = {(0.8, 0.5): "T = 0.8, from 0.5", (0.8, 0.1): "T = 0.8, from 0.1"}
+    cases |= {(temperature, 0.5): f"T = {temperature}" for temperature in (1, 1.25, 1.5)}
+    searches = {"puct": "PUCT", "gumbel": "Gumbel", "gumbel-rescaled": "Gumbel, values rescaled"}
+    return [["The better move's final share (and the formula's)", *cases.values()]] + [
+        [title, *("{share:.3f} ({formula:.3f})".format(**ends.loc[(search, *case)]) for case in cases)]
+        for search, title in searches.items()
+    ]
+
+
+def concentration() -> pd.DataFrame:
+    """Each Hex run's opening at generation 20, its value up to then, and the value's later gain."""
+    curves = read("temperature", "hex5-curves")
+    runs = read("temperature", "hex5-runs").set_index(["arm", "seed"])
+    early = curves[curves.generation.between(16, 20)].groupby(["arm", "seed"])
+    runs["top_then"], runs["value_then"] = (
+        early.opening_merged_top_share.last(),
+        early.value_sign_accuracy.mean(),
+    )
+    return runs.assign(value_gain=runs.value_sign_accuracy - runs.value_then).reset_index()
+
+
+def temperature() -> Iterator[Table]:
+    yield model()
+    runs = concentration()
+    columns = PLAY | ENTROPY | {"opening_perfect_mass": "Winning openings"}
+    yield arms(runs, columns, ["t1", "t1.25", "t1.5", "sai", "explore", "target1.25"])
+    yield arms(runs, columns, ["t1.25", "t1.5", "sai"])
+    course = {
+        "top_then": "Top opening share at generation 20",
+        "opening_merged_top_share": "At the end",
+        "value_then": "Value over generations 16 to 20",
+        "value_gain": "Its gain by the end",
+    }
+    yield arms(runs, course, ["t1", "t1.25", "t1.5"])
+    cold = by_arm(runs)["t1"]
+    yield [["Seed of `t1`", *course.values()]] + [
+        [str(seed), *(f"{run[column]:z.3f}" for column in course)] for seed, run in cold.iterrows()
+    ]
+    forks, columns = ["left-alone", "rescued"], PLAY | {"opening_merged_top_share": "Top opening share"}
+    collapsed = runs[runs.seed.isin(cold.index[cold.opening_merged_top_share > 0.9])]
+    yield arms(runs, columns, forks, "All five seeds", paired=True)
+    yield arms(collapsed, columns, forks, "The three collapsed seeds", paired=True)
+
+    runs = read("temperature", "gumbel-runs")
+    for rescaled, heading in (("false", "Plain values"), ("true", "Rescaled values")):
+        names = {f"rescale_values={rescaled},softmax_temp={t}": f"T = {t}" for t in (1, 1.25)}
+        yield arms(runs, PLAY | ENTROPY | {"locked_games": "Locked"}, names, heading)
+
+    runs = read("temperature", "go4-runs")
+    columns = {
+        "white_score": "As White",
+        "white_swing": "Its swing",
+        "black_score": "As Black",
+        "black_swing": "Its swing",
+        "black_win_rate": "Black's wins in self-play",
+    }
+    falls = [str(own.unlearnings.sum()) for own in by_arm(runs).values()]
+    yield add_column(arms(runs, columns | ENTROPY), "Falls below 70% after 95%", falls)
+    yield arms(
+        read("temperature", "go7-reduced-runs"),
+        {"white_score": "As White", "black_score": "As Black"} | ENTROPY,
+    )
+
+
+def efficiency() -> Iterator[Table]:
+    results = pd.read_csv(STUDIES / "efficiency" / "results.csv")
+    hex5 = results[results.game == "hex5"].assign(result=100 * results.result)
+    by_seed = [listed(own.result, ".1f") for own in by_arm(hex5).values()]
+    yield add_column(arms(hex5, {"result": "Hard positions, %"}, digits=1), "By seed", by_seed)
+    yield [["Arm", "Seconds of training", "Score against `base`"]] + [
+        [f"`{run.arm}`", f"{run.seconds:.0f}", "" if run.arm == "base" else f"{run.result:.1%}"]
+        for _, run in results[results.game == "go7"].iterrows()
+    ]
+
+
+def renju() -> Iterator[Table]:
+    runs = read("renju", "runs")
+    runs["tilt"] = runs.defence - runs.attack
+    sides = {"attack": "Attack", "defence": "Defence", "tilt": "Defence - attack"}
+    scores = [own.score for arm, own in by_arm(runs).items() if arm != "plain"]
+    table = arms(runs, sides | {"block_four": "Block a four"}, digits=2)
+    table = add_column(table, "Score", ["", *(against(own, 0.5, 2) for own in scores)])
+    yield add_column(table, "By seed", ["", *(listed(own, ".1%") for own in scores)])
+    yield arms(runs, sides | {"score": "Score"}, ["defence", "both", "solver"], digits=2)
+
+
+def match_cells(row: Any) -> list[Cell]:
+    p = match_p(row.score, row.elo_low)
+    return [
+        f"{row.wins}, {row.draws}, {row.losses}",
+        Tested(f"{row.elo:+.0f} ({row.elo_low:+.0f} to {row.elo_high:+.0f})", p),
+        f"{p:.2f}" if p >= 0.01 else "< 0.01",
+    ]
+
+
+MATCH = ("Wins, draws, losses", "Elo (95% interval)", "Uncorrected p")
+
+
+def othello() -> Iterator[Table]:
+    yield [["Arm", *MATCH]] + [
+        [
+            f"Batches of {int(row.arm):,}" if row.group == "batches" else row.arm.capitalize(),
+            *match_cells(row),
+        ]
+        for _, row in read("othello", "parts").iterrows()
+    ]
+
+
+def cards() -> Iterator[Table]:
+    shape = (
+        "`{mode}`|{iterations:,}|{nodes:,.1f}|{distinct_views:,.1f}|"
+        "{mean_depth:.2f}|{deepest:.1f}|{microseconds:.0f}"
+    )
+    yield [["Mode", "Iterations", "Nodes", "Distinct views", "Mean depth", "Deepest", "µs an iteration"]] + [
+        shape.format(**row).split("|") for _, row in read("cards", "shapes").iterrows()
+    ]
+    yield [["Mode", "Equal", "Its iterations", *MATCH]] + [
+        [f"`{row['mode']}`", row.equal.capitalize(), str(row.iterations), *match_cells(row)]
+        for _, row in read("cards", "matches").iterrows()
+    ]
+
+
+def versus() -> Iterator[Table]:
+    runs = read("search_free", "versus5-runs")
+    names = {
+        "alphazero": "AlphaZero's network alone",
+        "search-free": "Search-free",
+        "alphazero, searching": "AlphaZero with its 8 simulations",
+    }
+    by_seed = [listed(by_arm(runs)[arm].hard, ".3f") for arm in names]
+    yield add_column(arms(runs, HARD, names, "Agent"), "Hard, by seed", by_seed)
+    curves = read("search_free", "versus5-curves")
+    good = curves[curves.perfect_share_hard >= 0.9].groupby(["arm", "seed"], as_index=False).seconds.min()
+    del names["alphazero, searching"]
+    yield arms(good, {"seconds": "Seconds until 90% of the tuning suite's hard positions"}, names, "Agent", 0)
+
+    matches = read("search_free", "versus7-matches")
+    elos = {arm: own.elo for arm, own in by_arm(matches[matches.method == "two random moves"]).items()}
+    opponents = {
+        "alphazero-gentler": "Its network alone",
+        "alphazero-gentler, searching": "With 8 simulations",
+    }
+    yield [["Against `alphazero-gentler`", "Elo", "By seed"]] + [
+        [title, against(elos[arm], 0, 0), listed(elos[arm], "+.0f")] for arm, title in opponents.items()
+    ]
+
+
+def random_play() -> Table:
+    heading = [
+        "Board",
+        "A winning first move is rated above a losing one",
+        "Mean distance from 4,000 random games a move",
+    ]
+    table = [heading]
+    for _, ratings in read("search_free", "random-play-ratings").groupby("arm"):
+        env = envs.Hex(round(ratings.action.nunique() ** 0.5))
+        winning = np.asarray(envs.tools_of(env).opening_values(env)) > 0
+        seeds = [run.rating.to_numpy() for _, run in ratings.groupby("seed")]
+        ordered = pd.Series([(rating[winning, None] > rating[~winning]).mean() for rating in seeds])
+        distance = (ratings.rating - ratings.playouts).abs().groupby(ratings.seed).mean()
+        table.append([f"{env.size}x{env.size}", mean(ordered), mean(distance)])
+    return table
+
+
+def quick_wins() -> Table:
+    runs = read("search_free", "quick-wins-runs")
+    names = {
+        "plain": "None",
+        "penalty0.01": "Penalty, γ = 0.01",  # noqa: RUF001
+        "penalty0.1": "Penalty, γ = 0.1",  # noqa: RUF001
+        "moves-left": "`network.moves_left`",
+        "moves-left, unused": "The same networks, with that output ignored",
+    }
+    found = [by_arm(runs)[arm] for arm in names]
+    table = arms(runs, {"surplus": "Surplus"}, names, "Remedy", 2)
+    table = add_column(table, "By seed", [listed(own.surplus, ".2f") for own in found])
+    table = add_column(table, "Converted", [f"{own.converted.mean():.3f}" for own in found])
+    table = add_column(table, "Elo", ["", *(against(own.elo, 0, 0) for own in found[1:])])
+    lowest = [f"{own.elo_low.min():.0f}" for own in found[1:]]
+    return add_column(table, "Lowest end of a seed's Elo interval", ["", *lowest])
+
+
+def search_free() -> Iterator[Table]:
+    yield from versus()
+    names = {"original": "HexHex's", "cold": "Cold", "hot": "Hot"}
+    yield arms(read("search_free", "temperature-runs"), HARD, names, "Temperature")
+    yield random_play()
+    yield quick_wins()
+    elos = read("search_free", "versus7-matches").pivot(index=["method", "seed"], columns="arm", values="elo")
+    opponents = {
+        "itself at half time": "Against itself at half time",
+        "alphazero-gentler": "Against `alphazero-gentler`'s network",
+    }
+    names = {
+        "every first move": "Every first move, 98 games",
+        "two random moves": "Two random moves, 400 games",
+        "sampling at 0.25": "Sampling at 0.25, 400 games",
+        "sampling at 1": "Sampling at 1, 400 games",
+    }
+    yield arms(elos.rename_axis(["arm", "seed"]).reset_index(), opponents, names, "Games vary by", 0)
+
+
+PAGES = {page.__name__: page for page in (temperature, efficiency, renju, othello, cards, search_free)}
+
+
+def tables(study: str) -> list[str]:
+    return markdown(list(PAGES[study]()))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("study", choices=PAGES)
+    print(*tables(parser.parse_args().study), sep="\n\n")

@@ -1,0 +1,134 @@
+"""The studies' pages say what their committed results hold."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gibbszero as gz
+from experiments.evidence import judging, pages
+from experiments.temperature.measure import concentration, white_course
+from gibbszero.evaluation.arena import elo
+
+ROOT = Path(__file__).parents[1]
+
+
+def prose(path):
+    return " ".join((ROOT / path).read_text().split())
+
+
+def each_run(study, dtype=float):
+    curves = pages.read("temperature", f"{study}-curves")
+    return curves.astype(dict.fromkeys(curves.select_dtypes(float), dtype)).groupby(["arm", "seed"])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, float])
+@pytest.mark.parametrize(
+    ("scores", "falls"),
+    [([0.95, 0.8, 0.6], 1), ([1, 0.7], 0), ([0.9, 0.6], 0), ([1, 0.6, 0.5, 0.95, 0.65], 2)],
+)
+def test_a_score_on_a_threshold_counts_alike_in_any_precision(scores, falls, dtype):
+    played = pd.DataFrame({"generation": range(len(scores)), "white_score": np.array(scores, dtype)})
+    assert white_course(played)["unlearnings"] == falls
+
+
+def test_a_float32_share_of_exactly_the_threshold_has_not_passed_it():
+    shares = np.float32([0.8, 0.81]).astype(float)  # As a metric comes back from its JSON line.
+    curve = pd.DataFrame({"generation": [0, 1], "opening_merged_top_share": shares, "value_sign_accuracy": 1})
+    assert concentration(curve)["concentrated_at"] == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, float])
+@pytest.mark.parametrize("study", ["hex5", "gumbel", "go4", "go7-reduced"])
+def test_each_runs_thresholds_follow_from_its_curve(study, dtype):
+    runs = pages.read("temperature", f"{study}-runs").set_index(["arm", "seed"])
+    for key, curve in each_run(study, dtype):
+        found = white_course(curve.dropna(subset="white_score")) if "go" in study else concentration(curve)
+        assert found == pytest.approx(runs.loc[key, list(found)].to_dict(), nan_ok=True), key
+
+
+def test_white_falls_once_on_go4_and_the_page_says_where():
+    falls = {key: white_course(curve)["unlearnings"] for key, curve in each_run("go4", np.float32)}
+    assert {key: count for key, count in falls.items() if count} == {("t1.25", 2): 1}
+    score = each_run("go4").get_group(("t1.25", 2)).set_index("generation").white_score
+    sentence = f"{score[16]:.0%} at generation 16 and {score[18]:.0%} at generation 18"
+    assert sentence in prose("experiments/temperature/README.md")
+
+
+@pytest.mark.parametrize("study", pages.PAGES)
+def test_a_pages_tables_are_those_of_its_results(study):
+    page = (ROOT / "experiments" / study / "README.md").read_text()
+    tables = [table.strip() for table in re.findall(r"(?:^\|.*\n)+", page, re.MULTILINE)]
+    measured = [
+        table for table in tables if re.search(r"\d\.\d{3}|±|\d, \d+, \d", table) and "Verdict" not in table
+    ]
+    expected = pages.tables(study)
+    assert [table for table in tables if table in expected + measured] == expected, (
+        f"run: python -m experiments.evidence.pages {study}"
+    )
+
+
+def test_differences_are_those_that_a_sweeps_report_gives():
+    runs = pages.read("temperature", "hex5-runs")
+    for names, paired in (["t1", "t1.25"], False), (["left-alone", "rescued"], True):
+        table = judging.arms(runs, {"hard_searched": ""}, names, paired=paired)
+        rows = pd.concat(runs[runs.arm == name] for name in names)
+        theirs = gz.arms_table(rows, ["hard_searched"], paired=paired)
+        assert table[1][1] in theirs and table[2][1].text in theirs
+
+
+@pytest.mark.parametrize("wins", [30, 47, 60])
+def test_a_matchs_p_is_five_percent_where_its_interval_ends_at_an_even_score(wins):
+    """And so below that exactly when the interval leaves 0 Elo out."""
+    score, z = wins / 80, 1.959964
+    worth = (z / (2 * score - 1)) ** 2
+    found = elo.difference(elo.Evidence(80, score, worth))
+    assert min(abs(found.low), abs(found.high)) < 1e-3
+    assert judging.match_p(score, found.low) == pytest.approx(0.05, abs=1e-4)
+
+
+def test_a_difference_that_stands_alone_may_fall_among_the_many_of_a_page():
+    def table(*ps):
+        return [["Arm"], *([judging.Tested("x", p)] for p in ps)]
+
+    assert "**x**" in judging.markdown([table(0.04)])[0]
+    first, second = judging.markdown([table(0.04), table(0.001, 0.5, 0.9)])
+    assert "**" not in first and second.count("**x**") == 1
+
+
+@pytest.mark.parametrize(
+    ("study", "table", "row", "column", "stands"),
+    [
+        ("temperature", 1, "`t1.25`", "Alone", True),
+        ("temperature", 1, "`t1.25`", "With search", False),
+        ("temperature", 2, "`t1.5`", "Alone", False),
+        ("temperature", 3, "`t1.25`", "Top opening share at generation 20", False),
+        ("efficiency", 0, "`result_only`", "Hard positions, %", False),
+        ("renju", 1, "`solver`", "Score", False),
+        ("othello", 0, "No priors", "Elo (95% interval)", True),
+        ("othello", 0, "No reuse", "Elo (95% interval)", False),
+        ("othello", 0, "Batches of 4", "Elo (95% interval)", False),
+        ("othello", 0, "Batches of 16", "Elo (95% interval)", False),
+    ],
+)
+def test_the_differences_that_verdicts_rest_on(study, table, row, column, stands):
+    """If new results change one, its page's verdict has to change too."""
+    heading, *rows = (line[2:-2].split(" | ") for line in pages.tables(study)[table].splitlines())
+    assert next(cells for cells in rows if cells[0] == row)[heading.index(column)].startswith("**") == stands
+
+
+def test_the_readme_quotes_the_studies():
+    def gain(study, cold, warm, measure):
+        runs = judging.by_arm(pages.read("temperature", f"{study}-runs"))
+        cell = judging.difference(100 * runs[warm][measure], 100 * runs[cold][measure], 1)
+        return re.fullmatch(r".*\(\+(.*)\)", cell.text)[1]
+
+    gumbel = [f"rescale_values=false,softmax_temp={temperature}" for temperature in (1, 1.25)]
+    hard = judging.by_arm(pages.read("search_free", "versus5-runs"))["search-free"].hard
+    readme = prose("README.md")
+    assert f"{gain('hex5', 't1', 't1.25', 'hard_alone')} points more" in readme
+    assert f"{gain('gumbel', *gumbel, 'hard_alone')} under Gumbel" in readme
+    assert f"With search, PUCT's gain is {gain('hex5', 't1', 't1.25', 'hard_searched')}" in readme
+    assert f"{hard.min():.0%} to {hard.max():.0%}" in readme
