@@ -1,0 +1,130 @@
+"""Prints the measured parts of docs/performance.md, in the page's order, from results/ alone.
+
+results/speed is a folder that bench.py wrote. Each TOML file holds the `rows` of a table whose own output was
+not kept, the `machine`, and the `commit` that first recorded them. The commit that ran is that or an earlier one.
+"""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from bench import saved_table, table_line, verdict
+from measuring import Figure, Row
+
+RESULTS = Path(__file__).with_name("results")
+THEMES = {
+    "win_in_one": "Win in one",
+    "win_in_three": "Win in three",
+    "forbidden_block": "Forbidden block",
+    "block_four": "Block a four",
+    "answer_three": "Answer a three",
+}
+Result, Cells = dict[str, Any], dict[str, str]
+
+
+def score(row: Result) -> float:
+    return (row["wins"] + row["draws"] / 2) / (row["wins"] + row["draws"] + row["losses"])
+
+
+def match(row: Result) -> Cells:
+    return {
+        "Wins, draws, losses": "{wins}, {draws}, {losses}".format_map(row),
+        "Score": f"{score(row):.1%}",
+        "Elo (95% interval)": "{:+} ({:+} to {:+})".format(*row["elo"]) if "elo" in row else "",
+    }
+
+
+def race(row: Result) -> Cells:
+    return {
+        "Game": row["game"],
+        "Games start from": row["start"],
+        "Distinct games": str(row["distinct_games"]),
+        "Our score": f"{row['score']:g}",
+        "Target": verdict(Row("", "", Figure([row["score"]]), at_least=0.5)),
+        "Our training's peak, MiB": f"{row['peak_mib']:,}",
+    }
+
+
+def compiled(row: Result) -> Cells:
+    return {
+        "Preset": ", ".join([f"`{row['preset']}`", *row.get("notes", ())]),
+        "Launches a simulation": str(row["launches"]),
+        "Waits in it": str(row["waits"]),
+        "mctx with pgx: launches": str(row.get("peer_launches", "")),
+        "Its waits": str(row.get("peer_waits", "")),
+        "Memory on a card": row["memory"],
+        "Estimate / memory": f"{row['estimate']:.2f}",
+        "Collectives an update": str(row["collectives"]),
+        "MFLOPs a position": str(row["mflops"]),
+    }
+
+
+def hex5(row: Result) -> Cells:
+    grades = {
+        "alone": "Network alone",
+        "searched": "64 simulations",
+        "value": "The network's value: right sign",
+        "other_alone": "Other set, alone",
+        "other_searched": "Other set, 64 simulations",
+    }
+    return {"Seed": str(row["seed"]), "Time": f"{row['seconds']} s"} | percentages(row, grades)
+
+
+def go5(row: Result) -> Cells:
+    return {
+        "Seed": str(row["seed"]),
+        "The centre is the top move from": f"{row['centre_from_seconds']} s",
+        "Its share at the end": f"{row['centre_percent']}%",
+        "The whole run": f"{row['seconds']} s",
+    }
+
+
+def gnugo(row: Result) -> Cells:
+    return {"`go7` with 200 simulations": row["seat"], **match(row)}
+
+
+def othello(row: Result) -> Cells:
+    clock = {"Lost on time": str(row["on_time"]), "Most of its clock used": f"{row['most_seconds']} s"}
+    return {"`hybrid` against": row["opponent"], **match(row), **clock}
+
+
+def renju9(row: Result) -> Cells:
+    agent = {"Generation": str(row["generation"]), "Simulations": str(row["simulations"] or "None")}
+    return agent | percentages(row, THEMES)
+
+
+def percentages(row: Result, titles: Cells) -> Cells:
+    return {title: f"{row[name]}%" for name, title in titles.items()}
+
+
+def read(name: str) -> Result:
+    return tomllib.loads((RESULTS / f"{name}.toml").read_text())
+
+
+def table(cells: Callable[[Result], Cells]) -> str:
+    """From the file that has the function's name, under a line that says where it was measured."""
+    saved = read(cells.__name__)
+    rows = [cells(row) for row in saved["rows"]]
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+    return "\n".join(
+        ["At or before commit `{commit}`, on {machine}.\n".format_map(saved), *map(table_line, lines)]
+    )
+
+
+def models() -> str:
+    """A list and not a table, since each was trained at a commit of its own."""
+    line = (
+        "- **`{model}`**: `{arguments}`, in {minutes} minutes, at or before commit `{commit}`.\n  {strength}."
+    )
+    rows = read("models")["rows"]
+    return "\n".join(line.format_map(row | {"strength": row["strength"].format_map(row)}) for row in rows)
+
+
+def parts() -> list[str]:
+    before, after = map(table, (race, compiled)), map(table, (hex5, go5, gnugo, othello, renju9))
+    return [saved_table(RESULTS / "speed"), *before, models(), *after]
+
+
+if __name__ == "__main__":
+    print(*parts(), sep="\n\n")
