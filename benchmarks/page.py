@@ -1,9 +1,10 @@
-"""Prints the measured parts of docs/performance.md, in the page's order, from results/ alone.
+"""Redraws the marked parts of docs/performance.md from results/ alone.
 
 results/speed is a folder that bench.py wrote. Each TOML file holds the `rows` of a table whose own output was
-not kept, the `machine`, and the `commit` that first recorded them. The commit that ran is that or an earlier one.
+not kept, the `machine`, and the `commit` that first recorded them. That commit ran, or an earlier one.
 """
 
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,8 @@ from bench import saved_table, table_line, verdict
 from measuring import Figure, Row
 
 RESULTS = Path(__file__).with_name("results")
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+MARKED = re.compile(r"<!-- results/(\w+) -->\n.*?<!-- end -->", re.DOTALL)
 THEMES = {
     "win_in_one": "Win in one",
     "win_in_three": "Win in three",
@@ -121,10 +124,15 @@ def models() -> str:
     return "\n".join(line.format_map(row | {"strength": row["strength"].format_map(row)}) for row in rows)
 
 
-def parts() -> list[str]:
-    before, after = map(table, (race, compiled)), map(table, (hex5, go5, gnugo, othello, renju9))
-    return [saved_table(RESULTS / "speed"), *before, models(), *after]
+def parts() -> dict[str, str]:
+    tables = {cells.__name__: table(cells) for cells in (race, compiled, hex5, go5, gnugo, othello, renju9)}
+    return {"speed": saved_table(RESULTS / "speed"), "models": models(), **tables}
+
+
+def redrawn(page: str) -> str:
+    drawn = parts()
+    return MARKED.sub(lambda mark: f"<!-- results/{mark[1]} -->\n{drawn[mark[1]]}\n\n<!-- end -->", page)
 
 
 if __name__ == "__main__":
-    print(*parts(), sep="\n\n")
+    PAGE.write_text(redrawn(PAGE.read_text()))
