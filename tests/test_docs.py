@@ -5,8 +5,11 @@ from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
+import page as performance
 import pytest
 import toys
+from bench import number, verdict
+from measuring import Row
 
 import envs
 import gibbszero as gz
@@ -14,6 +17,7 @@ from gibbszero.config.settings import setting_fields
 from gibbszero.players.model_files import SHIPPED
 
 ROOT = Path(__file__).parents[1]
+README = " ".join((ROOT / "README.md").read_text().split())
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("experiments/*/*.md"))]
 
 
@@ -38,7 +42,79 @@ def test_the_shipped_models_are_small_and_documented():
     sizes = [sum(file.stat().st_size for file in (SHIPPED / name).iterdir()) for name in gz.model_names()]
     assert max(sizes) < 1e6 and sum(sizes) < 5e6
     page = (ROOT / "docs/performance.md").read_text().partition("## Shipped models")[2].partition("\n## ")[0]
-    assert sorted(re.findall(r"^\| `(.+?)`", page, re.MULTILINE)) == gz.model_names()
+    assert sorted(re.findall(r"^- \*\*`(.+?)`", page, re.MULTILINE)) == gz.model_names()
+
+
+def speed_rows():
+    files = (performance.RESULTS / "speed").glob("*.jsonl")
+    return [Row.from_json(line) for file in sorted(files) for line in file.read_text().splitlines()]
+
+
+def test_the_performance_page_is_that_of_the_committed_results():
+    page = performance.PAGE.read_text()
+    assert performance.redrawn(page) == page, "run: python benchmarks/page.py"
+    results = sorted(path.stem for path in performance.RESULTS.iterdir())
+    assert sorted(performance.MARKED.findall(page)) == results
+    assert not re.search(r"\| [-+]?\d", performance.MARKED.sub("", page)), "a table without results"
+
+
+def test_redrawing_mends_an_edited_figure():
+    page = performance.PAGE.read_text()
+    edited = page.replace("**missed**", "met").replace("44, 1, 5", "45, 1, 4")
+    assert edited != page == performance.redrawn(edited)
+
+
+def test_each_drawn_part_names_a_clean_commit():
+    for name, part in performance.parts().items():
+        assert re.search(r"[Cc]ommit `[0-9a-f]{7}`", part.splitlines()[0]), name
+
+
+def test_the_readme_quotes_the_speed_table():
+    rows = {row.measure: row for row in speed_rows()}
+
+    def ratio(measure):
+        return number(float(f"{rows[measure].result:.2g}"))
+
+    games = "Go 7x7", "Othello", "Hex 11x11"
+    go, othello, hex11 = (ratio(f"Step, {game}") for game in games)
+    assert f"{go} times as fast as pgx's on Go 7x7" in README
+    assert f"{othello} times on Othello and {hex11} times on Hex 11x11" in README
+    assert "ratios are {}, {} and {}.".format(*(ratio(f"Step in a scan, {game}") for game in games)) in README
+    least, most = ratio("Gumbel, 32 simulations, batch 256"), ratio("PUCT, 800 simulations, batch 64")
+    assert f"network, is {least} times (Gumbel, 32 simulations) to {most} times (PUCT, 800)" in README
+
+    short, long = (
+        rows[f"Self-play, Go 7x7, {simulations} simulations, batch {batch}"].ours.median
+        / rows[f"The baseline's self-play, Go 7x7, {simulations} simulations"].ours.median
+        for simulations, batch in ((32, 256), (400, 64))
+    )
+    for text in README, performance.PAGE.read_text():
+        assert re.search(rf"{short:.1f} times [^.]* at 32 simulations, and {long:.1f} times at 400", text)
+
+
+def test_the_readme_gives_every_missed_target():
+    missed = [row for row in speed_rows() if "missed" in verdict(row)]
+    said = README.partition("four targets are missed")[2].partition("## ")[0]
+    figures = [number(figure) for row in missed for figure in (row.result, row.at_least or row.at_most)]
+    assert len(missed) == 4 and set(figures) <= set(re.findall(r"\d+(?:\.\d+)?", said))
+
+
+def test_the_readme_quotes_the_matches_and_grades_with_their_conditions():
+    hex5, gnugo, othello, race = (
+        performance.read(name)["rows"] for name in ("hex5", "gnugo", "othello", "race")
+    )
+    alone = [row["alone"] for row in hex5]
+    for words in (
+        f"at most {max(row['seconds'] for row in hex5)} seconds",
+        f"{min(alone):.0f}% to {max(alone):.0f}% of hard",
+        f"at least {int(min(row['searched'] for row in hex5))}% with 64 simulations",
+        f"With 200 simulations, the shipped `go7` model scores {performance.score(gnugo[-1]):.0%} in 100",
+        f"scores {performance.score(othello[-1]):.0%} in 40 games",
+        f"scored {race[0]['score']:.0%} on Go 7x7 against twenty of that untuned recipe",
+        f"{race[2]['score']:.0%} from the empty board, in only {race[2]['distinct_games']} distinct games",
+        f"{race[3]['score']:.0%} from openings that only we trained on",
+    ):
+        assert words in README
 
 
 def test_the_reference_is_that_of_the_docstrings_and_every_public_name_has_one():
