@@ -23,7 +23,8 @@ THEMES = {
     "block_four": "Block a four",
     "answer_three": "Answer a three",
 }
-Result, Cells = dict[str, Any], dict[str, str]
+Result = dict[str, Any]
+Cells = dict[str, str]
 
 
 def score(row: Result) -> float:

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 import envs
-from experiments.evidence.judging import (
+
+from .judging import (
     Cell,
     Table,
     Tested,

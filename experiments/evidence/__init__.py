@@ -1,0 +1,1 @@
+"""How the studies are judged, and the tables of their pages."""
