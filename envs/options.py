@@ -58,7 +58,7 @@ def _komi(value: Any) -> float:
     return float(value)
 
 
-SIZES = {"go": range(2, 20), "hex": range(3, 20), "othello": range(8, 9), "renju": range(7, 20)}
+SIZES = {"go": range(2, 20), "hex": range(3, 20), "othello": range(8, 9), "renju": range(7, 21)}
 LIMITS: dict[str, dict[str, Limit]] = {
     "go": {"size": whole(SIZES["go"]), "komi": _komi, "max_steps": whole(range(10_001))},
     "hex": {"size": whole(SIZES["hex"]), "swap": _truth},

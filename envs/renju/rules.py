@@ -47,7 +47,7 @@ class Renju(BoardEnv):
     sizes = SIZES["renju"]
     limits = LIMITS["renju"]
     directions = ()
-    columns = "abcdefghijklmnopqrs"
+    columns = "abcdefghijklmnopqrst"
     rows_from_top = False
     off_board_move = "pass"
     on_lines = True

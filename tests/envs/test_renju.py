@@ -64,6 +64,17 @@ def test_bans_equal_the_renju_packages_on_dense_boards(count, least):
     assert np.array_equal(nested(black.reshape(4, -1, 15), white.reshape(4, -1, 15)).reshape(-1, 15), ours)
 
 
+def test_bans_hold_in_the_far_corner_of_the_largest_board():
+    """To Black, White's stones are as good as an edge."""
+    boards = dense_boards(4)
+    large = np.pad(boards, [(0, 0), (5, 0), (5, 0)], constant_values=2)
+    for board, padded in zip(boards, large, strict=True):
+        bans = renju_bans.forbidden_points(*(renju_lines.pack(padded == side) for side in (1, 2)))
+        empty = np.argwhere(board == 0).tolist()
+        theirs = [point for point in empty if get_foul_type(board.tolist(), *point)]
+        assert theirs and (np.argwhere(renju_lines.unpack(bans)) - 5).tolist() == theirs
+
+
 @pytest.mark.slow
 def test_an_accelerators_way_through_the_bans_gives_the_same(monkeypatch):
     black, white = (jax.vmap(renju_lines.pack)(dense_boards(8) == side) for side in (1, 2))
