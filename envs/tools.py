@@ -39,6 +39,7 @@ class Tools(NamedTuple):
       bare_lists: whether any other such list is taken to be of this one.
       write_moves: (game, actions) to the text of a file with `record_suffix`, for a format of its own.
       read_moves: (game, such a text) to its moves, as names or actions. It raises GameError for a bad one.
+      fixed_handicap: (game, a number of stones) to their usual points, or None if it has none for so many.
     """
 
     solver: Any = None
@@ -62,6 +63,7 @@ class Tools(NamedTuple):
     bare_lists: bool = False
     write_moves: Callable[[Any, Sequence[int]], str] | None = None
     read_moves: Callable[[Any, str], Sequence[str | int]] | None = None
+    fixed_handicap: Callable[[Any, int], Sequence[int] | None] | None = None
 
 
 def tools_of(env: Any) -> Tools:

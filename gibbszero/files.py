@@ -1,6 +1,5 @@
 """Reading text, and writing and removing so that a kill at any moment leaves either the old or the new."""
 
-import codecs
 import contextlib
 import errno
 import json
@@ -14,6 +13,7 @@ from typing import Any
 
 import filelock
 
+from gibbszero.decoding import decode, read_bytes
 from gibbszero.errors import UsageError
 
 PARTIAL = ".partial"
@@ -51,19 +51,9 @@ def read_text(path: Path, limit: int = 2**28, fallback: str | None = None) -> st
     `fallback` is the encoding of a file that is neither UTF-8 nor UTF-16, which is otherwise refused.
     """
     try:
-        with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > limit or len(data := file.read(limit + 1)) > limit:
-                raise UsageError(f"{path} is too large: the limit is {limit >> 20} MiB")
-        text = data.decode(
-            "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-        )
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeError as error:
-        if fallback is None:
-            raise UsageError(f"{path} is not UTF-8 text: {error}") from None
-        text = data.decode(fallback)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        return decode(read_bytes(path, limit), ["utf-8", fallback] if fallback else ["utf-8"])
+    except UnicodeError:
+        raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8") from None
 
 
 def write_text(path: Path, text: str) -> None:

@@ -224,7 +224,7 @@ def play(parser: argparse.ArgumentParser) -> None:
 
 def analyze(parser: argparse.ArgumentParser) -> None:
     """Show the win-rate curve and the worst moves of a recorded game."""
-    parser.add_argument("record", metavar="RECORD", help="SGF, an Othello transcript, or a list of moves")
+    parser.add_argument("record", metavar="RECORD", help="SGF, PGN, WTHOR, .psq or a list of moves")
     parser.add_argument("agent", metavar="AGENT", help="such as go7:simulations=200")
     parser.add_argument("--game", help="for a list of moves that does not name its game [the agent's]")
     parser.add_argument(

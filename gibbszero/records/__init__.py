@@ -1,4 +1,4 @@
-"""Game records: SGF, and plain lists of moves."""
+"""Game records: SGF and plain lists of moves, and for reading, Othello PGN, WTHOR and Piskvork's .psq."""
 
 from envs import namespaces
 

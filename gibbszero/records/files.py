@@ -1,15 +1,16 @@
 """Reading and writing records, in whichever format they come."""
 
-import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
 
-from envs import Env, GameError, Tools, from_spec, tools_of
+from envs import Env, GameError, from_spec, tools_of
 from gibbszero.config.files import load_config
+from gibbszero.decoding import plain_line_ends, read_bytes
 from gibbszero.errors import UsageError
-from gibbszero.files import as_path, read_text, write_text
+from gibbszero.files import as_path, write_text
 from gibbszero.records import move_lists, sgf
+from gibbszero.records.formats import Games, games_of_file, games_of_text, own_format
 from gibbszero.records.game import GameRecord
 from gibbszero.runs.run import CONFIG
 
@@ -19,19 +20,20 @@ _Path = str | os.PathLike[str]
 
 def read_records(path: _Path, env: Env | str | None = None) -> list[GameRecord]:
     """Every game in a file. `env` is for lists of moves that do not name their game."""
-    return _read(_file_text(path), _runs_game(path) or env, os.fspath(path))
+    return _read_file(path, env)
 
 
 def read_record(path: _Path, env: Env | str | None = None, number: int = 1) -> GameRecord:
     """One game of a file, counted from 1. The others are not checked."""
-    return _read(_file_text(path), _runs_game(path) or env, os.fspath(path), number)[0]
+    return _read_file(path, env, number)[0]
 
 
 def parse_record(text: str, env: Env | str | None = None) -> GameRecord:
     """The first game in a text."""
     if len(text) > LARGEST:
         raise UsageError(f"the record is too large: the limit is {LARGEST >> 20} MiB")
-    return _read(text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), env, "the record", 1)[0]
+    text = plain_line_ends(text.lstrip("\ufeff"))
+    return _read(lambda given: games_of_text(text, given), env, "the record", 1)[0]
 
 
 def write_record(record: GameRecord, path: _Path, overwrite: bool = False) -> None:
@@ -53,7 +55,7 @@ def check_writable(record: GameRecord, path: _Path, overwrite: bool = False) -> 
     if not os.access(path.parent, os.W_OK):
         raise UsageError(f"cannot write {path}: its folder is read-only")
     try:
-        if write := _own_format(record.env, path).write_moves:
+        if write := own_format(record.env, path.name).write_moves:
             return write(record.env, record.moves)
         return sgf.write(record) if path.suffix.lower() == ".sgf" else move_lists.write(record)
     except GameError as error:
@@ -64,12 +66,6 @@ def usual_suffix(env: Env) -> str:
     return tools_of(env).record_suffix
 
 
-def _own_format(env: Env | None, path: _Path) -> Tools:
-    """The game's tools, if the file has its suffix."""
-    tools = tools_of(env)
-    return tools if os.fspath(path).lower().endswith(tools.record_suffix.lower()) else Tools()
-
-
 def _runs_game(path: _Path) -> Env | None:
     """The game of the run whose saved games these are, if they are a run's."""
     file = Path(os.path.abspath(as_path(path)))
@@ -78,15 +74,19 @@ def _runs_game(path: _Path) -> Env | None:
     return load_config(config).game if is_saved else None
 
 
-def _file_text(path: _Path) -> str:
-    """Old SGF is often in another encoding, which only names and comments show."""
-    return read_text(as_path(path), LARGEST, fallback="latin-1")
+def _read_file(path: _Path, env: Env | str | None, number: int | None = None) -> list[GameRecord]:
+    file = as_path(path)
+    data = read_bytes(file, LARGEST)
+    env = _runs_game(path) or env
+    return _read(lambda given: games_of_file(data, given, file), env, os.fspath(path), number)
 
 
-def _read(text: str, env: Env | str | None, source: str, number: int | None = None) -> list[GameRecord]:
+def _read(
+    split: Callable[[Env | None], Games], env: Env | str | None, source: str, number: int | None
+) -> list[GameRecord]:
     where = source
     try:
-        games = _games(text, from_spec(env) if isinstance(env, str) else env, source)
+        games = split(from_spec(env) if isinstance(env, str) else env)
         if number is not None and not 1 <= number <= len(games):
             raise GameError(f"it has no game {number}, only 1 to {len(games)}")
         records = []
@@ -96,16 +96,3 @@ def _read(text: str, env: Env | str | None, source: str, number: int | None = No
         return records
     except GameError as error:
         raise UsageError(f"{where}: {error}") from None
-
-
-def _games(text: str, env: Env | None, source: str) -> list[Callable[[], GameRecord]]:
-    if env and (read := _own_format(env, source).read_moves):
-        return [lambda: GameRecord(env).played((None, move) for move in read(env, text))]
-    first = text.lstrip()[:1]
-    if first == "{":
-        return [
-            functools.partial(move_lists.read_row, line, env) for line in text.split("\n") if line.strip()
-        ]
-    if first == "(" or (first != "#" and "(;" in text):
-        return [functools.partial(sgf.read, tree, env) for tree in sgf.split(text)]
-    return [functools.partial(move_lists.read, text, env)]

@@ -1,7 +1,7 @@
 """One game, as any record format holds it."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from typing import Any, NamedTuple
 
 import jax
@@ -75,6 +75,11 @@ class GameRecord:
             state = env.play([action], start=state, first_number=number)
             actions.append(action)
         return dataclasses.replace(self, moves=tuple(actions))
+
+
+def check_length(moves: Sized) -> None:
+    if len(moves) >= MOST_MOVES:
+        raise GameError(f"it has {len(moves):,} moves, and the limit is {MOST_MOVES - 1:,}")
 
 
 def must_pass(env: Env, state: State) -> bool:

@@ -1,5 +1,6 @@
 """A game as its moves in the game's own notation, such as an Othello transcript or a Renju move list."""
 
+import contextlib
 import dataclasses
 import re
 from typing import Any
@@ -9,13 +10,15 @@ from envs import BoardEnv, Env, GameError, tools_of
 from envs.registry import GAMES, with_options
 from envs.specs import split_spec
 from gibbszero.files import parse_row
-from gibbszero.records.game import MOST_MOVES, GameRecord
+from gibbszero.records.game import GameRecord, check_length
 from gibbszero.records.guessing import is_transcript, likely_game
 
 _TEXTS = ("black", "white", "result", "comment")
 _HEADER = re.compile(r"#\s*(game|deal|black|white|result|comment)\s*:(.*)", re.IGNORECASE)
 _POINT = r"[a-z][0-9]{1,2}"
 _PASSES = ("--", "pa", "ps")
+_RUN = re.compile(f"(?:{_POINT}|pass|{'|'.join(_PASSES)})++")
+_NUMBER = re.compile(r"(?<![\w-])[0-9]{1,5}[.)]")
 
 
 def write(record: GameRecord) -> str:
@@ -35,42 +38,69 @@ def write(record: GameRecord) -> str:
     return "\n".join([*lines, ("" if compact else " ").join(names)]) + "\n"
 
 
+def header_of(line: str) -> tuple[str, str]:
+    """The name and value of a line such as `# black: Ann`. Both are empty for any other line."""
+    header = _HEADER.fullmatch(line)
+    return (header[1].lower(), header[2].strip()) if header else ("", "")
+
+
+def words_of(line: str) -> list[str]:
+    """Without its comment and the moves' numbers."""
+    return _NUMBER.sub(" ", line.partition("#")[0]).lower().replace(",", " ").split()
+
+
+def strange_start(text: str, env: Env | None) -> str | None:
+    """The first word of a list that names no game, if it looks like a move of no game."""
+    lines = [line.strip() for line in text.split("\n")]
+    first = next((words[0] for line in lines if (words := words_of(line))), None)
+    if first is None or _RUN.fullmatch(first) or any(header_of(line)[0] == "game" for line in lines):
+        return None
+    if env:
+        with contextlib.suppress(GameError):
+            env.parse_move(first)
+            return None
+    return first
+
+
 def read(text: str, env: Env | None) -> GameRecord:
     facts: dict[str, str] = {}
     words: list[str] = []
     for line in map(str.strip, text.split("\n")):
-        if header := _HEADER.fullmatch(line):
-            name, value = header[1].lower(), header[2].strip()
+        name, value = header_of(line)
+        if name:
             facts[name] = f"{facts[name]}\n{value}" if name in facts else value
-        words += (
-            re.sub(r"(?<![\w-])[0-9]{1,5}[.)]", " ", line.partition("#")[0]).lower().replace(",", " ").split()
-        )
+        words += words_of(line)
     if not words and "game" not in facts:
         raise GameError("it holds no moves")
-    return _record(facts, words, env)
+    return _record(facts, words, env, {})
 
 
 def read_row(line: str, env: Env | None) -> GameRecord:
     """A JSON object with `moves`, as in a run's saved games. It may set the game's `size` and the like."""
     row = parse_row(line) or {}
+    row = {key.lower(): value for key, value in row.items()} | row
     moves = row.get("moves")
     if not isinstance(moves, str | list):
         raise GameError("a line is not a JSON object with moves")
     words = moves.lower().split() if isinstance(moves, str) else moves
     env = env or (envs.Go() if "komi" in row else None)
-    if env and (options := {key: row[key] for key in dataclasses.asdict(env) if key in row}):
-        env = with_options(env, **options)
-    return _record({key: str(row[key]) for key in ("game", "deal") if key in row}, words, env)
+    facts = {key: str(row[key]) for key in ("game", "deal") if key in row}
+    return _record(facts, words, env and _as_in(row, env), row)
 
 
-def _record(facts: dict[str, str], words: list[Any], given: Env | None) -> GameRecord:
+def _as_in(row: dict[str, Any], env: Env) -> Env:
+    """The game with the options that a row gives."""
+    options = {key: row[key] for key in dataclasses.asdict(env) if key in row and key != "game"}
+    return with_options(env, **options) if options else env
+
+
+def _record(facts: dict[str, str], words: list[Any], given: Env | None, row: dict[str, Any]) -> GameRecord:
     named = _named_game(facts["game"], given) if "game" in facts else None
     if isinstance(named or given, BoardEnv | None):
-        count, words = len(words), [move for word in words for move in _split(word)]
+        count, words = len(words), [move for word in words for move in split_word(word)]
         given = None if count == 1 < len(words) and is_transcript(words, given) else given
-    if len(words) >= MOST_MOVES:
-        raise GameError(f"it has {len(words):,} moves, and the limit is {MOST_MOVES - 1:,}")
-    env = named or likely_game(words, given)
+    check_length(words)
+    env = _as_in(row, named or likely_game(words, given))
     deal = facts.get("deal")
     if env.has_chance and not (deal and re.fullmatch("[0-9]{1,10}", deal) and int(deal) < 2**32):
         raise GameError("a game of chance needs its deal, a whole number below 2^32, as in `# deal: 7`")
@@ -79,9 +109,9 @@ def _record(facts: dict[str, str], words: list[Any], given: Env | None) -> GameR
     return record.played((None, word) for word in words)
 
 
-def _split(word: Any) -> list[Any]:
+def split_word(word: Any) -> list[Any]:
     """Points that are run together, as in f5d6c3."""
-    if not isinstance(word, str) or not re.fullmatch(f"(?:{_POINT}|pass|{'|'.join(_PASSES)})++", word):
+    if not isinstance(word, str) or not _RUN.fullmatch(word):
         return [word]
     return ["pass" if move in _PASSES else move for move in re.findall(f"{_POINT}|pass|..", word)]
 

@@ -1,24 +1,26 @@
 """SGF, as Go programs, HexGui and Little Golem write it. Only the main line is read."""
 
-import itertools
 import re
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from envs import BoardEnv, Env, GameError, tools_of
-from gibbszero.records.game import MOST_MOVES, GameRecord, Setup
+from gibbszero.records.game import MOST_MOVES, GameRecord, check_length
 from gibbszero.records.guessing import game_of_sgf
+from gibbszero.records.sgf_setup import SWAPS, Moves, move_of, start_of
 
 with warnings.catch_warnings(action="ignore"):  # Its docstrings have stray backslashes.
     from sgfmill import sgf_grammar
 
-_Node = dict[str, list[str]]
-_Moves = list[tuple[int, str]]
-_VALUE_OR_NAME = re.compile(r"\[(?:[^\\\]]|\\.)*+\]|(?<![A-Za-z])([a-z]++)(?=\s*\[)", re.DOTALL)
-_SWAPS = ("swap", "swap-pieces", "swap-sides")
+_VALUE = r"\[(?:[^\\\]]|\\.)*+\]"
+_LAX = re.compile(
+    rf"{_VALUE}|(?<![A-Za-z])(?P<name>[a-z]++)(?=\s*\[)|(?P<tree>\()(?=\s*+[A-Za-z]{{1,2}}\[)", re.DOTALL
+)
+# A value that has lost its `]` to a double-byte character, and so ends with the next property or move.
+_RUNS_ON = re.compile(r"[^\x00-\x7f](?:\\\][\s;()]*+[A-Z]{1,2}|[\s()]*+;[BW])\[[^\\\]\[]*+\]")
+_SWAPS_SIDES = re.compile(r"HexGui:0\.[0-9](?![0-9])|Hex-benzene", re.IGNORECASE)
 _ENDINGS = {"resign": "R", "forfeit": "F"}
 
 
@@ -32,7 +34,7 @@ def write(record: GameRecord) -> str:
     check_covers(env)
     assert known.sgf_root and isinstance(env, BoardEnv)
     texts = {"PB": record.black, "PW": record.white, "RE": record.result, "GC": record.comment}
-    root = {"FF": "4", "CA": "UTF-8", **known.sgf_root(env), **texts}
+    root = {"FF": "4", "CA": "UTF-8", "AP": "GibbsZero", **known.sgf_root(env), **texts}
     if record.setup:
         black, white = (tuple(known.sgf_point(env, point) for point in side) for side in record.setup[:2])
         root |= {"AB": black, "AW": white, "PL": "BW"[record.setup.to_play]}
@@ -59,15 +61,35 @@ def split(text: str) -> list[Any]:
     """The games of a collection, for `read`."""
     if text.count("[") > 1000 and text.rfind("[") > text.rfind("]"):  # Or each would be searched to the end.
         raise GameError("it is not valid SGF: a bracket is never closed")
-    brackets = np.frombuffer(_VALUE_OR_NAME.sub("", text).encode(errors="replace"), "S1")
+    if found := _RUNS_ON.search(text):
+        raise GameError(
+            f"a name or comment runs on into {found[0][1:40]!r}, so CA is missing or wrong: "
+            "give the file's charset, such as CA[Shift_JIS], CA[GBK] or CA[UTF-8]"
+        )
+    text = _LAX.sub(_strict, text)
+    skeleton = re.sub(_VALUE, "[]", text, flags=re.DOTALL)
+    brackets = np.frombuffer(skeleton.encode(errors="replace"), "S1")
     if np.cumsum((brackets == b"(").astype(np.int32) - (brackets == b")")).max(initial=0) > MOST_MOVES:
         raise GameError(f"its variations are nested too deeply: the limit is {MOST_MOVES:,}")
-    # sgfmill, as old SGF asks, drops the small letters from a property's name.
-    text = _VALUE_OR_NAME.sub(lambda found: found[0].upper() if found[1] else found[0], text)
     try:
-        return sgf_grammar.parse_sgf_collection(text.encode(errors="replace"))
+        trees = sgf_grammar.parse_sgf_collection(text.encode(errors="replace"))
     except ValueError as error:
         raise GameError(f"it is not valid SGF: {error}") from None
+    if len(re.findall(r";\s*+[BW]\s*+\[", skeleton)) > _count_moves(trees):  # sgfmill passes over them.
+        raise GameError("it is not valid SGF: some moves lie outside any game, so a `(` or `)` is misplaced")
+    return trees
+
+
+def _strict(found: re.Match[str]) -> str:
+    """sgfmill drops the small letters from a property's name, as old SGF asks, and needs every `;`."""
+    return "(;" if found["tree"] else found[0].upper() if found["name"] else found[0]
+
+
+def _count_moves(trees: list[Any]) -> int:
+    branches = list(trees)
+    for branch in branches:
+        branches += branch.children
+    return sum("B" in node or "W" in node for branch in branches for node in branch.sequence)
 
 
 def read(tree: Any, given: Env | None = None) -> GameRecord:
@@ -75,15 +97,15 @@ def read(tree: Any, given: Env | None = None) -> GameRecord:
         {name: [sgf_grammar.text_value(value).decode() for value in values] for name, values in node.items()}
         for node in sgf_grammar.main_sequence_iter(tree)
     ]
-    root = {name: values[0].strip() for name, values in nodes[0].items()}
+    root = {name: values[0].strip() for node in reversed(nodes) for name, values in node.items()}
+    root["AP"] = " ".join(nodes[0].get("AP", []))  # Fox names itself second.
     moves = [
         (player, node[tag][0].strip().lower())
         for node in nodes
         for player, tag in enumerate("BW")
         if tag in node
     ]
-    if len(moves) >= MOST_MOVES:
-        raise GameError(f"it has {len(moves):,} moves, and the limit is {MOST_MOVES - 1:,}")
+    check_length(moves)
     if (
         "littlegolem" in root.get("SO", "").lower()
         and root.get("GM", "11") == "11"
@@ -96,56 +118,21 @@ def read(tree: Any, given: Env | None = None) -> GameRecord:
     if moves and moves[-1][1] in _ENDINGS:
         loser, ending = moves.pop()
         result = result if "+" in result else f"{'WB'[loser]}+{_ENDINGS[ending]}"
-    if _changes_sides(moves):
+    if _changes_sides(moves, root["AP"]):
         del moves[1]
         comment = f"{comment}\nThe players changed sides after the first move.".strip()
 
-    env = game_of_sgf(root, swapped=any(word in _SWAPS for _, word in moves), moves=len(moves), given=given)
-    setup = _setup(env, nodes, moves[0][0] if moves else None)
+    env = game_of_sgf(root, swapped=any(word in SWAPS for _, word in moves), moves=len(moves), given=given)
+    setup, moves = start_of(env, nodes, root.get("HA", ""), moves)
     record = GameRecord(env, (), root.get("PB", ""), root.get("PW", ""), result, comment, setup)
-    return record.played((player, _move(env, word)) for player, word in moves)
+    return record.played((player, move_of(env, word)) for player, word in moves)
 
 
-def _changes_sides(moves: _Moves) -> bool:
-    """Whether the swap leaves the stone where it is. Older programs show that only by White moving again."""
+def _changes_sides(moves: Moves, program: str) -> bool:
+    """Whether the swap leaves the stone where it is.
+
+    Older programs call that `swap-pieces` too. White then moves again, and if nobody does, their name tells.
+    """
     word = moves[1][1] if len(moves) > 1 else ""
-    return word == "swap-sides" or (word in _SWAPS and len(moves) > 2 and moves[2][0] == 1)
-
-
-def _move(env: BoardEnv, word: str) -> str | int:
-    if word in ("", "tt"):
-        return "pass"
-    if word in _SWAPS:
-        return "swap"
-    if re.fullmatch("[a-z]{2}", word):
-        column, row = (ord(letter) - ord("a") for letter in word)
-        return row * env.size + column if max(row, column) < env.size else word
-    return word
-
-
-def _points(env: BoardEnv, words: list[str]) -> Iterator[int]:
-    """`aa:cc` is a rectangle."""
-    for word in filter(None, (word.strip().lower() for word in words)):
-        ends = (_move(env, end) for end in (word.partition(":")[0], word.rpartition(":")[2]))
-        (top, left), (bottom, right) = (
-            divmod(env.parse_move(end) if isinstance(end, str) else end, env.size) for end in ends
-        )
-        yield from (
-            row * env.size + column for row in range(top, bottom + 1) for column in range(left, right + 1)
-        )
-
-
-def _setup(env: BoardEnv, nodes: list[_Node], first_player: int | None) -> Setup | None:
-    early = list(itertools.takewhile(lambda node: not node.keys() & {"B", "W"}, nodes)) or nodes[:1]
-    if any(node.keys() & {"AB", "AW", "AE"} for node in nodes[len(early) :]):
-        raise GameError("it adds or removes stones in mid-game, which is not supported")
-    black, white, empty = (
-        {p for node in early for p in _points(env, node.get(tag, []))} for tag in ("AB", "AW", "AE")
-    )
-    if first_player is None:
-        first_player = int(any(node.get("PL", [""])[0].strip().upper() == "W" for node in early))
-    first = [tuple(np.flatnonzero(side).tolist()) for side in env.stones(env.play([]))]
-    usual = Setup(first[0], first[1], 0)
-    setup = Setup(tuple(sorted(black - empty)), tuple(sorted(white - empty)), first_player)
-    setup = setup if black or white else usual._replace(to_play=first_player)
-    return None if setup == usual else setup
+    stays = moves[2][0] == 1 if len(moves) > 2 else bool(_SWAPS_SIDES.match(program))
+    return word == "swap-sides" or (word in SWAPS and stays)

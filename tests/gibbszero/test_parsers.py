@@ -133,6 +133,16 @@ def test_any_text_gives_a_record_or_a_clear_error(start, pieces):
 
 @many
 @hypothesis.given(
+    st.sampled_from(['[Black "A"]\n', "Piskvorky 7x7, 0:0, 0\n", "f5d6\n", "# game: hex:size=3\na1 b1 c1\n"]),
+    pieces(*'(){}[]"#; ', "f5", "c3", "1. ", "1,1,0\n", "33-31", "# black:"),
+)
+def test_any_text_after_the_start_of_another_format(start, rest):
+    with answer_or(gz.UsageError):
+        assert len(gz.parse_record(start + rest).moves) < 20
+
+
+@many
+@hypothesis.given(
     st.fixed_dictionaries({"moves": JSON}, optional=dict.fromkeys(["game", "size", "swap", "deal"], JSON))
 )
 def test_a_record_in_json(row):
