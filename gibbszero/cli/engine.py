@@ -21,11 +21,14 @@ def run(arguments: argparse.Namespace) -> None:
     if (protocol == "cs2") != bool(arguments.colour):
         raise UsageError("the cs2 protocol needs Black or White as its last argument, and no other takes one")
     with protocol_output("\r\n" if protocol == "gomocup" else "\n") as say:
-        env = given_game(arguments) or game_of(arguments.agent) or _USUAL_GAMES[protocol]
+        known = given_game(arguments) or game_of(arguments.agent)
+        env = known or _USUAL_GAMES[protocol]
         if protocol not in tools_of(env).protocols:
             raise UsageError(f"the {protocol} protocol is for {PROTOCOLS[protocol]}, not {spec_of(env)}")
         load = functools.partial(load_player, arguments.agent, seed=arguments.seed)
         with Seat(load(env), load) as seat:
+            if known and protocol == "gtp":  # Otherwise the controller will name the board.
+                gtp.warm_up(seat)
             if protocol == "cs2":
                 cs2.serve(seat.player, COLOURS.index(arguments.colour), lines, say)
             else:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from envs import GameError, State
+from envs import BoardEnv, GameError, State
+from envs.options import RENJU_RULES
+from envs.renju.tools import NUMBERED_RULES
 from gibbszero.players.player import Resignation
 from gibbszero.protocols.lines import LONGEST_LINE, Say
 from gibbszero.protocols.seat import REFUSALS, Seat, version
 
-_EXACTLY_FIVE, _CONTINUOUS, _RENJU, _CARO = 1, 2, 4, 8
 _WHOLE = r"\s*(-?[0-9]{1,12})\s*"
 
 
@@ -36,6 +37,12 @@ def _numbers(text: str, form: str) -> list[int]:
     if not (found := re.fullmatch(",".join([_WHOLE] * len(form.split(","))), text)):
         raise GameError(f"expected {form}, not {text[:40]!r}")
     return [int(number) for number in found.groups()]
+
+
+def _rehearse(env: BoardEnv) -> None:
+    """Does to a position all that a turn does."""
+    state = env.play([1], start=env.setup([0], to_play=1))
+    bool(env.legal_action_mask(state)[0] | env.is_terminal(state))
 
 
 class _Engine:
@@ -89,7 +96,8 @@ class _Engine:
             raise
         self._own, self._other, self._bad_size = [], [], ""
         self._seat.player.new_game()
-        self._seat.player.warm_up()
+        for rule in RENJU_RULES:  # INFO names the rule later, and the clock does not wait for it.
+            self._seat.warm_up(_rehearse, rule=rule)
         return "OK"
 
     def _info(self, key: str, value: str) -> None:
@@ -99,14 +107,10 @@ class _Engine:
             self._ms_left = number
         elif key == "RULE":
             try:
-                if number is None or number >= _CARO or number & _CONTINUOUS:
+                if number is None or number not in NUMBERED_RULES:
                     raise GameError(f"rule {value[:20]} is not supported: choose 0, 1 or 4")
-                self._seat.change(
-                    rule="renju" if number & _RENJU else "standard" if number & _EXACTLY_FIVE else "freestyle"
-                )
+                self._seat.change(rule=NUMBERED_RULES[number])
                 self._bad_rule = ""
-                self._seat.player.new_game()
-                self._seat.player.warm_up()
             except REFUSALS as error:
                 self._bad_rule = str(error)
 

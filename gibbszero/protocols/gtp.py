@@ -1,19 +1,24 @@
 """The Go Text Protocol, version 2, for Go, Hex (as HexGui speaks it) and Othello."""
 
+import functools
 import inspect
+import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
+import jax
 import numpy as np
 
-from envs import GameError, State, tools_of
+from envs import BoardEnv, GameError, State, tools_of
 from gibbszero.players.player import AgentPlayer, Resignation
+from gibbszero.protocols.handicap import free_handicap
 from gibbszero.protocols.lines import LONGEST_LINE, Say
 from gibbszero.protocols.seat import REFUSALS, Seat, version
 from gibbszero.records.game import result_text
 
 _COLOURS = {"b": 0, "black": 0, "w": 1, "white": 1}
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
+_BEFORE_THE_CLOCK = ("boardsize", "clear_board", "komi", "time_settings")
 
 
 class _Failure(Exception):
@@ -38,6 +43,41 @@ def serve(seat: Seat, lines: Iterable[str], say: Say) -> None:
             return
 
 
+def warm_up(seat: Seat) -> None:
+    """Compiles all that a game on the seat's board needs."""
+    seat.warm_up(_rehearse)
+
+
+def _rehearse(env: BoardEnv) -> None:
+    """Does to a position all that `play` and `genmove` do, in turn and out of it."""
+    start = env.play([])
+    for state in (start, env.arranged(env.stones(start), 0)):
+        state = env.play([int(env.legal_action_mask(state).argmax())], start=state)
+        bool(env.legal_action_mask(state)[0] | env.is_terminal(state) | (env.current_player(state) == 0))
+        _wins_by_passing(env, state)
+    if tools_of(env).resumes:
+        _wins_by_passing(env, env.play(["pass"], start=env.resumed(state)))  # type: ignore[attr-defined]
+
+
+def _wins_by_passing(env: BoardEnv, state: State) -> bool:
+    """Whether a pass ends the game in the mover's favour, and not merely at our move limit."""
+    if not (cut_short := tools_of(env).resumes) or env.is_terminal(state):
+        return False
+    after = env.play([tools_of(env).pass_action(env)], start=state)
+    return not cut_short(after) and bool(_rewards(env, after)[int(env.current_player(state))] > 0)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _rewards(env: BoardEnv, state: State) -> jax.Array:
+    return env.rewards(state)
+
+
+def _illegal(reason: str) -> _Failure:
+    """Controllers compare the answer with the protocol's words, so the reason goes to standard error."""
+    logging.getLogger("gibbszero").warning("illegal move: %s", reason)
+    return _Failure("illegal move")
+
+
 def _colour(word: str) -> int:
     if word not in _COLOURS:
         raise _Failure(f"syntax error: {word[:20]!r} is not a colour")
@@ -57,6 +97,8 @@ class _Engine:
         self._seat = seat
         self._commands = {name[3:]: getattr(self, name) for name in dir(self) if name.startswith("do_")}
         self._commands["hexgui-analyze_commands"] = lambda: ""
+        if not tools_of(seat.env).fixed_handicap:
+            del self._commands["fixed_handicap"], self._commands["place_free_handicap"]
         self._allowances: list[float | None] = [None, None]  # Seconds, by colour.
         self._main_time: float | None = None
         self.do_clear_board()
@@ -68,7 +110,10 @@ class _Engine:
             inspect.signature(self._commands[name]).bind(*arguments)
         except TypeError:
             raise _Failure(f"syntax error: the wrong number of arguments for {name}") from None
-        return self._commands[name](*arguments)
+        answer = self._commands[name](*arguments)
+        if name in _BEFORE_THE_CLOCK:
+            warm_up(self._seat)
+        return answer
 
     def do_protocol_version(self) -> str:
         return "2"
@@ -109,9 +154,14 @@ class _Engine:
         if hasattr(self._seat.env, "komi"):
             self._seat.change(komi=value)
 
+    def do_fixed_handicap(self, count: str) -> str:
+        return self._place_handicap(tools_of(self._seat.env).fixed_handicap, count)
+
+    def do_place_free_handicap(self, count: str) -> str:
+        return self._place_handicap(free_handicap, count)
+
     def do_set_free_handicap(self, *points: str) -> None:
-        if self._seat.env.stones(self._history[-1]).any():
-            raise _Failure("board not empty")
+        self._require_empty_board()
         try:
             state = self._seat.env.setup(points, to_play=1)
         except GameError:
@@ -135,7 +185,7 @@ class _Engine:
             state = self._turn_of(player, resume=True)
             if env.is_terminal(state) or not env.legal_action_mask(state)[action]:
                 reason = "the game is over" if env.is_terminal(state) else env.why_illegal(state, action)
-                raise _Failure(f"illegal move: {reason}")
+                raise _illegal(reason)
             self._seat.show(state).play(action)
             self._history.append(self._seat.player.state)
 
@@ -145,6 +195,9 @@ class _Engine:
         if env.is_terminal(state):
             self._history.append(self._history[-1])
             return "resign" if known.pass_action(env) is None else "pass"
+        if _wins_by_passing(env, state):
+            self.do_play(colour, "pass")
+            return "pass"
         seconds = self._allowances[player]
         try:
             action = self._seat.show(state).genmove(None if seconds is None else int(1000 * max(seconds, 0)))
@@ -192,6 +245,18 @@ class _Engine:
         _number(stones)
         self._allowances[_colour(colour)] = _number(seconds)
 
+    def _require_empty_board(self) -> None:
+        if self._seat.env.stones(self._history[-1]).any():
+            raise _Failure("board not empty")
+
+    def _place_handicap(self, placement: Callable[..., Sequence[int] | None] | None, count: str) -> str:
+        env, number = self._seat.env, _number(count)
+        self._require_empty_board()
+        if not (placement and number.is_integer() and (points := placement(env, int(number)))):
+            raise _Failure("invalid number of stones")
+        self._history = [env.setup(points, to_play=1)]
+        return " ".join(map(env.format_move, points))
+
     def _turn_of(self, player: int, resume: bool) -> State:
         """The position with this player to move. If that is out of turn, it has no past.
 
@@ -220,5 +285,5 @@ class _Engine:
         env, state = self._seat.env, self._history[-1]
         black, white = stones = np.asarray(env.stones(state))
         if player == 0 or black.sum() != 1 or white.any() or self._sides_changed():
-            raise _Failure("illegal move: only White's first move may be the swap")
+            raise _illegal("only White's first move may be the swap")
         return state if move == "swap-sides" else env.arranged(stones[::-1].swapaxes(1, 2), 0)

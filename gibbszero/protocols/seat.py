@@ -1,5 +1,6 @@
 """The player behind an engine, through changes of board and rules."""
 
+import contextlib
 import importlib.metadata
 from collections.abc import Callable
 from typing import Any, Self
@@ -18,6 +19,8 @@ class Seat:
 
     def __init__(self, player: Follower, load: Callable[[Env], Follower]) -> None:
         self.player, self._load = player, load
+        self._spares: dict[Env, Follower] = {}
+        self._warm: set[Env] = set()
 
     @property
     def env(self) -> BoardEnv:
@@ -28,8 +31,24 @@ class Seat:
         """Raises one of MISTAKES, and changes nothing, if the player cannot play that."""
         wanted = with_options(self.env, **options)
         if wanted != self.env:
-            earlier, self.player = self.player, self._load(wanted)
+            earlier, self.player = self.player, self._spares.pop(wanted, None) or self._load(wanted)
             earlier.close()
+
+    def warm_up(self, rehearse: Callable[[BoardEnv], object], **options: Any) -> None:
+        """Compiles, once, what the player and `rehearse` need in the variant with these options.
+
+        The player must be at a game's start. A variant that it cannot play is refused only by `change`.
+        """
+        wanted = with_options(self.env, **options)
+        if wanted in self._warm:
+            return
+        self._warm.add(wanted)
+        with contextlib.suppress(*REFUSALS):
+            if wanted != self.env:
+                self._spares[wanted] = self._load(wanted)
+            self._spares.get(wanted, self.player).warm_up()
+            assert isinstance(wanted, BoardEnv)
+            rehearse(wanted)
 
     def show(self, state: State) -> Follower:
         """The player, at this position."""
@@ -41,7 +60,8 @@ class Seat:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.player.close()
+        for player in (self.player, *self._spares.values()):
+            player.close()
 
 
 def version() -> str:

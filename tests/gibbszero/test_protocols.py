@@ -1,5 +1,6 @@
 import functools
 import io
+import re
 import shlex
 import shutil
 import subprocess
@@ -7,8 +8,10 @@ import sys
 
 import hypothesis
 import hypothesis.strategies as st
+import jax
 import pytest
 import tiny
+from gnugo import GNUGO, needs_gnugo
 
 import envs
 import gibbszero as gz
@@ -34,7 +37,7 @@ def check(protocol, game, *exchanges, agent="random"):
 
 
 def test_gtp_for_go():
-    check(
+    said = check(
         gtp,
         "go:size=2",
         ("protocol_version", "= 2"),
@@ -50,7 +53,7 @@ def test_gtp_for_go():
         ("PLAY B a2", "="),
         ("play black B1", "="),  # The same colour again.
         ("komi 0.5", "="),
-        ("play w a1", "? illegal move: it is suicide"),
+        ("play w a1", "? illegal move"),
         ("play red c3", "? syntax error"),
         ("final_score", "= B+8.5"),
         ("play w pass", "="),
@@ -63,6 +66,7 @@ def test_gtp_for_go():
         ("quit", "="),
         ("name", None),
     )
+    assert said[12] == "? illegal move"
 
 
 def test_gtp_for_hex_as_hexgui_speaks_it():
@@ -91,15 +95,93 @@ def test_gtp_for_hex_as_hexgui_speaks_it():
     assert " 2 O . ." in said[5] and said[-1].count("X") == 2
     assert talk(gtp, "hex:size=3,swap=true", "play b b2;genmove w", "perfect")[1] == "= swap-pieces"
     again = talk(gtp, "hex:size=3,swap=true", "play b b2;play b swap;play w swap-sides;genmove w", "perfect")
-    assert again[1].startswith("? illegal") and len(again[3]) == len("= a1")
+    assert again[1] == "? illegal move" and len(again[3]) == len("= a1")
 
 
-def test_ko_is_remembered_past_our_move_limit():
+def test_ko_is_remembered_past_our_move_limit(caplog):
     moves = zip("bwbwbwbwb", ["b4", "c4", "a3", "d3", "b2", "c2", "e5", "b3", "c3"], strict=True)
     start = [(f"play {colour} {move}", "=") for colour, move in moves]
-    check(
-        gtp, "go:size=5,max_steps=9", *start, ("play w b3", "? illegal move: it repeats"), ("play w a1", "=")
+    check(gtp, "go:size=5,max_steps=9", *start, ("play w b3", "? illegal move"), ("play w a1", "="))
+    assert "it repeats an earlier position" in caplog.text
+
+
+def test_an_engine_takes_a_pass_that_wins_at_once_and_no_other():
+    """Black has all 9 points, and this agent alone would play on."""
+    script = "komi {};play b b2;play w pass" + ";reg_genmove b" * 20 + ";genmove b;final_score"
+    assert talk(gtp, "go:size=3", script.format(7.5))[3:] == ["= pass"] * 21 + ["= B+1.5"]
+    assert len(set(talk(gtp, "go:size=3", script.format(9))[3:-1])) > 1
+    at_our_limit = talk(gtp, "go:size=3,komi=20,max_steps=2", "play b b2" + ";reg_genmove w" * 20)
+    assert len(set(at_our_limit[1:])) > 1
+
+
+def test_handicap_commands():
+    said = check(
+        gtp,
+        "go:size=7",
+        ("fixed_handicap 5", "? invalid number of stones"),
+        ("place_free_handicap 1", "? invalid number of stones"),
+        ("place_free_handicap 49", "? invalid number of stones"),
+        ("fixed_handicap two", "? syntax error"),
+        ("fixed_handicap 2", "= C3 E5"),
+        ("place_free_handicap 2", "? board not empty"),
+        ("undo", "? cannot undo"),
+        ("play w e5", "? illegal move"),
+        ("clear_board", "="),
+        ("place_free_handicap 48", "= C3 E5 C5 E3"),
+        ("final_status_list alive", "="),
+        ("clear_board", "="),
+        ("set_free_handicap a1 a1", "? bad vertex list"),
+        ("set_free_handicap a1 g7", "="),
+        ("final_status_list alive", "= G7 A1"),
     )
+    assert len(said[9].split()) == 49 and sorted(said[9].split()) == sorted(said[10].split())
+    assert talk(gtp, "hex:size=3", "known_command fixed_handicap") == ["= false"]
+
+
+@needs_gnugo
+def test_fixed_handicaps_are_gnu_gos():
+    """But on 12x12, where GNU Go leaves the protocol's third line for the fourth."""
+    cases = [(size, count) for size in range(2, 20) if size != 12 for count in range(1, 11)]
+    script = "".join(f"boardsize {size}\nclear_board\n1 fixed_handicap {count}\n" for size, count in cases)
+    said = subprocess.run([GNUGO, "--mode", "gtp"], input=script, capture_output=True, text=True).stdout
+    answers = re.findall(r"^([=?])1 (.*)", said, re.MULTILINE)
+    for (size, count), (sign, points) in zip(cases, answers, strict=True):
+        ours = envs.Go.tools.fixed_handicap(env := envs.Go(size), count) or []
+        assert sorted(map(env.format_move, ours)) == sorted(points.split() if sign == "=" else []), size
+
+
+@pytest.mark.parametrize(
+    ("protocol", "game", "before", "during"),
+    [
+        (
+            gtp,
+            "go:size=3",
+            "boardsize 4;clear_board;komi 2.25",
+            "genmove b;genmove b;play w pass;genmove b;play w pass;play b pass;play w d4;genmove b",
+        ),
+        (gtp, "hex:size=3,swap=true", "boardsize 4 4", "play b a1;play w swap;genmove b;genmove w"),
+        (gomocup, "renju:size=7", "START 8", "INFO rule 1;BEGIN;RESTART;TURN 0,0;BOARD;1,1,2;DONE"),
+    ],
+    ids=["go", "hex", "gomocup"],
+)
+def test_nothing_is_compiled_on_the_clock(protocol, game, before, during):
+    compiled, said, load = [], [], functools.partial(gz.load_player, "random")
+
+    def listen(event, duration, fun_name="", **_):
+        compiled.extend([fun_name] if "backend_compile" in event else [])
+
+    def lines():
+        yield from before.split(";")
+        assert compiled
+        compiled.clear()
+        yield from during.split(";")
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        protocol.serve(Seat(load(game), load), lines(), said.append)
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    assert not compiled and not [answer for answer in said if answer.startswith(("?", "ERROR"))]
 
 
 def test_gtp_for_othello_needs_no_word_of_a_pass():
@@ -149,6 +231,13 @@ def test_gomocup():
         ("ABOUT", None),
     )
     assert said[9] not in [row[:3] for row in crossing] and len(said[9]) == 3
+
+
+@pytest.mark.slow
+def test_gomocups_usual_board():
+    said = talk(gomocup, "renju:rule=freestyle", "START 20;PLAY 19,19;TURN 19,19;TURN 20,0;START 21")
+    assert said[:2] == ["OK", "19,19"] and "occupied" in said[2] and "0 to 19" in said[3]
+    assert "from 7 to 20" in said[4]
 
 
 WORDS = "play genmove undo boardsize komi b w a1 b2 pass swap 3 -1 1e9 nan time_left final_score # é"
