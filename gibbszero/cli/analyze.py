@@ -19,9 +19,8 @@ def run(arguments: argparse.Namespace) -> None:
     figure = arguments.figure and as_path(arguments.figure)
     if figure and (figure.suffix.lower() not in (".png", ".svg", ".pdf") or not figure.parent.is_dir()):
         raise UsageError(f"--figure must be a .png, .svg or .pdf file in a folder that exists, not {figure}")
-    record = read_record(
-        arguments.record, given_game(arguments) or game_of(arguments.agent), arguments.number
-    )
+    own = game_of(arguments.agent)  # Before the record, which may name a game in the agent's module.
+    record = read_record(arguments.record, given_game(arguments) or own, arguments.number)
     table = analyze(record, arguments.agent, arguments.seed)
     if figure:
         draw_win_rate(table, arguments.worst).savefig(figure)

@@ -18,7 +18,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise UsageError(f"--delay must be from 0 to 3600 seconds, not {arguments.delay}")
     env, agent = given_game(arguments), arguments.agent
     sides = (agent, arguments.other) if arguments.other else person_and(agent, arguments.colour or "black")
-    record = arguments.record and read_record(arguments.record, env or game_of(agent))
+    own = [game_of(side) for side in (agent, arguments.other)]  # A record may name a game in their modules.
+    record = arguments.record and read_record(arguments.record, env or own[0] or own[1])
     seed = secrets.randbits(32) if arguments.seed is None else arguments.seed
     with live_game(*sides, env, seed, record or None) as game:
         if arguments.save:

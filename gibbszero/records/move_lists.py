@@ -7,8 +7,7 @@ from typing import Any
 
 import envs
 from envs import BoardEnv, Env, GameError, tools_of
-from envs.registry import GAMES, with_options
-from envs.specs import split_spec
+from envs.registry import from_imported_spec, with_options
 from gibbszero.files import parse_row
 from gibbszero.records.game import GameRecord, check_length
 from gibbszero.records.guessing import is_transcript, likely_game
@@ -118,12 +117,4 @@ def split_word(word: Any) -> list[Any]:
 
 def _named_game(spec: str, given: Env | None) -> Env:
     """A record never makes us import a module."""
-    if given and spec == envs.spec_of(given):
-        return given
-    if split_spec(spec)[0].lower().partition(":")[0] not in GAMES or (
-        ":" in split_spec(spec)[0] and not spec.lower().startswith("pgx:")
-    ):
-        raise GameError(
-            f"its game, {spec[:80]!r}, is not one of ours: give that same game with --game, or env= in Python"
-        )
-    return envs.from_spec(spec)
+    return given if given and spec == envs.spec_of(given) else from_imported_spec(spec)

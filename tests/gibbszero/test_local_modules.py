@@ -72,6 +72,33 @@ def test_a_suite_cannot_have_a_module_imported(module, tmp_path, command, monkey
     assert status == 2 and "cannot have a module imported" in errors and not (tmp_path / "sprung").exists()
 
 
+@pytest.mark.parametrize(
+    "text", ["# game: {}:Game\na1", '{{"game": "{}:Game", "moves": "a1"}}'], ids=["list", "row"]
+)
+def test_a_record_cannot_have_a_module_imported(text, module, tmp_path, command, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / f"{module}.py").write_text(TRAP)
+    (tmp_path / "record").write_text(text.format(module))
+    for words in (["analyze", "record", "random"], ["play", "random", "--from", "record"]):
+        status, _, errors = command(*words)
+        assert status == 2 and "cannot have a module imported" in errors
+    assert not (tmp_path / "sprung").exists()
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["analyze record {}:Mine", "play random {}:Mine --from record --delay 0"],
+    ids=["analyze", "play"],
+)
+def test_a_record_may_name_a_game_in_its_agents_module(words, module, tmp_path, command):
+    module = f"{module}_{words.split()[0]}"
+    (tmp_path / "record").write_text(f"# game: {write_game(tmp_path, module)}\nb1 a1 b2 a2 b3")
+    with (tmp_path / f"{module}.py").open("a") as file:
+        file.write("from agents.baselines import RandomAgent\nclass Mine(RandomAgent):\n    pass\n")
+    status, output, errors = command(*words.format(module).split())
+    assert status == 0 and ("5 moves" if "analyze" in words else "Black wins") in output, errors
+
+
 @pytest.mark.slow
 def test_a_report_in_a_colleagues_folder_runs_none_of_its_files(copy, monkeypatch):
     for name in ("pyarrow", "cloudpickle", "numexpr", "argparse"):

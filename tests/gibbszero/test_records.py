@@ -127,7 +127,7 @@ def test_an_old_encoding_is_no_obstacle(tmp_path):
             "move 9, d4, is illegal: Black may not make a double three",
         ),
         ("# game: cards\nend", "needs its deal"),
-        ("# game: toys:Nim\n0", "not one of ours"),
+        ("# game: unheard_of:Nim\n0", "cannot have a module imported"),
         ("a1 " * 10_000, "the limit is 9,999"),
         (" " * 2**23, "the limit is 4 MiB"),
         ('{"moves": [[1, [2]]]}', "is not an action"),
