@@ -21,16 +21,16 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def decode(data: bytes, charsets: Sequence[str]) -> str:
-    """By the byte order mark, or else the first of these charsets that fits. UnicodeError if none does."""
+def decode(data: bytes, charsets: Sequence[str]) -> tuple[str, str]:
+    """The text and its charset: the byte order mark's, or the first of these that fits, or a UnicodeError."""
     from bs4.dammit import UnicodeDammit  # Slow to import, and `--help` reads no file.
 
     if data in _EMPTY:
-        return ""
+        return "", "utf-8"
     found = UnicodeDammit(data, user_encodings=[*charsets, _NONE_FITS])
     if found.original_encoding == _NONE_FITS:
         raise UnicodeError(f"it is not {' or '.join(charsets)}")
-    return plain_line_ends(found.unicode_markup or "")
+    return plain_line_ends(found.unicode_markup or ""), found.original_encoding or ""
 
 
 def plain_line_ends(text: str) -> str:

@@ -51,7 +51,7 @@ def read_text(path: Path, limit: int = 2**28, fallback: str | None = None) -> st
     `fallback` is the encoding of a file that is neither UTF-8 nor UTF-16, which is otherwise refused.
     """
     try:
-        return decode(read_bytes(path, limit), ["utf-8", fallback] if fallback else ["utf-8"])
+        return decode(read_bytes(path, limit), ["utf-8", fallback] if fallback else ["utf-8"])[0]
     except UnicodeError:
         raise UsageError(f"{path} is not UTF-8 text: save it as UTF-8") from None
 

@@ -31,7 +31,8 @@ class Seat:
         """Raises one of MISTAKES, and changes nothing, if the player cannot play that."""
         wanted = with_options(self.env, **options)
         if wanted != self.env:
-            earlier, self.player = self.player, self._spares.pop(wanted, None) or self._load(wanted)
+            player = self._spares.pop(wanted) if wanted in self._spares else self._load(wanted)
+            earlier, self.player = self.player, player
             earlier.close()
 
     def warm_up(self, rehearse: Callable[[BoardEnv], object], **options: Any) -> None:

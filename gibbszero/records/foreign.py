@@ -14,6 +14,7 @@ class _Format(NamedTuple):
     advice: str = "save it as SGF or as a list of moves"
 
 
+_SGF = re.compile(r"\(;\s*(?:(?:GM|FF|SZ)\[[0-9]|(?:CA|AP)\[)")
 _UNPACK, _THE_RECORD = "unpack it first", "give the game's record"
 _FORMATS = (
     _Format("Tygem's GIB", r"\\HS\s", ".gib"),
@@ -50,8 +51,8 @@ _FORMATS = (
 
 
 def by_content(text: str) -> str | None:
-    """Why a text is refused, if it starts as another format does."""
-    head = text[:4096].lstrip(" \t\r\n")
+    """Why a text is refused, if it starts as another format does and has no SGF inside, as a web page may."""
+    head = "" if _SGF.search(text) else text[:4096].lstrip(" \t\r\n")
     return _refusal([kind for kind in _FORMATS if kind.start and re.match(kind.start, head, re.IGNORECASE)])
 
 

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from envs import Env, GameError, Tools, tools_of
-from gibbszero.decoding import decode
 from gibbszero.records import foreign, move_lists, pgn, psq, several_lists, sgf, wthor
-from gibbszero.records.charsets import charsets_of
+from gibbszero.records.charsets import text_of
 from gibbszero.records.game import GameRecord
 
 Games = list[Callable[[], GameRecord]]
@@ -18,7 +17,7 @@ Games = list[Callable[[], GameRecord]]
 def games_of_file(data: bytes, env: Env | None, path: Path) -> Games:
     if wthor.is_wthor(data, path):
         return wthor.games(data, path)
-    return games_of_text(decode(data, charsets_of(data)), env, path.name)
+    return games_of_text(text_of(data), env, path.name)
 
 
 def games_of_text(text: str, env: Env | None, name: str = "") -> Games:

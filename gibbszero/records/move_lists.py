@@ -83,7 +83,7 @@ def read_row(line: str, env: Env | None) -> GameRecord:
         raise GameError("a line is not a JSON object with moves")
     words = moves.lower().split() if isinstance(moves, str) else moves
     env = env or (envs.Go() if "komi" in row else None)
-    facts = {key: str(row[key]) for key in ("game", "deal") if key in row}
+    facts: dict[str, str] = {key: str(row[key]) for key in ("game", "deal") if key in row}
     return _record(facts, words, env and _as_in(row, env), row)
 
 

@@ -18,8 +18,6 @@ _VALUE = r"\[(?:[^\\\]]|\\.)*+\]"
 _LAX = re.compile(
     rf"{_VALUE}|(?<![A-Za-z])(?P<name>[a-z]++)(?=\s*\[)|(?P<tree>\()(?=\s*+[A-Za-z]{{1,2}}\[)", re.DOTALL
 )
-# A value that has lost its `]` to a double-byte character, and so ends with the next property or move.
-_RUNS_ON = re.compile(r"[^\x00-\x7f](?:\\\][\s;()]*+[A-Z]{1,2}|[\s()]*+;[BW])\[[^\\\]\[]*+\]")
 _SWAPS_SIDES = re.compile(r"HexGui:0\.[0-9](?![0-9])|Hex-benzene", re.IGNORECASE)
 _ENDINGS = {"resign": "R", "forfeit": "F"}
 
@@ -61,11 +59,6 @@ def split(text: str) -> list[Any]:
     """The games of a collection, for `read`."""
     if text.count("[") > 1000 and text.rfind("[") > text.rfind("]"):  # Or each would be searched to the end.
         raise GameError("it is not valid SGF: a bracket is never closed")
-    if found := _RUNS_ON.search(text):
-        raise GameError(
-            f"a name or comment runs on into {found[0][1:40]!r}, so CA is missing or wrong: "
-            "give the file's charset, such as CA[Shift_JIS], CA[GBK] or CA[UTF-8]"
-        )
     text = _LAX.sub(_strict, text)
     skeleton = re.sub(_VALUE, "[]", text, flags=re.DOTALL)
     brackets = np.frombuffer(skeleton.encode(errors="replace"), "S1")

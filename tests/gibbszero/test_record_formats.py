@@ -6,6 +6,7 @@ import re
 import struct
 
 import pytest
+import sgfmill.sgf
 
 import envs
 import gibbszero as gz
@@ -86,6 +87,21 @@ def test_a_wrong_charset_is_refused_where_it_would_hide_a_move(declared, saved, 
     with pytest.raises(gz.UsageError, match="CA is missing or wrong"):
         read(f"(;{declared}SZ[3];B[bb]C[能];W[aa])".encode(saved))
     assert names(read("(;SZ[3];B[bb]C[[能\\];W[cc\\]];W[aa])")) == ["B2 A3"]
+
+
+@pytest.mark.parametrize("text", ["Zoë];B[aa", "能;W[cc", "能]CA[big5", "x\\](;GM[11]b[a1]"])
+def test_a_users_text_stays_text(text, tmp_path):
+    record = gz.GameRecord(envs.Go(3), (4,), text, text, "", text)
+    gz.write_record(record, tmp_path / "game.sgf")
+    assert gz.read_record(tmp_path / "game.sgf") == record
+    assert gz.parse_record((tmp_path / "game.sgf").read_text("utf-8")) == record
+    theirs = sgfmill.sgf.Sgf_game.from_bytes((tmp_path / "game.sgf").read_bytes())
+    assert theirs.get_player_name("b") == text and len(theirs.get_main_sequence()) == 2
+
+
+@pytest.mark.parametrize("around", ["<html><pre>{}</pre></html>", "Event 3, as promised:\n{}\nAnn"])
+def test_sgf_is_found_inside_other_text(around, read):
+    assert names(read(around.format("(;SZ[3];B[bb])"))) == ["B2"]
 
 
 def test_any_other_file_is_unicode_unless_a_fallback_is_given(tmp_path, caplog):
