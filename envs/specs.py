@@ -44,9 +44,8 @@ def import_class(path: str) -> type:
     """The class that `module:Class` names. Raises ImportError with the cause."""
     module, _, name = path.partition(":")
     parts = module.split(".")
-    if (
-        not all(part.isidentifier() for part in (*parts, name)) or "__main__" in parts[1:]
-    ):  # That is a program.
+    is_program = "__main__" in parts[1:]
+    if is_program or not all(part.isidentifier() for part in (*parts, name)):
         raise ImportError(f"{path!r} is not of the form module:Class")
     try:
         found = getattr(importlib.import_module(module), name, None)

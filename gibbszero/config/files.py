@@ -60,9 +60,9 @@ def load_config(
 def implied_settings(tables: Mapping[str, Any]) -> dict[str, Any]:
     """What a saved config means by the settings that it is older than. Nothing, for any other file."""
     values = flatten(tables)
-    names = values.keys() | (
-        {"init_offset"} if not values.get("init_from") else set()
-    )  # Only a fork has one.
+    names = set(values)
+    if not values.get("init_from"):
+        names.add("init_offset")  # Only a fork saves one, so no other config is older for lacking it.
     always_saved = {"format_version", *dict(setting_fields())} - {*_ADDED, *STOPPING_RULE}
     return {name: _ADDED[name] for name in _ADDED if name not in names} if always_saved <= names else {}
 
