@@ -8,6 +8,7 @@ from gibbszero.decoding import decode
 
 _DECLARED = re.compile(rb"[(;\]]\s*CA\s*\[\s*([\w.:-]{1,40})\s*\]", re.IGNORECASE)
 _DEFAULT = "iso8859-1"  # SGF's, so to declare it is to declare nothing.
+_UNKNOWN_TO_PYTHON = {"windows-31j": "cp932", "x-sjis": "shift_jis", "gb_2312-80": "gb2312", "x-gbk": "gbk"}
 _ON_WINDOWS = {"gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949", "big5": "cp950"}
 # A value that has lost its `]` to a double-byte character, and so ends with the next property or move.
 _RUNS_ON = re.compile(r"[^\x00-\x7f](?:\\\][\s;()]*+[A-Z]{1,2}|[\s()]*+;[BW])\[[^\\\]\[]*+\]")
@@ -33,8 +34,9 @@ def _charsets(data: bytes) -> list[str]:
 def _declared(data: bytes) -> str:
     """`CA` was found as ASCII, so it counts only if its charset writes SGF's own marks as ASCII does."""
     found = _DECLARED.search(data)
+    label = found[1].decode().lower() if found else _DEFAULT
     try:
-        name = codecs.lookup(found[1].decode()).name if found else _DEFAULT
+        name = codecs.lookup(_UNKNOWN_TO_PYTHON.get(label, label)).name
         return name if "(;\\])".encode(name) == b"(;\\])" else _DEFAULT
     except (LookupError, UnicodeError):
         return _DEFAULT

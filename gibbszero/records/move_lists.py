@@ -17,7 +17,7 @@ _HEADER = re.compile(r"#\s*(game|deal|black|white|result|comment)\s*:(.*)", re.I
 _POINT = r"[a-z][0-9]{1,2}"
 _PASSES = ("--", "pa", "ps")
 _RUN = re.compile(f"(?:{_POINT}|pass|{'|'.join(_PASSES)})++")
-_NUMBER = re.compile(r"(?<![\w-])[0-9]{1,5}[.)]")
+_NUMBER = re.compile(r"(?<![\w-])[0-9]{1,5}(?:\.+|\))")
 
 
 def write(record: GameRecord) -> str:

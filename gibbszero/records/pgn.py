@@ -6,7 +6,8 @@ from envs import GameError, Othello
 from gibbszero.records.game import GameRecord, check_length, result_text
 from gibbszero.records.move_lists import split_word
 
-_TAG = r'\[[ \t]*(?P<name>\w{1,64})[ \t]+"(?P<value>(?:[^"\\\n]|\\.)*+)"[ \t]*\]'
+_STRAY_QUOTE = r'"(?![ \t]*\])[^"\\\n\[]*+'  # Many programs do not escape one. It stops at the next tag.
+_TAG = rf'\[[ \t]*(?P<name>\w{{1,64}})[ \t]+"(?P<value>(?:[^"\\\n]|\\.)*+(?:{_STRAY_QUOTE})*+)"[ \t]*\]'
 _TOKEN = re.compile(
     rf"{_TAG}|\{{[^{{}}]*+\}}|[;%].*|\$\d+|[!?,]+|\d++\.+"  # Without a group: comments, judgements, numbers.
     r"|(?P<result>\d++-\d++|1/2-1/2|\*)|(?P<word>[\w@-]+|\S)"

@@ -9,7 +9,7 @@ import numpy as np
 from envs import BoardEnv, Env, GameError, tools_of
 from gibbszero.records.game import MOST_MOVES, GameRecord, check_length
 from gibbszero.records.guessing import game_of_sgf
-from gibbszero.records.sgf_setup import SWAPS, Moves, move_of, start_of
+from gibbszero.records.sgf_setup import SWAPS, Moves, Node, move_of, start_of
 
 with warnings.catch_warnings(action="ignore"):  # Its docstrings have stray backslashes.
     from sgfmill import sgf_grammar
@@ -92,12 +92,7 @@ def read(tree: Any, given: Env | None = None) -> GameRecord:
     ]
     root = {name: values[0].strip() for node in reversed(nodes) for name, values in node.items()}
     root["AP"] = " ".join(nodes[0].get("AP", []))  # Fox names itself second.
-    moves = [
-        (player, node[tag][0].strip().lower())
-        for node in nodes
-        for player, tag in enumerate("BW")
-        if tag in node
-    ]
+    moves = _moves(nodes)
     check_length(moves)
     if (
         "littlegolem" in root.get("SO", "").lower()
@@ -119,6 +114,21 @@ def read(tree: Any, given: Env | None = None) -> GameRecord:
     setup, moves = start_of(env, nodes, root.get("HA", ""), moves)
     record = GameRecord(env, (), root.get("PB", ""), root.get("PW", ""), result, comment, setup)
     return record.played((player, move_of(env, word)) for player, word in moves)
+
+
+def _moves(nodes: list[Node]) -> Moves:
+    """A node should hold one. With one of each colour their order is plain, and with more it is lost."""
+    moves: Moves = []
+    for node in nodes:
+        for tag in filter(("B", "W").__contains__, node):
+            first, *others = dict.fromkeys(value.strip().lower() for value in node[tag])
+            if others:
+                raise GameError(
+                    f"it is not valid SGF: {tag}[{first[:20]}] and {tag}[{others[0][:20]}] share a node, "
+                    "so put a `;` before each move"
+                )
+            moves.append(("BW".index(tag), first))
+    return moves
 
 
 def _changes_sides(moves: Moves, program: str) -> bool:

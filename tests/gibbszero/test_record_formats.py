@@ -59,6 +59,9 @@ def test_our_own_komi_is_taken_at_its_word(komi, tmp_path):
     [
         ("CA[Shift_JIS]", "shift_jis", "十能"),  # Its last byte is a backslash.
         ("CA[SJIS]", "cp932", "髙ゾ"),  # Microsoft's extension, and a last byte that is `]`.
+        ("CA[Windows-31J]", "cp932", "十能"),
+        ("CA[x-sjis]", "shift_jis", "十能"),
+        ("CA[GB_2312-80]", "gb2312", "黑方"),
         ("ca[ big5 ]", "big5", "許功"),
         ("CA[GB2312]", "gb2312", "谢"),  # These bytes are valid UTF-8 too.
         ("CA[gb2312]", "gbk", "朴廷桓乗"),
@@ -172,6 +175,14 @@ def test_an_old_hexgui_swap_leaves_the_stone(program, rest, moves):
     assert names([gz.parse_record(f"(;AP[{program}]GM[11]SZ[3];B[b1];W[swap-pieces]{rest})")]) == [moves]
 
 
+def test_two_moves_in_a_node_keep_their_order(read):
+    assert names(read("(;SZ[3];W[aa]B[bb])(;SZ[3];B[aa];W[bb]B[cc])(;SZ[3];B[aa]B[aa])")) == [
+        "A3 B2",
+        "A3 B2 C1",
+        "A3",
+    ]
+
+
 def test_sgf_may_lack_a_trees_first_semicolon(read):
     games = read("(SZ[3]PB[(B[x\\]];B[aa](W[bb])(W[cc]))\n(sz[3];b[cc])")
     assert names(games) == ["A3 B2", "C1"] and games[0].black == "(B[x]"
@@ -185,6 +196,7 @@ def test_sgf_may_lack_a_trees_first_semicolon(read):
         ("1. f5d6\n2. f5f6", ["f5 d6", "f5 f6"]),
         ("d4c3\nd4e5", ["d4 c3", "d4 e5"]),
         ("1. d4 c3\n2. e5\n1. a1 b2", ["d4 c3 e5", "a1 b2"]),
+        ("1. d4\n1... c3\n2. e5 2...a1", ["d4 c3 e5 a1"]),
         ("# black: A\nd4 c3\n# result: 0\n# black: B\na1 b2", ["d4 c3", "a1 b2"]),
         ("# game: hex:size=3\na1\n# game: go:size=3\nb2", ["a1", "B2"]),
         ("f5d6c3\nd3c4f4", ["f5 d6 c3 d3 c4 f4"]),
@@ -231,6 +243,11 @@ def test_othello_pgn(saved, read):
     assert names(games) == ["e6 f4 e3 f6", PASSING] and first.env == envs.Othello()
     assert (first.black, first.white, first.result) == ('Ann "A" Lee', "Bo", "W+24")
     assert (second.black, second.white, second.result) == ("Bo", "", "")
+
+
+def test_a_pgn_tag_may_hold_quotes_that_are_not_escaped(read):
+    (game,) = read('[Event "The "big" one"] [Black "Ann "A""]\n1. f5 d6')
+    assert (game.comment, game.black, game.move_names()) == ('The "big" one', 'Ann "A"', ["f5", "d6"])
 
 
 def test_piskvork(read):
@@ -282,6 +299,8 @@ def test_tournament_games_in_wthor_end_with_their_recorded_scores(outside_data, 
         ("a", "(;SZ[7]HA[2];B[aa];B[aa])", "on different points"),
         ("a", "(;SZ[7]HA[2];B[aa];B[bb];B[cc];B[dd])", "it is White's turn"),
         ("a", "(;SZ[3];B[aa]);W[bb])", "outside any game"),
+        ("a", "(;SZ[3];B[aa]W[bb]B[cc])", "B[aa] and B[cc] share a node"),
+        ("a", "(;SZ[3];B[aa];W[bb][cc])", "W[bb] and W[cc] share a node"),
         ("a", "d4c3e5\na1b2g7", "one game or a game each"),
         ("a", "d4 c3 e5\na1 b2 g7", "one game or a game each"),
         ("a", "d4 c3 e5\na1 c3 g7", "move 5, c3, is illegal"),
