@@ -197,3 +197,16 @@ def test_lock_in_needs_one_losing_move_for_long_enough(copy):
     write_rows(copy.games_file(2), games)
     assert expected and gz.lock_ins(copy.path, generations=2).to_numpy().tolist() == expected
     assert gz.lock_ins(copy.path, generations=3).empty
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ('{"moves": "a1 c3", "scores": {"1": "b2 a3", "-1": "b2 b1 c1 a2 c2 b3"}}', "b2 has two scores"),
+        ('{"moves": null, "scores": {"1": "b2"}}', "a text or a list, not null"),
+    ],
+)
+def test_a_suite_that_contradicts_itself_is_refused(row, cause, tmp_path):
+    (tmp_path / "suite.jsonl").write_text('{"game": "hex:size=3"}\n' + row)
+    with pytest.raises(gz.UsageError, match=cause):
+        gz.grade(gz.load_agent("random", "hex:size=3"), tmp_path / "suite.jsonl")

@@ -121,7 +121,10 @@ def load_suite(path: Path) -> Suite:
             if "theme" in _fields(lines[1][1]):
                 themes.append(_theme(row["theme"]))
             for score, moves in ({1: row["right"]} if themes else row["scores"]).items():
-                scores[-1][_actions(game, moves)] = float(score)
+                for action in _actions(game, moves):
+                    if not np.isnan(scores[-1][action]) and scores[-1][action] != np.float32(score):
+                        raise UsageError(f"{game.format_move(action)} has two scores")
+                    scores[-1][action] = float(score)
             if len(records[-1]) >= game.max_steps or not np.isfinite(scores[-1]).any():
                 raise UsageError("it has no move left to grade")
     except (
@@ -149,4 +152,6 @@ def _fields(line: str) -> dict[str, Any]:
 
 
 def _actions(game: envs.Env, moves: str | list[str]) -> list[int]:
+    if not isinstance(moves, str | list):
+        raise UsageError(f"moves must be a text or a list, not {json.dumps(moves)[:40]}")
     return [game.parse_move(move) for move in (moves.split() if isinstance(moves, str) else moves)]
