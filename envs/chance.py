@@ -11,7 +11,7 @@ from jax import Array
 
 from envs.base import Env, GameError, State
 
-_DEALS = 64
+_DEALS, _LINES = 64, 16
 _REDRAW = "determinize(state, key) that replaces it with the new key, or a draw from that"
 
 
@@ -51,7 +51,7 @@ def _draws(env: Env) -> bool:
 def _hides_chance(env: Env) -> bool:
     """Whether deals that begin alike part ways under the same moves, as with dice that `init` rolls ahead."""
 
-    def game(key: Array) -> Array:
+    def game(line: Array, key: Array) -> Array:
         def view(state: State) -> Array:
             parts = env.observe(state), env.legal_action_mask(state), env.rewards(state)
             return jnp.concatenate([part.ravel().astype(float) for part in parts])
@@ -60,10 +60,14 @@ def _hides_chance(env: Env) -> bool:
             action = jax.random.categorical(key, jnp.where(env.legal_action_mask(state), 0.0, -jnp.inf))
             return env.step(state, action), view(state)
 
-        return jax.lax.scan(move, env.init(key), jax.random.split(jax.random.key(0), env.max_steps + 1))[1]
+        return jax.lax.scan(move, env.init(key), jax.random.split(line, env.max_steps + 1))[1]
 
-    games = np.asarray(jax.jit(jax.vmap(game))(jax.random.split(jax.random.key(1), _DEALS)))
-    return len({game.tobytes() for game in games}) > len({game[0].tobytes() for game in games})
+    def part_ways(line: Array) -> bool:
+        games = np.asarray(play(line, jax.random.split(jax.random.key(1), _DEALS)))
+        return len({game.tobytes() for game in games}) > len({game[0].tobytes() for game in games})
+
+    play = jax.jit(jax.vmap(game, (None, 0)))
+    return any(map(part_ways, jax.random.split(jax.random.key(0), _LINES)))  # One line may roll no die.
 
 
 def _keeps_keys(env: Env) -> bool:

@@ -46,9 +46,9 @@ def test_nothing_else_is_found_even_then(module, tmp_path):
 
 @pytest.mark.parametrize("inside", [True, False], ids=["from the run", "from above it"])
 def test_code_inside_a_run_needs_the_flag(module, inside, copy, command, monkeypatch):
-    module = f"{module}_{inside}"
-    (copy.path / f"{module}.py").write_text(TRAP + "import envs\nclass Small(envs.Hex):\n    pass\n")
-    monkeypatch.chdir(copy.path if inside else copy.path.parent)
+    module, run = f"{module}_{inside}", copy.path.rename(copy.path.with_name("theirs"))
+    (run / f"{module}.py").write_text(TRAP + "import envs\nclass Small(envs.Hex):\n    pass\n")
+    monkeypatch.chdir(run if inside else run.parent)
     words = [
         "match",
         "random",
@@ -56,7 +56,7 @@ def test_code_inside_a_run_needs_the_flag(module, inside, copy, command, monkeyp
         "--games",
         2,
         "--game",
-        f"{'copy.' * (not inside)}{module}:Small:size=3",
+        f"{'theirs.' * (not inside)}{module}:Small:size=3",
     ]
     status, _, errors = command(*words)
     assert status == 2 and "--trust-code" in errors and not list(copy.path.parent.rglob("sprung"))
