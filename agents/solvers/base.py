@@ -1,5 +1,6 @@
 """The one interface of every exact solver."""
 
+import contextlib
 import functools
 import threading
 from collections.abc import Iterable
@@ -9,17 +10,19 @@ import jax
 import numpy as np
 
 from agents.errors import Unsolved
+from agents.solvers.positions import Positions
 from envs import Env, State, spec_of, tools_of
 from envs.specs import import_class
 
 _ANSWERS_KEPT = 100_000
+_GENERAL = "agents.solvers.general:GeneralSolver"
 
 
 class Solution(NamedTuple):
     """Each move's worth to the mover under perfect play, float[num_actions], with NaN for illegal moves.
 
     Attributes:
-      values: the reward: 1, 0 or -1.
+      values: the reward, which is 1, 0 or -1 in our games.
       scores: the final margin, in a game that has one; otherwise the reward again.
     """
 
@@ -34,10 +37,12 @@ class Solver:
 
     Attributes:
       largest_size: of the boards that it takes; None for a game without such a limit.
+      exploit_budget: the positions that a best response spends on each start, unless told otherwise.
     """
 
     default_node_limit: ClassVar[int] = 10**9
     largest_size: ClassVar[int | None] = None
+    exploit_budget: ClassVar[int] = 20_000
 
     def __init__(self, env: Any, node_limit: int | None = None) -> None:
         if self.largest_size is not None and env.size > self.largest_size:
@@ -70,6 +75,19 @@ class Solver:
         solutions = [self.solve(jax.tree.unflatten(structure, one)) for one in zip(*leaves, strict=True)]
         return Solution(*map(np.stack, zip(*solutions, strict=True)))
 
+    def is_quick(self, state: State) -> bool:
+        """Whether what follows from this position can be solved by the thousand."""
+        return True
+
+    def outcomes(self, positions: Positions) -> np.ndarray:
+        """float[N]: Black's reward under perfect play, with NaN for a position beyond the solver."""
+        found = np.where(positions.over, positions.reward, np.nan)
+        for row in np.flatnonzero(~positions.over):
+            with contextlib.suppress(Unsolved):
+                best = np.nanmax(self.solve(positions.state(row)).values)
+                found[row] = -best if positions.player[row] else best
+        return found
+
     def scores(self, state: State) -> dict[int, float]:
         """The mover's final score after each legal action, from one state of NumPy arrays."""
         return self._scores(state)
@@ -90,15 +108,25 @@ def _as_bytes(leaf: Any) -> bytes:
     return np.asarray(jax.random.key_data(leaf) if is_key else leaf).tobytes()
 
 
-@functools.lru_cache(maxsize=4)
 def solver_for(env: Env, node_limit: int | None = None) -> Solver:
-    """The game's exact solver. Raises Unsolved if it has none."""
-    if not (solver := tools_of(env).solver):
-        raise Unsolved(f"there is no solver for {spec_of(env)}")
+    """The game's own exact solver if it has one for this size, and otherwise the general one.
+
+    That takes any position from which at most ten million can follow. Raises Unsolved for a game with
+    chance or hidden information.
+    """
+    return _solver_for(env, node_limit)
+
+
+@functools.lru_cache(maxsize=4)
+def _solver_for(env: Env, node_limit: int | None) -> Solver:
+    named = tools_of(env).solver or _GENERAL
     try:
-        return (import_class(solver) if isinstance(solver, str) else solver)(env, node_limit)
+        solver: Any = import_class(named) if isinstance(named, str) else named
     except ImportError as error:
         raise Unsolved(f"cannot load the solver of {spec_of(env)}: {error}") from None
+    if (largest := getattr(solver, "largest_size", None)) is not None and getattr(env, "size", 0) > largest:
+        solver = import_class(_GENERAL)
+    return solver(env, node_limit)
 
 
 def as_int(board: Iterable[Any]) -> int:

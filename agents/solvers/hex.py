@@ -10,15 +10,18 @@ import numpy as np
 
 from agents.solvers.base import Solver, as_int
 from agents.solvers.hex_bits import ALL, SIZE, new_table, shape_of, slot, winning_cells
+from agents.solvers.positions import Positions
 from envs import GameError, Hex
 from envs.hex.rules import HexState
 
 _WON = 1 << 62  # Joined to a proof when it is the mover who wins.
+_FEW_EMPTIES = 25
 
 
 class HexSolver(Solver):
     default_node_limit = 10_000_000
     largest_size = 7
+    exploit_budget = 5_000_000
 
     def __init__(self, env: Hex, node_limit: int | None = None) -> None:
         super().__init__(env, node_limit)
@@ -30,6 +33,21 @@ class HexSolver(Solver):
         if state.winner >= 0:
             return {}
         return self._move_values(as_int(state.own), as_int(state.other), int(state.player))
+
+    def is_quick(self, state: HexState) -> bool:
+        return self.env.grid.area - as_int(state.own | state.other).bit_count() <= _FEW_EMPTIES
+
+    def outcomes(self, positions: Positions) -> np.ndarray:
+        states = positions.states
+        shifts = 32 * np.arange(states.own.shape[1])
+        own, other = ((board.astype(np.int64) << shifts).sum(1) for board in (states.own, states.other))
+        with_swap = (own == 0) & self.env.swap & ~positions.over
+        plain, found = np.flatnonzero(~with_swap & ~positions.over), positions.reward.copy()
+        found[with_swap] = super().outcomes(positions.take(np.flatnonzero(with_swap)))
+        with self._lock:
+            boards = own[plain], other[plain], positions.player[plain].astype(np.int64)
+            found[plain] = _outcomes(*boards, self._shape, self._table, self.node_limit)
+        return found
 
     def _move_values(self, own: int, other: int, player: int) -> dict[int, float]:
         area, values = self.env.grid.area, {}
@@ -54,6 +72,18 @@ class HexSolver(Solver):
         result = _prove(own, other, player, self._shape, self._table, self._nodes_left)
         self._check_limit()
         return result
+
+
+@numba.njit
+def _outcomes(
+    own: np.ndarray, other: np.ndarray, players: np.ndarray, shape: tuple[int, ...], table: np.ndarray, limit: int
+) -> np.ndarray:
+    found, nodes_left = np.empty(len(own), np.float32), np.zeros(1, np.int64)
+    for row in range(len(own)):
+        nodes_left[0] = limit
+        mover_wins = _prove(own[row], other[row], players[row], shape, table, nodes_left) & _WON != 0
+        found[row] = np.nan if nodes_left[0] < 0 else 1.0 if mover_wins == (players[row] == 0) else -1.0
+    return found
 
 
 @numba.njit

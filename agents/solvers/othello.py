@@ -11,6 +11,7 @@ _INNER_COLUMNS = 0x7E7E7E7E7E7E7E7E
 _STEPS = (1, -1, 7, -7, 8, -8, 9, -9)
 _TABLE_BITS = 20
 _FEW_EMPTIES = 5  # With this many or fewer, ordering moves and keeping results cost more than they save.
+_QUICK_EMPTIES = 14
 _CORNERS = -0x7EFFFFFFFFFFFF7F
 
 
@@ -24,6 +25,9 @@ class OthelloSolver(Solver):
         super().__init__(env, node_limit)
         self._table = np.zeros((1 << _TABLE_BITS, 4), np.int64)  # own, other, lower and upper bounds
         self._scratch = np.zeros((env.max_steps + 2, MOST_MOVES, 3), np.int64)
+
+    def is_quick(self, state: OthelloState) -> bool:
+        return PASS - as_int(state.own | state.other).bit_count() <= _QUICK_EMPTIES
 
     def _scores(self, state: OthelloState) -> dict[int, float]:
         if state.over:
