@@ -1,6 +1,5 @@
 """Agents that need no training: `random`, `rollout`, `ismcts` and `perfect`."""
 
-import dataclasses
 import functools
 from collections.abc import Mapping
 from typing import Any, Self
@@ -8,12 +7,11 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import mctx
-import numpy as np
-from flax import struct
 from jax import Array
 
 from agents.agent import Agent, unsearched
 from agents.games import random_action
+from agents.perfect import PerfectAgent as PerfectAgent
 from agents.search import Analysis, grow, ismcts, puct, uct
 from agents.search.analysis import analyse_tree
 from agents.search.decision import unknowing
@@ -21,7 +19,6 @@ from agents.search.information_sets import Forest
 from agents.search.loop import fold_in, mask
 from agents.settings import SettingError, changed, setting, settings
 from agents.settings.search import TRANSPOSITIONS
-from agents.solvers import Solver, solver_for
 from envs import Env, State
 
 
@@ -116,39 +113,3 @@ class IsmctsAgent(Agent, kw_only=True):
         return ismcts.analyse_forests(
             self.tree(keys, states), _uniform(jax.vmap(self.env.legal_action_mask)(states))
         )
-
-
-@dataclasses.dataclass(frozen=True)
-class _PerfectSettings:
-    node_limit: int | None = setting(None, "the solver's, for each position", kind=int, low=1, high=1e15)
-
-
-class PerfectAgent(Agent, kw_only=True):
-    """Plays the first move with the best score. Its policy is even over all such moves."""
-
-    solver: Solver = struct.field(pytree_node=False)
-
-    @classmethod
-    def from_options(cls, env: Env, options: Mapping[str, Any]) -> Self:
-        return cls(env=env, solver=solver_for(env, changed(_PerfectSettings(), **options).node_limit))
-
-    def analyze(self, states: State, key: Array | None = None, moves: Array | int = 0) -> Analysis:
-        """Raises Unsolved for a position beyond the solver. Under `jit`, JAX wraps that in its own error."""
-        leaves = jax.tree.leaves(states)
-        if not any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
-            # Solving first lets a refusal arrive as itself. The solver remembers its answers.
-            self._scores(self.as_batch(jax.device_get(states))[0])
-        return super().analyze(states, key, moves)
-
-    def decide(self, keys: Array, states: State, moves: Array) -> Analysis:
-        shape = jax.ShapeDtypeStruct((len(keys), self.env.num_actions), jnp.float32)
-        scores = jax.pure_callback(self._scores, shape, states, vmap_method="sequential")
-        legal = ~jnp.isnan(scores)
-        best = mask(scores, legal).max(-1, keepdims=True)
-        analysis = unsearched(
-            jnp.argmax(scores == best, -1), _uniform(scores == best), jnp.sign(best[:, 0]) * legal.any(-1)
-        )
-        return analysis._replace(values=jnp.sign(scores))
-
-    def _scores(self, states: State) -> np.ndarray:
-        return self.solver.solve_batch(states).scores

@@ -16,9 +16,13 @@ if TYPE_CHECKING:
     from gibbszero.evaluation.arena.match import match
     from gibbszero.evaluation.arena.rating import rate
     from gibbszero.evaluation.arena.result import MatchResult
+    from gibbszero.evaluation.exploits.attack import exploit
+    from gibbszero.evaluation.exploits.metrics import exploit_run
+    from gibbszero.evaluation.exploits.result import Exploit, Exploits
     from gibbszero.evaluation.grading.grades import grade
     from gibbszero.evaluation.grading.lock_in import lock_ins
     from gibbszero.evaluation.grading.own_games import grade_games
+    from gibbszero.evaluation.measuring import measure
     from gibbszero.evaluation.reports import report
     from gibbszero.interactive.clicking import play
     from gibbszero.interactive.drawing import draw_board
@@ -52,6 +56,10 @@ __all__, __getattr__, __dir__ = namespaces.lazy(
         "gibbszero.config.files": "load_config preset preset_names",
         "gibbszero.interactive.drawing": "draw_board",
         "gibbszero.errors": "TrainingError UsageError",
+        "gibbszero.evaluation.exploits.attack": "exploit",
+        "gibbszero.evaluation.exploits.metrics": "exploit_run",
+        "gibbszero.evaluation.exploits.result": "Exploit Exploits",
+        "gibbszero.evaluation.measuring": "measure",
         "gibbszero.evaluation.grading.grades": "grade",
         "gibbszero.evaluation.grading.lock_in": "lock_ins",
         "agents.solvers": "solver_for",

@@ -9,5 +9,6 @@ AXES = {"generations": "generation", "evaluations": "evaluations", "time": "seco
 """What a report is drawn against, and each one's metric."""
 MOST_CELLS, MOST_WORKERS = 10_000, 1024
 MOST_MEMBERS = 4096
+MOST_POSITIONS = 10**8
 GPUS = ("h100", "a100")
 """Those of gibbszero.training.compiled.gpus."""

@@ -102,7 +102,7 @@ class AlphaZero(Learner):
         return games._replace(memory=memory if jax.tree.leaves(memory) else None)
 
     def _restart(self, experience: Experience, keys: Array) -> Game:
-        games = self.start_games(experience, keys)
+        games = self.restart_games(experience, keys)
         return self._with_memory(games._replace(opening=games.moves))
 
     def _play(self, games: Game, found: Analysis, blunder: Array) -> tuple[Game, Position]:

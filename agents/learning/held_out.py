@@ -12,14 +12,18 @@ import numpy as np
 from jax import Array
 
 from envs import Env
+from envs.hashing import scramble
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def fingerprints(env: Env, observations: Array) -> Array:
-    """uint32[B], for observations of whole numbers."""
+    """uint32[B]."""
     views = jax.vmap(env.canonical)(observations)[0].reshape(len(observations), -1)
     stream = np.random.RandomState(0)  # NumPy has frozen this one.
     weights = stream.randint(0, 2**32, size=views.shape[1], dtype=np.uint32)
+    if jnp.issubdtype(views.dtype, jnp.floating):  # A whole number counts as it would in an integer.
+        bits = scramble(jax.lax.bitcast_convert_type(views.astype(jnp.float32), jnp.uint32))
+        views = jnp.where(views % 1 == 0, views.astype(jnp.int32).astype(jnp.uint32), bits)
     return (views.astype(jnp.uint32) * weights).sum(-1, dtype=jnp.uint32)
 
 

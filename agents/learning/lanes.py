@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from agents.games import NO_MOVE, Game, new_game
@@ -36,6 +37,23 @@ class Tally(NamedTuple):
     opening: Array  # its random moves
     result: Array  # its reward for Black
     deal: Array | None = None  # see Game
+
+
+class Holes(NamedTuple):
+    """Games [N] at positions in which the agent was seen to go wrong. Only the first `count` are such."""
+
+    games: Game
+    count: Array | np.integer
+
+    def mixed_into(self, games: Game, share: float, keys: Array) -> Game:
+        """Each of the games [lanes] gives way to one of these, with the chance `share`."""
+
+        def one(game: Game, key: Array) -> Game:
+            whether, which = jax.random.uniform(key, (2,))
+            hole = jax.tree.map(lambda x: jnp.asarray(x)[(which * self.count).astype(int)], self.games)
+            return choose((whether < share) & (self.count > 0), hole._replace(memory=game.memory), game)
+
+        return jax.vmap(one)(games, keys)
 
 
 def fresh_games(env: Env, settings: SelfPlaySettings, keys: Array) -> Game:

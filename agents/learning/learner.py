@@ -14,9 +14,10 @@ from agents.agent import Agent
 from agents.component import Component
 from agents.games import Game
 from agents.learning import optimiser, released, schedules
-from agents.learning.lanes import Tally, fresh_games
+from agents.learning.lanes import Holes, Tally, fresh_games
 from agents.learning.network import Params
 from agents.search import SearchSettings
+from agents.search.loop import fold_in
 from agents.settings import changed
 from agents.settings.learning import SearchFreeSettings, SelfPlaySettings, TrainingSettings
 from agents.settings.records import ruled_fields
@@ -24,6 +25,7 @@ from envs import Env
 
 BATCH_AXIS = "batch"
 """The name of the mesh's one axis."""
+_HOLES = 2**30  # Folded into a key, and far from any number that `start_games` would fold in.
 
 jax.tree_util.register_dataclass(SelfPlaySettings)
 jax.tree_util.register_dataclass(SearchFreeSettings)
@@ -52,6 +54,7 @@ class Learner(Component, kw_only=True):
       network: a Flax module.
       search: the settings of the table `search`, and likewise the next two.
       held_out: the fingerprints of positions that must not be learnt from; see `agents.learning.held_out`.
+      holes: where the last attack found mistakes, for `self_play.exploit_starts`.
       schedules: by a setting's dotted name, float[2, points]: generations, and its value in each.
       mesh: the devices, along the one axis BATCH_AXIS.
       agent_options: those of its settings that may be changed when its agent is loaded.
@@ -64,6 +67,7 @@ class Learner(Component, kw_only=True):
     self_play_settings: SelfPlaySettings
     training_settings: TrainingSettings
     held_out: Array | None = None
+    holes: Holes | None = None
     schedules: dict[str, Array] | None = None
     mesh: Mesh = struct.field(pytree_node=False)
 
@@ -96,6 +100,13 @@ class Learner(Component, kw_only=True):
         None may be over. Its moves so far count as an opening, and are not learnt from.
         """
         return fresh_games(self.env, self.self_play_settings, keys)
+
+    def restart_games(self, experience: Any, keys: Array) -> Game:
+        """`start_games`, with the share `self_play.exploit_starts` of them taken from `holes` instead."""
+        games = self.start_games(experience, keys)
+        if self.holes is None:
+            return games
+        return self.holes.mixed_into(games, self.self_play_settings.exploit_starts, fold_in(keys, _HOLES))
 
     def at(self, generation: Array | int) -> Self:
         """With each scheduled setting at its value in this generation, which may be traced."""

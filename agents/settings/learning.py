@@ -31,6 +31,9 @@ class SelfPlaySettings:
     moves: int = setting(16, "moves in each of them a generation", low=1, high=1e6)
     random_opening: int = setting(0, "each game starts with 0 to this many random moves", high=1000)
     saved_games: int = setting(8, "finished games kept from each generation", high=1e6)
+    exploit_starts: float = setting(
+        0.0, "the share of games that start where the last attack found a mistake", high=1
+    )
 
 
 @dataclasses.dataclass(frozen=True)

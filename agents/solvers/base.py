@@ -30,6 +30,14 @@ class Solution(NamedTuple):
     scores: np.ndarray
 
 
+def best_moves(solution: Solution) -> np.ndarray:
+    """bool[..., num_actions]: those with the best value, and among them the best score."""
+    best = ~np.isnan(solution.values)
+    for worth in solution:
+        best &= worth == np.where(best, worth, -np.inf).max(-1, keepdims=True)
+    return best
+
+
 class Solver:
     """Solves positions of one game, spending at most `node_limit` nodes on each.
 

@@ -185,7 +185,10 @@ class _Attack:
         branching, tried = np.nonzero(front.positions.legal[others])
         rows = np.concatenate([own, others[branching]]).astype(np.int32)
         actions = np.concatenate([moves, tried]).astype(np.int32)
-        hope, doubtful = np.concatenate([values, front.hope[others[branching]]]), np.arange(len(rows)) < len(own)
+        hope, doubtful = (
+            np.concatenate([values, front.hope[others[branching]]]),
+            np.arange(len(rows)) < len(own),
+        )
         index, parts, held, done = Index(), [], np.zeros(len(room)), 0
         for part in successors(self._env, front.positions, rows, actions):
             starts = front.start[rows[done : done + part.size]]
@@ -194,7 +197,9 @@ class _Attack:
             fresh = fresh[(held <= room)[starts[fresh]]]
             edges, done = done + fresh, done + part.size
             parts.append(
-                _Front(part.take(fresh), starts[fresh], rows[edges], actions[edges], doubtful[edges], hope[edges])
+                _Front(
+                    part.take(fresh), starts[fresh], rows[edges], actions[edges], doubtful[edges], hope[edges]
+                )
             )
             if (held > room).all():
                 break

@@ -76,7 +76,12 @@ class HexSolver(Solver):
 
 @numba.njit
 def _outcomes(
-    own: np.ndarray, other: np.ndarray, players: np.ndarray, shape: tuple[int, ...], table: np.ndarray, limit: int
+    own: np.ndarray,
+    other: np.ndarray,
+    players: np.ndarray,
+    shape: tuple[int, ...],
+    table: np.ndarray,
+    limit: int,
 ) -> np.ndarray:
     found, nodes_left = np.empty(len(own), np.float32), np.zeros(1, np.int64)
     for row in range(len(own)):

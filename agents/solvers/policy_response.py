@@ -65,7 +65,9 @@ def exploitability(
         own = (nodes.positions.player == seats) & ~wrong & ~nodes.positions.over
         chances = (nodes.positions.legal & ~wrong[:, None]).astype(np.float32)
         chances[own] = replies.policies(nodes.positions.take(np.flatnonzero(own)), ply)
-        following, moves = _follow(replies, nodes, own, chances, min(budget // _SHARE, _MEMORY // position_bytes(env)))
+        following, moves = _follow(
+            replies, nodes, own, chances, min(budget // _SHARE, _MEMORY // position_bytes(env))
+        )
         plies.append(_Ply(wrong, own, chances.sum(1, dtype=float), moves, new))
         earlier, budget = [following], budget - following.positions.size
     return _work_back(plies, len(starts))

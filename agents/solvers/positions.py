@@ -97,6 +97,15 @@ def position_bytes(env: Env) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in leaves)
 
 
+def rules_text(env: Env) -> str:
+    """The rules as a program, which changes whenever they do."""
+
+    def program(key: Array, state: State, action: Array) -> tuple[State, Positions]:
+        return env.init(key), _one(env, env.step(state, action))
+
+    return jax.jit(program).lower(jax.random.key(0), env.play([]), 0).as_text()
+
+
 def batch_size(env: Env) -> int:
     return int(np.clip(_BATCH_BYTES // position_bytes(env), _SMALL_BATCH, _LARGEST_BATCH))
 

@@ -41,7 +41,7 @@ def concentration(curve: pd.DataFrame) -> dict[str, Any]:
 
 def hex_run(run: gz.Run, curve: pd.DataFrame) -> dict[str, Any]:
     alone, env = gz.load_agent(run.path, simulations=0), run.config.game
-    locked, watched = gz.lock_ins(run, generations=LOCKED_FOR), run.generations[: 1 - LOCKED_FOR]
+    locked, watched = gz.lock_ins(run, 0.9, LOCKED_FOR), run.generations[: 1 - LOCKED_FOR]
     twins, perfect = opening_twins(env), np.asarray(tools_of(env).opening_values(env)) > 0
     shares = np.bincount(twins, np.asarray(opening_policy(alone), float))[np.unique(twins[perfect])]
     return {

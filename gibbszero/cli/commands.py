@@ -4,7 +4,17 @@ import argparse
 
 from agents.settings.rules import Typed
 from envs.specs import parse_value
-from gibbszero.choices import AXES, BUILT_IN, COLOURS, GPUS, MOST_CELLS, MOST_MEMBERS, MOST_WORKERS, PROTOCOLS
+from gibbszero.choices import (
+    AXES,
+    BUILT_IN,
+    COLOURS,
+    GPUS,
+    MOST_CELLS,
+    MOST_MEMBERS,
+    MOST_POSITIONS,
+    MOST_WORKERS,
+    PROTOCOLS,
+)
 from gibbszero.cli.arguments import (
     SETTING,
     add_game,
@@ -153,6 +163,41 @@ def grade(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
+def exploit(parser: argparse.ArgumentParser) -> None:
+    """Find games that beat an agent, or prove that there are none."""
+    parser.add_argument(
+        "agent", metavar="AGENT", help="such as hex5:simulations=0, or with --every a run or sweep"
+    )
+    add_game(parser)
+    parser.add_argument(
+        "--opening",
+        action="append",
+        metavar="MOVES",
+        help='a start, such as "c3 b4", or "" for none; may be repeated [none, and each first move]',
+    )
+    parser.add_argument("--seat", type=str.lower, choices=COLOURS, help="the agent's [each that is not lost]")
+    parser.add_argument(
+        "--budget",
+        type=whole_number(1, MOST_POSITIONS),
+        metavar="N",
+        help="positions in which the agent moves, for each start [by the game and the agent's search]",
+    )
+    parser.add_argument(
+        "--policy", action="store_true", help="also bound how often its sampled policy is beaten"
+    )
+    parser.add_argument(
+        "--save", type=local_path, metavar="DIR", help="write the games that beat it in a new folder"
+    )
+    parser.add_argument(
+        "--every",
+        type=whole_number(1, 10**9),
+        metavar="N",
+        help="add the metrics of exploitability to every Nth saved generation, for reports",
+    )
+    add_seed(parser)
+    add_json(parser)
+
+
 def match(parser: argparse.ArgumentParser) -> None:
     """Play two agents or outside engines against each other, from both seats."""
     names = f"RUN[@GENERATION], a model, {', '.join(BUILT_IN)}, with any :option=value,...; or gtp:COMMAND"
@@ -258,6 +303,7 @@ COMMANDS = {
         sweep,
         report,
         grade,
+        exploit,
         match,
         rate,
         solve,

@@ -9,7 +9,7 @@ from typing import Any
 from gibbszero.choices import PLATFORMS
 from gibbszero.training import backends
 
-ON_REQUEST = ("report", "grade", "match", "rate", "play", "analyze", "engine")
+ON_REQUEST = ("report", "grade", "exploit", "match", "rate", "play", "analyze", "engine")
 """The commands that run networks, and do so on the CPU unless `--platform` says otherwise."""
 
 

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 import envs
-from agents.solvers import Unsolved, solver_for
+from agents.solvers import Solution, Unsolved, solver_for
+from agents.solvers.base import best_moves
+from gibbszero.evaluation.grading.truth import has_own_truth, whole_solver
 
 _VERDICTS = {1: "wins", 0: "draws", -1: "loses"}
 _AMPLE_STEPS = 200
@@ -19,6 +21,8 @@ def run(arguments: argparse.Namespace) -> None:
     env: Any = envs.from_spec(arguments.game)
     moves = " ".join(arguments.moves).replace(",", " ")
     solver, state = solver_for(env, arguments.node_limit), env.play(moves)
+    if not (moves or arguments.node_limit or has_own_truth(env)):
+        whole_solver(env)  # This keeps the solver's table on disk.
     values, scores = solver.solve(state)
     legal = np.flatnonzero(~np.isnan(values)).tolist()
     if arguments.json:
@@ -29,21 +33,18 @@ def run(arguments: argparse.Namespace) -> None:
         print(json.dumps({"game": envs.spec_of(env), "status": env.status(state), **named}))
         return
     has_margins = type(env).score is not envs.Env.score
-    marks = {
-        action: f"{scores[action]:+g}" if has_margins else "DWL"[int(values[action])] for action in legal
-    }
+    in_numbers = has_margins or (values[legal] % 1).any()
+    marks = {action: f"{scores[action]:+g}" if in_numbers else "DWL"[int(values[action])] for action in legal}
     print(envs.spec_of(env), env.render(state, marks), sep="\n")
     if not legal:
         return
-    best = np.nanmax(scores)
-    margin = f" by {abs(best):g}" if has_margins and best else ""
-    chosen = (
-        "any move"
-        if (scores[legal] == best).all()
-        else " ".join(map(env.format_move, np.flatnonzero(scores == best)))
-    )
-    print(f"The player to move {_VERDICTS[int(np.sign(best))]}{margin}, with {chosen}.")
-    _note_move_limit(env, moves, best, arguments.node_limit)
+    chosen = np.flatnonzero(best_moves(Solution(values, scores)))
+    result, best = int(np.sign(values[chosen[0]])), scores[chosen[0]]
+    margin = f" by {abs(best):g}" if in_numbers and best and result else ""
+    named = "any move" if len(chosen) == len(legal) else " ".join(map(env.format_move, chosen))
+    print(f"The player to move {_VERDICTS[result]}{margin}, with {named}.")
+    if has_own_truth(env):
+        _note_move_limit(env, moves, best, arguments.node_limit)
 
 
 def _note_move_limit(env: Any, moves: str, best: float, node_limit: int | None) -> None:

@@ -24,6 +24,10 @@ _ADDED = {
     "search.reuse": False,
     "search.reuse_visits": 0,
     "init_offset": 0,
+    "self_play.exploit_starts": 0.0,
+    "grading.solve": False,
+    "grading.exploit_every": None,
+    "grading.exploit_budget": 2500,
 }
 """Settings that a saved config may be older than, each with the value by which its run was trained."""
 _PRESETS = Path(__file__).parents[1] / "presets"

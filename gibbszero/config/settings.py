@@ -47,6 +47,11 @@ class GradingSettings:
         "tuning", "graded each generation: tuning (ours, if the game has one), none, or a file"
     )
     hold_out: bool = setting(True, "never learn from a position of that suite or of our reporting suite")
+    solve: bool = setting(True, "solve a small game that has no solver of its own, to grade and exploit it")
+    exploit_every: int | None = setting(
+        None, "generations between attacks on the network; 0: never [20 in a game solved whole]", kind=int
+    )
+    exploit_budget: int = setting(2500, "positions that an attack tries from each start", low=1, high=1e8)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from envs import BoardEnv, Env, spec_of, tools_of
+from envs import BoardEnv, Env, spec_of
 from gibbszero.choices import AXES
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.arena.rating import RATINGS, rate
 from gibbszero.evaluation.grading.grades import perfect_moves
 from gibbszero.evaluation.grading.suite import ATTACK, DEFENCE
+from gibbszero.evaluation.grading.truth import opening_values
 from gibbszero.files import as_path, is_writable, read_rows
 from gibbszero.interactive.drawing import draw_board
 from gibbszero.players.loading import generation_agent
 from gibbszero.runs.provenance import changed_inputs
-from gibbszero.runs.run import PROVENANCE, Run, load_run
+from gibbszero.runs.run import METRICS, PROVENANCE, Run, load_run
 from gibbszero.training.inert import inert_notes
 from gibbszero.training.metrics import opening_policy
 
@@ -39,6 +40,12 @@ _PANELS = {
         "perfect_mass": "policy mass on perfect moves",
         "perfect_evenness": "evenness among them",
     },
+    "Against a best response": {
+        "exploitable_openings": "starts beaten",
+        "unbeatable_openings": "starts proved unbeatable",
+        "shortest_refutation": "shortest refutation, moves",
+    },
+    "The sampled policy's exploitability": {"exploitability": "at least", "exploitability_high": "at most"},
     "Tactics: attack": {theme: theme.replace("_", " ") for theme in ATTACK},
     "Tactics: defence": {theme: theme.replace("_", " ") for theme in DEFENCE},
     "Value against the exact one": {"value_sign_accuracy": "sign accuracy", "value_error": "squared error"},
@@ -75,6 +82,7 @@ def report(
       against: `generations`, `evaluations` or `time`.
       elo: whether to show ratings. They are brought up to date first, with the settings last used.
     """
+    import pandas as pd
     from matplotlib.figure import Figure
 
     run = load_run(run)
@@ -82,9 +90,10 @@ def report(
     newest, metrics, x = run.resolve(None), run.metrics, AXES[against]
     if not {"generation", x} <= set(metrics):
         raise UsageError(f"{run.path} has no metrics yet")
+    own = {name: {name: name} for name in _measured(run) if pd.api.types.is_numeric_dtype(metrics.get(name))}
     panels = {
         title: shown
-        for title, labels in _PANELS.items()
+        for title, labels in (_PANELS | own).items()
         if (
             shown := {
                 name: label
@@ -126,6 +135,14 @@ def report(
     return figure
 
 
+def _measured(run: Run) -> list[str]:
+    """The columns that a user's own measures have added."""
+    ours = {
+        name for rows in (read_rows(run.path / METRICS), _PANELS.values()) for row in rows for name in row
+    }
+    return [name for name in run.metrics if name not in ours and not name.endswith("_seconds")]
+
+
 def check_figure(out: str | os.PathLike[str], against: str) -> Path:
     path = as_path(out)
     if against not in AXES:
@@ -155,12 +172,13 @@ def add_caveats(figure: "Figure", notes: Sequence[str]) -> None:
 
 def _draw_curves(axis: "Axes", title: str, labels: dict[str, str], metrics: "pd.DataFrame", x: str) -> None:
     for (name, label), style in zip(labels.items(), ("-", "--", "-.", ":"), strict=False):
+        taken = metrics.dropna(subset=name)
         axis.plot(
-            metrics[x],
-            metrics[name].astype(float),
+            taken[x],
+            taken[name].astype(float),
             linestyle=style,
             label=label,
-            marker="." if len(metrics) < 12 else None,
+            marker="." if len(taken) < 12 else None,
         )
     axis.set_title(title)
     if len(labels) > 1:
@@ -169,7 +187,7 @@ def _draw_curves(axis: "Axes", title: str, labels: dict[str, str], metrics: "pd.
 
 def _draw_openings(figure: Any, run: Run) -> None:
     env, saved = run.config.game, run.generations
-    values = tools_of(env).opening_values(env)
+    values = opening_values(env, run.config.grading.solve)
     perfect = perfect_moves(values)[0] if values is not None and perfect_moves(values)[1] else None
     figure.suptitle(
         "The network's first move, in percent" + ("" if perfect is None else ". Perfect moves are ringed")

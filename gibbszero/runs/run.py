@@ -13,12 +13,13 @@ from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path, read_rows
 from gibbszero.runs.checkpoints import Checkpoints
+from gibbszero.runs.measures import with_measures
 
 if TYPE_CHECKING:
     import pandas as pd
 
 CONFIG, METRICS, PROVENANCE = "config.toml", "metrics.jsonl", "provenance.jsonl"
-MODEL_PARAMS, SUITE = "params.npz", "suite.jsonl"
+MODEL_PARAMS, SUITE, MEASURES = "params.npz", "suite.jsonl", "measures"
 _log = logging.getLogger("gibbszero")
 
 
@@ -34,10 +35,13 @@ class Run:
 
     @property
     def metrics(self) -> "pd.DataFrame":
-        """A row for each generation, from 0."""
+        """A row for each generation, from 0, with what `measure` has added since."""
         import pandas as pd
 
-        return pd.DataFrame(read_rows(self.path / METRICS))
+        return pd.DataFrame(self.metric_rows())
+
+    def metric_rows(self) -> list[dict[str, Any]]:
+        return with_measures(read_rows(self.path / METRICS), self.path / MEASURES)
 
     @property
     def generations(self) -> list[int]:
@@ -85,6 +89,9 @@ class Run:
     @property
     def saved_states(self) -> Checkpoints:
         return Checkpoints(self.path / "checkpoints" / "state")
+
+    def measure_file(self, name: str) -> Path:
+        return self.path / MEASURES / f"{name}.jsonl"
 
     def games_file(self, generation: int) -> Path:
         return self.path / "games" / f"{generation}.jsonl"

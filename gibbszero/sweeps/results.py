@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from gibbszero.config.files import implied_settings, read_toml
 from gibbszero.config.settings import STOPPING_RULE, flatten
 from gibbszero.errors import UsageError
-from gibbszero.files import as_path, read_rows
-from gibbszero.runs.run import CONFIG, METRICS, Run
+from gibbszero.files import as_path
+from gibbszero.runs.run import CONFIG, Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.sweeps.study import Study, cell_name
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _log = logging.getLogger("gibbszero")
+_TAKEN_WITH = {"shortest_refutation": "exploitable_openings"}
+"""A metric that can be empty though it was taken, and one that tells when it was."""
 
 
 def sweep_runs(path: str | os.PathLike[str], study: Study | None = None) -> dict[tuple[str, int], Run]:
@@ -69,7 +71,7 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
 
 def _within_budget(run: Run, rule: dict[str, Any]) -> tuple[list[dict[str, Any]], bool]:
     """The rows up to the first that meets the arm's stopping rule as it now stands, and whether one does."""
-    rows = read_rows(run.path / METRICS)
+    rows = run.metric_rows()
     for count, row in enumerate(rows, 1):
         if folder.Reached(row.get("generation", 0), row.get("seconds", 0)).meets(**rule):
             return rows[:count], True
@@ -82,10 +84,20 @@ def _cell(value: object) -> object:
 
 
 def final_values(table: "pd.DataFrame", measures: list[str], last: int = 1) -> "pd.DataFrame":
-    """A row for each finished run: its measures, averaged over its last trained generations."""
+    """A row for each finished run: each measure, averaged over the last trained generations that have it."""
+    import pandas as pd
+
+    keys = ["arm", "seed"]
     if unfinished := sorted({cell_name(*key) for key in table[~table.finished][["arm", "seed"]].to_numpy()}):
         _log.warning("Not finished, so left out of the tables: %s", ", ".join(unfinished))
     trained = (table.generation > 0) | (table.groupby(["arm", "seed"]).generation.transform("max") == 0)
-    ends = table[table.finished & trained].groupby(["arm", "seed"], sort=False).tail(last)
-    ends = ends.astype(dict.fromkeys(measures, float))
-    return ends.groupby(["arm", "seed"], sort=False, as_index=False)[measures].mean()
+    runs = table[table.finished & trained].astype(dict.fromkeys(measures, float))
+    ends = []
+    for name in measures:
+        taken = (
+            runs[runs[_TAKEN_WITH[name]].notna()]
+            if _TAKEN_WITH.get(name) in runs
+            else runs.dropna(subset=name)
+        )
+        ends.append(taken.groupby(keys).tail(last).groupby(keys)[name].mean())
+    return runs[keys].drop_duplicates().join(pd.concat(ends, axis=1), on=keys).reset_index(drop=True)

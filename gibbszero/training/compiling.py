@@ -42,7 +42,7 @@ def cached(folder: Path) -> Iterator[None]:
                     entry.unlink()
 
     with contextlib.suppress(OSError):
-        _trim(folder.parent)
+        trim(folder.parent)
     _configure(dict(zip(_OPTIONS, (str(folder), 0), strict=True)))
     try:
         with warnings.catch_warnings():
@@ -67,7 +67,7 @@ def uncached() -> Iterator[None]:
         _configure(before)
 
 
-def _trim(folder: Path) -> None:
+def trim(folder: Path) -> None:
     """JAX's own limit takes a lock and lists the whole cache for each program that it stores."""
     total = 0
     for entry in sorted(folder.glob("*/*"), key=lambda entry: -entry.stat().st_mtime):

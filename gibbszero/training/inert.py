@@ -8,7 +8,8 @@ from agents.settings.registry import find, is_users
 from agents.settings.search import SearchSettings
 from envs import Env
 from gibbszero.config.settings import SCHEDULES, Config, setting_fields
-from gibbszero.evaluation.grading.suite import PURPOSES, find_suite
+from gibbszero.evaluation.grading.suite import PURPOSES
+from gibbszero.evaluation.grading.truth import suite_for
 from gibbszero.runs import sources
 
 _Reasons = Iterator[tuple[str, str]]
@@ -24,6 +25,7 @@ _SWITCHED_OFF: dict[tuple[str, Any], str] = {
     ("search.noise_weight", 0): "search.noise_alpha",
     ("search.extensions", 0): "search.extension_stones search.extension_losses search.extension_lead",
     ("search_free.temperature", 0): "search_free.temperature_decay",
+    ("grading.exploit_every", 0): "grading.exploit_budget",
     ("network.moves_left", False): "search_free.moves_left_weight search_free.certainty",
     ("training.final_rate_share", 1): "training.decay_updates",
 }
@@ -116,5 +118,5 @@ def _of_run(values: Mapping[str, Any], env: Env, devices: int | None) -> _Reason
     if devices == 1:
         yield "training.sampling", "the run has one device"
     only_ours = not values["grading.hold_out"] and values["grading.suite"].lower() in ("tuning", "none")
-    if only_ours and not any(find_suite(env, purpose) for purpose in PURPOSES):
+    if only_ours and not any(suite_for(env, purpose, values["grading.solve"]) for purpose in PURPOSES):
         yield "grading.hold_out", "the game has no suite"

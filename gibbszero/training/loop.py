@@ -23,6 +23,7 @@ from gibbszero.runs.run import CONFIG, PROVENANCE, Run
 from gibbszero.runs.writer import RunWriter, check_folder, claim
 from gibbszero.training import hosts, memory
 from gibbszero.training.assembly import build_learner, find_devices, try_out
+from gibbszero.training.exploiting import Exploiter, wants_holes
 from gibbszero.training.inert import inert_notes
 from gibbszero.training.metrics import Row
 from gibbszero.training.programs import initialise
@@ -73,6 +74,7 @@ def train(
         if tensorboard:
             boards.require()
         learner, examiner = build_learner(config, chosen), Examiner(config, path)
+        exploiter = Exploiter.checked(config)
         if fault := foresight(config.game):
             raise UsageError(fault)
         is_new = not (path / CONFIG).exists()  # A run that has begun keeps the classes that it has.
@@ -112,9 +114,9 @@ def train(
             if hosts.is_leader():
                 examiner.keep_suite(path)
         board = stack.enter_context(boards.logging_to(path)) if tensorboard and hosts.is_leader() else None
-        learner = learner.replace(held_out=examiner.held_out())
+        learner = learner.replace(held_out=examiner.held_out(), holes=exploiter.no_holes())
         earlier_seconds = row["seconds"] if row else 0
-        recorder = Recorder(config, learner, examiner, writer, board, started - earlier_seconds)
+        recorder = Recorder(config, learner, examiner, exploiter, writer, board, started - earlier_seconds)
         finished = config.generations is not None and max(newest, 0) >= config.generations
         stepper = None if finished else stack.enter_context(Stepper(learner, like))
 
@@ -122,23 +124,23 @@ def train(
             if saved and (row := recorder.agree(saved))["generation"] and on_generation:
                 on_generation(dict(row))
 
-        unsaved = None
+        unsaved, holes = None, exploiter.resumed(learner, writer.run, newest) if row and stepper else None
         if not row:
             state = initialise(learner, generation_key(config, 0), fork and fork.params)
             state = hosts.place(
                 state._replace(**fork.parts) if fork else state, generation.shardings(learner)
             )
             unsaved, fork = recorder.untrained(state), None
-            row = unsaved.row
+            row, holes = unsaved.row, unsaved.holes
         while stepper and not finished:
             number = row["generation"] + 1
-            stepper.start(state, generation_key(config, number), counted_on(config, number))
+            stepper.start(state, generation_key(config, number), counted_on(config, number), holes)
             saved = recorder.save(unsaved, last=False) if unsaved else None
             if jax.process_count() > 1:  # Reporting takes collective operations, which must not overlap.
                 stepper.result()
             report(saved)
             unsaved = recorder.trained(row, stepper.result())
-            state, row = unsaved.state, unsaved.row
+            state, row, holes = unsaved.state, unsaved.row, unsaved.holes
             finished = _stops(config, row["generation"], row["seconds"] - earlier_seconds)
         if unsaved:
             report(recorder.save(unsaved, last=True))
@@ -151,7 +153,8 @@ def make_learner(config: Config, devices: Sequence[jax.Device] | None = None) ->
 
     Like that one, it does not learn from the positions that grade it. By default it is on the first device.
     """
-    for note in config.refuse_faulty_classes() + inert_notes(config.completed()):
+    unattacked = ["self_play.exploit_starts has no effect, since only `train` attacks"] * wants_holes(config)
+    for note in config.refuse_faulty_classes() + inert_notes(config.completed()) + unattacked:
         _log.warning("%s", note)
     return build_learner(config.checked(), devices).replace(held_out=Examiner(config).held_out())
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from agents.learning.lanes import Holes
 from agents.learning.learner import Learner, LearnerState, Tally
 from agents.learning.network import Params
 from gibbszero.config.settings import Config
@@ -15,6 +16,7 @@ from gibbszero.errors import TrainingError
 from gibbszero.evaluation.grading.examiner import Examiner, Grades
 from gibbszero.runs.writer import RunWriter, share
 from gibbszero.training import hosts, metrics
+from gibbszero.training.exploiting import Exploiter
 from gibbszero.training.metrics import Row
 from gibbszero.training.stepping import Step
 
@@ -26,6 +28,7 @@ class Draft(NamedTuple):
     row: Row
     tally: Tally | None
     grades: Callable[[], Grades]
+    holes: Holes | None = None
 
 
 class Saved(NamedTuple):
@@ -47,6 +50,7 @@ class Recorder:
     config: Config
     learner: Learner
     examiner: Examiner
+    exploiter: Exploiter
     writer: RunWriter
     board: Callable[[Row], object] | None
     origin: float
@@ -89,5 +93,6 @@ class Recorder:
         if hosts.is_leader():
             agent = metrics.network_alone(self.learner, params)
             row, grades = row | metrics.opening_metrics(agent), self.examiner.ask(agent)
+        attacked, holes = self.exploiter.attack(self.learner, params, row["generation"])
         seconds = hosts.gather(round(time.monotonic() - self.origin, 3))[0]  # So that all stop together.
-        return Draft(state, row | {"seconds": seconds}, tally, grades)
+        return Draft(state, row | attacked | {"seconds": seconds}, tally, grades, holes)

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from agents.learning import schedules
+from agents.learning.lanes import Holes
 from agents.learning.learner import Learner, LearnerState, Tally
 from gibbszero.config.settings import Config
 from gibbszero.runs.forking import generations_before
@@ -59,8 +60,10 @@ class Stepper:
             self._abandoned.set()
         self._thread.shutdown(wait=kind is not KeyboardInterrupt)
 
-    def start(self, state: LearnerState, key: Array, generation: int = 0) -> None:
-        """`generation` is where the schedules are read."""
+    def start(self, state: LearnerState, key: Array, generation: int = 0, holes: Holes | None = None) -> None:
+        """`generation` is where the schedules are read. `holes` hold from now on."""
+        if holes is not None:
+            self._learner = self._learner.replace(holes=holes)
         (play_key, update_key), learner = jax.random.split(key), self._learner.at(generation)
         scheduled = {f"scheduled.{name}": value for name, value in schedules.current(learner).items()}
         # JAX's contexts belong to a thread. These are the ones that bear on calling a compiled program.

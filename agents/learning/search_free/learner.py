@@ -90,7 +90,7 @@ class SearchFree(Learner, kw_only=True):
 
     def self_play(self, params: Params, experience: Experience, keys: Array) -> tuple[Experience, Tally]:
         settings, move = self.self_play_settings, functools.partial(self.move, params)
-        start = functools.partial(self.start_games, experience)
+        start = functools.partial(self.restart_games, experience)
         games, latest, tally = play_lanes(self.env, settings, move, experience.games, keys, start)
         window = append(experience.window, latest)
         # Only the games that were in flight, and the new ones, need labels.

@@ -17,7 +17,8 @@ from envs import State
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.grades import analyse, mark_opening, mark_suite
-from gibbszero.evaluation.grading.suite import PURPOSES, find_suite
+from gibbszero.evaluation.grading.suite import PURPOSES
+from gibbszero.evaluation.grading.truth import suite_for
 from gibbszero.files import as_path, read_text, write_text
 from gibbszero.runs import sources
 from gibbszero.runs.run import SUITE
@@ -34,6 +35,7 @@ class Examiner:
 
     def __init__(self, config: Config, folder: Path | None = None) -> None:
         self._env, name = config.game, config.grading.suite
+        self._solve = config.grading.solve and (name.lower() != "none" or config.grading.hold_out)
         self._is_users = name.lower() not in ("none", *PURPOSES)
         if self._is_users and folder and (folder / SUITE).is_file():
             if os.path.isfile(given := as_path(name)) and read_text(given) != read_text(folder / SUITE):
@@ -44,8 +46,10 @@ class Examiner:
             raise UsageError(
                 "grading.suite cannot be reporting: that one is kept for `gibbszero grade`, after tuning"
             )
-        self._suite = None if name.lower() == "none" else find_suite(self._env, name)
-        others = [find_suite(self._env, purpose) for purpose in PURPOSES if purpose != name.lower()]
+        self._suite = None if name.lower() == "none" else suite_for(self._env, name, self._solve)
+        others = [
+            suite_for(self._env, purpose, self._solve) for purpose in PURPOSES if purpose != name.lower()
+        ]
         self._held = [suite for suite in (self._suite, *others) if suite and config.grading.hold_out]
         if self._suite and self._is_users:
             self._suite.states(self._env)  # Only playing a user's moves can tell whether they are legal.
@@ -76,7 +80,7 @@ class Examiner:
         """Takes the agent's answers on its device. Returns what marks them, which needs only the host."""
         started = time.perf_counter()
         found = analyse(agent, self._paper[0]) if self._paper else None
-        opening, asking = mark_opening(agent), time.perf_counter() - started
+        opening, asking = mark_opening(agent, self._solve), time.perf_counter() - started
 
         def mark() -> Grades:
             started, grades = time.perf_counter(), opening

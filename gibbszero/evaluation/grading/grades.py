@@ -9,9 +9,10 @@ import numpy as np
 
 from agents.agent import Agent
 from agents.search import Analysis
-from envs import State, spec_of, tools_of
+from envs import State, spec_of
 from gibbszero.errors import UsageError
-from gibbszero.evaluation.grading.suite import ATTACK, DEFENCE, Suite, find_suite
+from gibbszero.evaluation.grading.suite import ATTACK, DEFENCE, Suite
+from gibbszero.evaluation.grading.truth import opening_values, suite_for
 from gibbszero.players.loading import load_agent
 from gibbszero.training.memory import check_agent_fits
 from gibbszero.training.metrics import opening_state
@@ -72,9 +73,9 @@ def mark_suite(suite: Suite, found: Analysis, values: np.ndarray) -> dict[str, f
     return mark(found, values) if suite.themes is None else mark_tactics(found, values, suite.themes)
 
 
-def mark_opening(agent: Agent) -> dict[str, float | None]:
+def mark_opening(agent: Agent, solve: bool = True) -> dict[str, float | None]:
     """Nothing, unless the game's first moves are known and some are wrong."""
-    values = tools_of(agent.env).opening_values(agent.env)
+    values = opening_values(agent.env, solve)
     if values is None or not perfect_moves(values)[1]:
         return {}
     marks = mark(
@@ -100,7 +101,7 @@ def grade(
 ) -> dict[str, Any]:
     """Grades on `reporting`, `tuning` or a suite's file, and on the opening where that is known."""
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
-    env, found = agent.env, find_suite(agent.env, os.fspath(suite))
+    env, found = agent.env, suite_for(agent.env, os.fspath(suite))
     check_agent_fits(agent, _BATCH)
     grades: dict[str, Any] = {}
     if found:
@@ -112,8 +113,8 @@ def grade(
             grades |= {"graded_positions": graded, "hard_positions": hard}
         grades |= mark_suite(found, analyse(agent, states, seed), values)
     if not (grades := grades | mark_opening(agent)):
-        advice = ": `gibbszero suite` may be able to make one" * bool(
-            tools_of(env).solver or tools_of(env).tactics
+        advice = ": `gibbszero suite` may be able to make one" * (
+            env.perfect_information and not env.has_chance
         )
         raise UsageError(f"there is no suite for {spec_of(env)}{advice}")
     if not found:

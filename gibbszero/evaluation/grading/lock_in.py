@@ -1,4 +1,4 @@
-"""Lock-in: a policy that stays sure of a move which throws a won game away."""
+"""Lock-in: a policy whose top move throws the result away, generation after generation."""
 
 import os
 from collections.abc import Sequence
@@ -31,15 +31,16 @@ class _Suspect(NamedTuple):
 
 def lock_ins(
     run: Run | str | os.PathLike[str],
-    prior: float = 0.9,
+    prior: float = 0.0,
     generations: int = 10,
     node_limit: int | None = None,
 ) -> "pd.DataFrame":
     """A row for each locked position of each saved game: `generation`, `game`, its `moves`, and the `move`.
 
-    A position from generation g's games is locked if its mover has a win, and the networks of g and of the
-    next `generations` - 1 all give one move that does not win more than `prior`. Held-out positions do not
-    count, since the run may not learn them. Raises Unsolved if a suspect is beyond the solver.
+    A position from generation g's games is locked if its mover has a win or a draw, and the networks of g and
+    of the next `generations` - 1 all have the same top move, which throws that away. They must also give it
+    more than `prior`. Held-out positions do not count, since the run may not learn them. Raises Unsolved if
+    a suspect is beyond the solver.
     """
     import pandas as pd
 
@@ -58,11 +59,11 @@ def lock_ins(
         suspects = [
             s if s.action is not None else s._replace(action=int(priors[s.record].argmax())) for s in suspects
         ]
-        suspects = [s for s in suspects if priors[s.record][s.action] > prior]
+        suspects = [s for s in suspects if prior < priors[s.record][s.action] == priors[s.record].max()]
         for suspect in suspects:
             if suspect.generation == generation - generations + 1:
                 values = solver.solve(env.play(suspect.record)).values
-                if np.nanmax(values) > 0 >= values[suspect.action]:
+                if np.sign(np.nanmax(values)) > np.sign(values[suspect.action]):
                     *moves, move = map(env.format_move, (*suspect.record, suspect.action or 0))
                     rows.append((suspect.generation, suspect.game, " ".join(moves), move))
         suspects = [s for s in suspects if s.generation > generation - generations + 1]

@@ -1,6 +1,7 @@
 """Making the two suites of a game from random positions."""
 
 import functools
+import itertools
 from typing import cast
 
 import jax
@@ -9,7 +10,7 @@ import numpy as np
 import envs
 from agents.games import Game, new_game
 from agents.learning.held_out import symmetric_fingerprints
-from agents.solvers import Unsolved, solver_for
+from agents.solvers import Solver, Unsolved, solver_for
 from envs import tools_of
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.suite import PURPOSES, Suite
@@ -26,42 +27,61 @@ def make_suites(
 ) -> dict[str, Suite]:
     """Up to `positions` for each purpose, half won and half lost, after (fewest, most) random `moves`.
 
-    A hash of a position, the same for all its symmetries, settles which suite it may enter. So no
+    With the general solver a third are drawn, and a kind that is scarce leaves the suite smaller. A hash of
+    a position, the same for all its symmetries, settles which suite it may enter. So no
     tuning suite shares a position with any reporting suite, whatever their seeds.
     """
     env = tools_of(env).suite_game(env)
     solver = None if tools_of(env).tactics else solver_for(env)
-    fewest, most = moves or tools_of(env).suite_moves(env)
+    fewest, most = moves or np.minimum(tools_of(env).suite_moves(env), env.max_steps - 1).tolist()
     if not 2 <= fewest <= most < env.max_steps:  # From two moves on, a swap makes no difference.
         raise UsageError(f"the numbers of moves must rise from at least 2 to at most {env.max_steps - 1}")
     if solver is None:
         return make_tactical_suites(cast(envs.Renju, env), positions, (fewest, most), seed)
+    results = (1.0, -1.0) if tools_of(env).solver else (1.0, -1.0, 0.0)
     found: dict[tuple[str, float], list] = {
-        (purpose, value): [] for purpose in PURPOSES for value in (1.0, -1.0)
+        (purpose, result): [] for purpose in PURPOSES for result in results
     }
-    seen, idle, key = set(), 0, jax.random.key(np.uint32(seed))
-    while idle < _PATIENCE and any(len(kept) < positions // 2 for kept in found.values()):
+    seen, idle, key, wanted = (
+        set[int](),
+        0,
+        jax.random.key(np.uint32(seed)),
+        max(positions // len(results), 1),
+    )
+    while idle < _PATIENCE and any(len(kept) < wanted for kept in found.values()):
         key, draw = jax.random.split(key)
         games, observations = jax.device_get(_random_positions(env, fewest, most, draw))
-        idle += 1
+        idle, purposes = idle + 1, {}
         for index, name in enumerate(symmetric_fingerprints(env, observations).min(0).tolist()):
             share = name // 256 % _SHARES
-            if name in seen or share >= len(PURPOSES) or games.moves[index] < fewest:
-                continue
-            seen.add(name)
-            try:
-                solution = solver.solve(jax.tree.map(lambda x, index=index: x[index], games.state))
-            except Unsolved as error:
-                raise Unsolved(f"{error}: ask for positions with more moves") from None
-            kept = found.get((PURPOSES[share], np.nanmax(solution.values)))
-            if kept is not None and len(kept) < positions // 2:
-                kept.append((games.record[index, : games.moves[index]].tolist(), solution.scores))
+            if name not in seen and share < len(PURPOSES) and games.moves[index] >= fewest:
+                seen.add(name)
+                purposes[index] = PURPOSES[share]
+        for (index, purpose), scores in zip(
+            purposes.items(), _solved(solver, games, [*purposes]), strict=True
+        ):
+            kept = found.get((purpose, np.sign(np.nanmax(scores))))
+            if kept is not None and len(kept) < wanted:
+                kept.append((games.record[index, : games.moves[index]].tolist(), scores))
                 idle = 0
-    return {purpose: _balanced(env, found[purpose, 1], found[purpose, -1]) for purpose in PURPOSES}
+    return {purpose: _mixed(env, [found[purpose, result] for result in results]) for purpose in PURPOSES}
 
 
-def _balanced(env: envs.Env, won: list, lost: list) -> Suite:
-    rows = [row for pair in zip(won, lost, strict=False) for row in pair]
+def _solved(solver: Solver, games: Game, rows: list[int]) -> np.ndarray:
+    """Each move's score, or its reward in a game whose score does not tell who has won."""
+    if not rows:
+        return np.zeros(0)
+    try:
+        values, scores = solver.solve_batch(jax.tree.map(lambda x: x[rows], games.state))
+    except Unsolved as error:
+        raise Unsolved(f"{error}: ask for positions with more moves") from None
+    return np.where(np.sign(scores) == np.sign(values), scores, values)
+
+
+def _mixed(env: envs.Env, kinds: list[list]) -> Suite:
+    """Won and lost positions in turn. Without drawn ones there are as many of each."""
+    groups = zip(*kinds, strict=False) if len(kinds) == 2 else itertools.zip_longest(*kinds)
+    rows = [row for group in groups for row in group if row]
     if not rows:
         raise UsageError(f"{env} has too few won and lost positions to make two suites")
     return Suite(env, [record for record, _ in rows], np.stack([scores for _, scores in rows]))
