@@ -35,6 +35,7 @@ def shared_compilations(tmp_path_factory):
         os.environ[name.upper()] = str(value)
         jax.config.update(name, value)
     compilation_cache.reset_cache()
+    os.environ["XDG_CACHE_HOME"] = str(folder.with_name("cache"))
 
 
 @pytest.fixture(scope="session")

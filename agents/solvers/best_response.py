@@ -21,7 +21,7 @@ from agents.solvers.starts import Start, below_floor, positions_after
 Verdict = Literal["beaten", "unbeatable", "unknown"]
 Line = tuple[int, ...]
 
-_MEMORY = 2**30
+_MEMORY, _REMEMBERED = 2**30, 2**22
 _BREADTH_FIRST_SHARE, _WIDENING = 0.75, 8
 
 
@@ -64,7 +64,7 @@ def best_responses(
     """
     together = max(_MEMORY // (position_bytes(replies.agent.env) * budget), 1)
     for first in range(0, len(starts), together):
-        replies.forget()
+        replies.forget(_REMEMBERED)
         yield from _Attack(replies, starts[first : first + together], solver, lines).run(budget)
 
 

@@ -27,10 +27,12 @@ class Replies:
         room = (1024 if jax.default_backend() == "cpu" else 8192) // (8 if self.simulations else 1)
         self.batch = min(room, batch_size(agent.env))
         self._keys, self._checked = jax.random.split(jax.random.key(np.uint32(seed))), 0
-        self.forget()
-
-    def forget(self) -> None:
         self._index, self._actions, self._values = Index(), np.zeros(0, np.int32), np.zeros(0, np.float32)
+
+    def forget(self, most: int) -> None:
+        """Drops the answers that it remembers, if there are more than this."""
+        if len(self._index) > most:
+            self._index, self._actions, self._values = Index(), self._actions[:0], self._values[:0]
 
     def moves(self, positions: Positions, ply: int) -> tuple[np.ndarray, np.ndarray]:
         """Its move in each position, and the value that it gives the position."""

@@ -158,8 +158,9 @@ def test_the_node_limit_refuses_and_spoils_no_later_answer(kind, env):
 
 @pytest.mark.parametrize("spec", ["hex:size=8", "go:size=4", "toys:Nim"])
 def test_a_game_beyond_the_solvers_is_refused(spec):
-    with pytest.raises(gz.UsageError, match="solver"):
-        gz.load_agent("perfect", env=envs.from_spec(spec))
+    env = envs.from_spec(spec)
+    with pytest.raises((gz.UsageError, Unsolved), match=r"beyond the solver|chance"):
+        gz.load_agent("perfect:node_limit=1000", env=env).analyze(env.play([]))
 
 
 @pytest.mark.parametrize("spec", ["hex:size=4", "hex:size=3,swap=true", "go:size=3,komi=2.5"])

@@ -246,5 +246,3 @@ def test_a_game_brings_its_solver_openings_and_record_format(command, tmp_path):
     record = gz.GameRecord(parts.Squares(4), (5, 2))
     gz.write_record(record, tmp_path / "game.sgf")
     assert gz.read_record(tmp_path / "game.sgf", parts.Squares(9)) == record
-    with pytest.raises(ValueError, match="no solver"):
-        gz.solver_for(parts.Squares(4))

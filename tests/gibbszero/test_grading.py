@@ -192,7 +192,7 @@ def test_lock_in_needs_one_losing_move_for_long_enough(copy):
         for count in range(1, length):
             state = played.state(game, count)
             found, values = agent.analyze(state), gz.solver_for(env).solve(state).values
-            if found.prior.max() > 0.9 and values[found.action] < 0 < np.nanmax(values):
+            if values[found.action] < 0 < np.nanmax(values):
                 expected.append([2, game, " ".join(moves[:count]), env.format_move(int(found.action))])
     write_rows(copy.games_file(2), games)
     assert expected and gz.lock_ins(copy.path, generations=2).to_numpy().tolist() == expected

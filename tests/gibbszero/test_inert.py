@@ -29,6 +29,7 @@ NOT_OF_LEARNING = (
     "grading.",
     "checkpoints.",
     "self_play.saved_games",
+    "self_play.exploit_starts",
 )
 OTHER_VALUES = {
     "learner": "search_free",
