@@ -28,7 +28,7 @@ def random_states(env, count, fewest, most):
         ("hex:size=3", 0, 6),
         ("hex:size=3,swap=true", 0, 3),
         ("hex:size=4", 8, 12),
-        ("othello", 54, 57),
+        pytest.param("othello", 54, 57, marks=pytest.mark.slow),
         pytest.param("hex:size=4", 0, 8, marks=pytest.mark.slow),
     ],
 )
@@ -45,10 +45,10 @@ def test_it_agrees_with_a_games_own_solver(spec, fewest, most):
 
 def test_it_agrees_with_open_spiel_on_all_of_tic_tac_toe():
     pyspiel = pytest.importorskip("pyspiel")
-    from open_spiel.python.algorithms import value_iteration
+    from open_spiel.python.algorithms import minimax
 
     env, game = envs.from_spec("pgx:tic_tac_toe"), pyspiel.load_game("tic_tac_toe")
-    theirs, ours = value_iteration.value_iteration(game, -1, 0.01), graph(env)
+    ours = graph(env)
     values, checked = solver_for(env).solve_batch(ours.batch).values, set()
 
     def compare(node, state):
@@ -56,7 +56,8 @@ def test_it_agrees_with_open_spiel_on_all_of_tic_tac_toe():
             checked.add(str(state))
             for action in state.legal_actions():
                 child = state.child(action)
-                assert values[node, action] == theirs[str(child)] * (1 - 2 * state.current_player())
+                theirs, _ = minimax.alpha_beta_search(game, child, maximizing_player_id=state.current_player())
+                assert values[node, action] == theirs
                 compare(ours.moves[node][action], child)
 
     compare(0, game.new_initial_state())
