@@ -13,7 +13,18 @@ from measuring import Figure, Row
 
 from gibbszero.runs.provenance import commit
 
-BENCHMARKS = ("games", "search", "self_play", "othello", "cards", "start", "saving", "scaling", "race")
+BENCHMARKS = (
+    "games",
+    "search",
+    "self_play",
+    "othello",
+    "cards",
+    "start",
+    "saving",
+    "exploits",
+    "scaling",
+    "race",
+)
 MACHINE = "machine.txt"
 _PACKAGES = ("jax", "flax", "mctx", "pgx")
 _COLUMNS = (

@@ -56,7 +56,9 @@ def test_it_agrees_with_open_spiel_on_all_of_tic_tac_toe():
             checked.add(str(state))
             for action in state.legal_actions():
                 child = state.child(action)
-                theirs, _ = minimax.alpha_beta_search(game, child, maximizing_player_id=state.current_player())
+                theirs, _ = minimax.alpha_beta_search(
+                    game, child, maximizing_player_id=state.current_player()
+                )
                 assert values[node, action] == theirs
                 compare(ours.moves[node][action], child)
 
