@@ -87,6 +87,10 @@ class Solver:
         """Whether what follows from this position can be solved by the thousand."""
         return True
 
+    def costly(self, positions: Positions) -> np.ndarray:
+        """bool[N]: those whose outcome takes far longer than a network's evaluation."""
+        return np.zeros(positions.size, bool)
+
     def outcomes(self, positions: Positions) -> np.ndarray:
         """float[N]: Black's reward under perfect play, with NaN for a position beyond the solver."""
         found = np.where(positions.over, positions.reward, np.nan)

@@ -92,6 +92,7 @@ class _Attack:
         self._plies = np.array([len(start.opening) for start in starts])
         self._seats = np.array([start.seat for start in starts], np.int8)
         self._floors = np.array([start.floor for start in starts], np.float32)
+        self._doubtful = np.array([start.is_doubtful for start in starts])
         self._lines: list[dict[Line, None]] = [{} for _ in starts]
         self._spent = np.zeros(len(starts))
 
@@ -148,7 +149,7 @@ class _Attack:
 
     def _joining(self, starts: np.ndarray) -> _Front:
         nothing = np.full(len(starts), -1, np.int32)
-        doubtful, hope = np.ones(len(starts), bool), np.zeros(len(starts), np.float32)
+        doubtful, hope = self._doubtful[starts], np.zeros(len(starts), np.float32)
         return _Front(self._roots.take(starts), starts.astype(np.int32), nothing, nothing, doubtful, hope)
 
     def _note(self, trail: list[tuple[np.ndarray, np.ndarray]], starts: np.ndarray, rows: np.ndarray) -> None:

@@ -9,13 +9,13 @@ import numba
 import numpy as np
 
 from agents.solvers.base import Solver, as_int
-from agents.solvers.hex_bits import ALL, SIZE, new_table, shape_of, slot, winning_cells
+from agents.solvers.hex_bits import ALL, SIZE, bridged, new_table, shape_of, slot, winning_cells
 from agents.solvers.positions import Positions
 from envs import GameError, Hex
 from envs.hex.rules import HexState
 
 _WON = 1 << 62  # Joined to a proof when it is the mover who wins.
-_FEW_EMPTIES = 25
+_FEW_EMPTIES, _CHEAP_EMPTIES = 25, 20
 
 
 class HexSolver(Solver):
@@ -36,6 +36,10 @@ class HexSolver(Solver):
 
     def is_quick(self, state: HexState) -> bool:
         return self.env.grid.area - as_int(state.own | state.other).bit_count() <= _FEW_EMPTIES
+
+    def costly(self, positions: Positions) -> np.ndarray:
+        stones = np.bitwise_count(positions.states.own | positions.states.other).sum(1)
+        return stones < self.env.grid.area - _CHEAP_EMPTIES
 
     def outcomes(self, positions: Positions) -> np.ndarray:
         states = positions.states
@@ -99,7 +103,7 @@ def _promise(own: int, empty: int, player: int, shape: tuple[int, ...]) -> np.nd
     """
     counts = np.zeros(64, np.int32)
     bits = np.uint64(own * 31 + empty * 1_000_003 + 1)
-    for _ in range(96):
+    for _ in range(48):
         bits ^= bits << np.uint64(13)
         bits ^= bits >> np.uint64(7)
         bits ^= bits << np.uint64(17)
@@ -108,7 +112,7 @@ def _promise(own: int, empty: int, player: int, shape: tuple[int, ...]) -> np.nd
         deciding = winning_cells(mine, empty & theirs, player, shape)
         if deciding < 0:
             deciding = winning_cells(theirs, empty & mine, 1 - player, shape)
-        for cell in range(64):
+        for cell in range(shape[SIZE] ** 2):
             counts[cell] += deciding >> cell & 1
     return counts
 
@@ -125,6 +129,9 @@ def _prove(
     wins = winning_cells(own, empty, player, shape)
     if wins:
         return _WON | wins & -wins
+    carrier = bridged(other, empty, 1 - player, shape)
+    if carrier >= 0:
+        return carrier
     spare = threats & threats - 1
     if spare:
         return threats & -threats | spare & -spare
@@ -134,6 +141,12 @@ def _prove(
         return entry[2]
 
     nodes_left[0] -= 1
+    untried = threats or empty
+    while untried:
+        stone, untried = untried & -untried, untried & untried - 1
+        carrier = bridged(own | stone, empty & ~stone, player, shape)
+        if carrier >= 0:
+            return _WON | carrier | stone
     must_play, proof = threats or empty, threats
     promise = np.zeros(64, np.int32) if threats else _promise(own, empty, player, shape)
     while must_play:

@@ -53,6 +53,37 @@ def winning_cells(stones: int, empty: int, player: int, shape: tuple[int, ...]) 
 
 
 @numba.njit
+def bridged(stones: int, empty: int, player: int, shape: tuple[int, ...]) -> int:
+    """Empty cells through which the player joins its edges even if the other moves first; -1 if none is seen.
+
+    They come in disjoint pairs, either of which links one more group, or at last the far edge, to the near.
+    """
+    first, last = shape[EDGES + 2 * player], shape[EDGES + 2 * player + 1]
+    joined, used, before = flood(first, stones, shape), 0, -1
+    while joined != before:
+        before, border = joined, (first | neighbours(joined, shape)) & empty & ~used
+        if joined & last:
+            return used
+        pair = _two_of(border & last)
+        if pair:
+            return used | pair
+        near = neighbours(border, shape) & stones & ~joined
+        while near and joined == before:
+            group = flood(near & -near, stones, shape)
+            near, pair = near & ~group, _two_of(border & neighbours(group, shape))
+            if pair:
+                joined, used = joined | group, used | pair
+    return -1
+
+
+@numba.njit
+def _two_of(cells: int) -> int:
+    """The two lowest, or 0 if there are fewer."""
+    rest = cells & cells - 1
+    return cells & -cells | rest & -rest if rest else 0
+
+
+@numba.njit
 def slot(own: int, other: int) -> int:
     return (own * 0x2545F4914F6CDD1D + other * 0x5851F42D4C957F2D) >> (64 - _TABLE_BITS) & (
         1 << _TABLE_BITS

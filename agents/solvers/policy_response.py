@@ -19,6 +19,7 @@ from agents.solvers.starts import Start, below_floor, positions_after
 
 _MEMORY = 2**28  # For one ply's positions.
 _SHARE = 3  # A ply may take one part in this many of the budget that is left.
+_COSTLY = 100  # What a costly position counts for, in a ply's solving.
 _MOVES_A_POSITION = 8  # Transpositions seldom merge more.
 
 
@@ -52,16 +53,19 @@ def exploitability(
     env, lengths = replies.agent.env, np.array([len(start.opening) for start in starts])
     roots = positions_after(env, [start.opening for start in starts])
     goals, goal = np.unique([(start.seat, start.floor) for start in starts], axis=0, return_inverse=True)
+    lost = np.array([start.is_doubtful for start in starts])
     plies: list[_Ply] = []
     earlier: list[_Nodes] = []
     for ply in itertools.count():
         new = np.flatnonzero(lengths == ply)
-        joining = _Nodes(roots.take(new), goal.ravel()[new], np.ones(len(new)), np.ones(len(new), bool))
+        joining = _Nodes(roots.take(new), goal.ravel()[new], np.ones(len(new)), lost[new])
         nodes = join([*earlier, joining])
         if not nodes.positions.size and ply >= lengths.max():
             break
         seats, floors = goals[nodes.goal].T
-        wrong = below_floor(nodes.positions, seats, floors.astype(np.float32), solver, nodes.doubtful)
+        wrong = below_floor(
+            nodes.positions, seats, floors.astype(np.float32), solver, _worth_solving(nodes, solver, budget)
+        )
         own = (nodes.positions.player == seats) & ~wrong & ~nodes.positions.over
         chances = (nodes.positions.legal & ~wrong[:, None]).astype(np.float32)
         chances[own] = replies.policies(nodes.positions.take(np.flatnonzero(own)), ply)
@@ -71,6 +75,14 @@ def exploitability(
         plies.append(_Ply(wrong, own, chances.sum(1, dtype=float), moves, new))
         earlier, budget = [following], budget - following.positions.size
     return _work_back(plies, len(starts))
+
+
+def _worth_solving(nodes: _Nodes, solver: Solver | None, budget: int) -> np.ndarray:
+    """Of costly positions, only the likeliest. A mistake that is passed over here shows further down."""
+    costly = np.flatnonzero(nodes.doubtful & solver.costly(nodes.positions)) if solver else np.zeros(0, int)
+    chosen = nodes.doubtful.copy()
+    chosen[costly[np.argsort(-nodes.reach[costly], kind="stable")[budget // _COSTLY :]]] = False
+    return chosen
 
 
 def _follow(

@@ -30,6 +30,11 @@ class Start(NamedTuple):
         """To get less is to be beaten: the worth, or a draw where the position is lost or not solved."""
         return max(self.worth or 0.0, 0.0)
 
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether the agent may be below its floor before it has moved."""
+        return self.worth != self.floor
+
 
 def positions_after(env: Env, records: Sequence[Sequence[int]]) -> Positions:
     keys = jax.random.split(jax.random.key(0), len(records))

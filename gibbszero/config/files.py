@@ -27,7 +27,7 @@ _ADDED = {
     "self_play.exploit_starts": 0.0,
     "grading.solve": False,
     "grading.exploit_every": None,
-    "grading.exploit_budget": 2500,
+    "grading.exploit_budget": 1000,
 }
 """Settings that a saved config may be older than, each with the value by which its run was trained."""
 _PRESETS = Path(__file__).parents[1] / "presets"

@@ -51,7 +51,7 @@ class GradingSettings:
     exploit_every: int | None = setting(
         None, "generations between attacks on the network; 0: never [20 in a game solved whole]", kind=int
     )
-    exploit_budget: int = setting(2500, "positions that an attack tries from each start", low=1, high=1e8)
+    exploit_budget: int = setting(1000, "positions that an attack tries from each start", low=1, high=1e8)
 
 
 @dataclasses.dataclass(frozen=True)
