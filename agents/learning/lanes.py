@@ -40,18 +40,18 @@ class Tally(NamedTuple):
 
 
 class Holes(NamedTuple):
-    """Games [N] at positions in which the agent was seen to go wrong. Only the first `count` are such."""
+    """Games [N] at positions in which the agent was seen to go wrong. Only the first `found` are such."""
 
     games: Game
-    count: Array | np.integer
+    found: Array | np.integer
 
     def mixed_into(self, games: Game, share: float, keys: Array) -> Game:
         """Each of the games [lanes] gives way to one of these, with the chance `share`."""
 
         def one(game: Game, key: Array) -> Game:
             whether, which = jax.random.uniform(key, (2,))
-            hole = jax.tree.map(lambda x: jnp.asarray(x)[(which * self.count).astype(int)], self.games)
-            return choose((whether < share) & (self.count > 0), hole._replace(memory=game.memory), game)
+            hole = jax.tree.map(lambda x: jnp.asarray(x)[(which * self.found).astype(int)], self.games)
+            return choose((whether < share) & (self.found > 0), hole._replace(memory=game.memory), game)
 
         return jax.vmap(one)(games, keys)
 

@@ -121,7 +121,7 @@ class _Attack:
 
     def _walk(self, live: np.ndarray, limit: float, widths: np.ndarray | None) -> np.ndarray:
         """Walks from the `live` starts, each until it has spent `limit`. Says which left nothing out."""
-        live, whole, trail, parts = live.copy(), live.copy(), [], []
+        live, whole, trail, parts = live.copy(), live.copy(), [], list[_Front]()
         for ply in itertools.count():
             front = join([*parts, self._joining(np.flatnonzero(live & (self._plies == ply)))])
             if not len(front.start) and ply >= self._plies.max():

@@ -43,7 +43,7 @@ class Positions(NamedTuple):
         """Those at these indices."""
         return jax.tree.map(lambda x: x.take(rows, 0), self)
 
-    def state(self, row: int) -> State:
+    def state(self, row: int | np.integer) -> State:
         return jax.tree.map(lambda x: x[row], self.states)
 
 

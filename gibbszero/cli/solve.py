@@ -41,8 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
     chosen = np.flatnonzero(best_moves(Solution(values, scores)))
     result, best = int(np.sign(values[chosen[0]])), scores[chosen[0]]
     margin = f" by {abs(best):g}" if in_numbers and best and result else ""
-    named = "any move" if len(chosen) == len(legal) else " ".join(map(env.format_move, chosen))
-    print(f"The player to move {_VERDICTS[result]}{margin}, with {named}.")
+    listed = "any move" if len(chosen) == len(legal) else " ".join(map(env.format_move, chosen))
+    print(f"The player to move {_VERDICTS[result]}{margin}, with {listed}.")
     if has_own_truth(env):
         _note_move_limit(env, moves, best, arguments.node_limit)
 
