@@ -19,7 +19,7 @@ from agents.solvers.starts import Start, below_floor, positions_after
 
 _MEMORY = 2**28  # For one ply's positions.
 _SHARE = 3  # A ply may take one part in this many of the budget that is left.
-_COSTLY = 100  # What a costly position counts for, in a ply's solving.
+_COSTLY, _MOST_COSTLY = 200, 2000  # The budget that buys one costly position a ply, and the most of them.
 _MOVES_A_POSITION = 8  # Transpositions seldom merge more.
 
 
@@ -81,7 +81,9 @@ def _worth_solving(nodes: _Nodes, solver: Solver | None, budget: int) -> np.ndar
     """Of costly positions, only the likeliest. A mistake that is passed over here shows further down."""
     costly = np.flatnonzero(nodes.doubtful & solver.costly(nodes.positions)) if solver else np.zeros(0, int)
     chosen = nodes.doubtful.copy()
-    chosen[costly[np.argsort(-nodes.reach[costly], kind="stable")[budget // _COSTLY :]]] = False
+    chosen[
+        costly[np.argsort(-nodes.reach[costly], kind="stable")[min(budget // _COSTLY, _MOST_COSTLY) :]]
+    ] = False
     return chosen
 
 
