@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from gibbszero.sweeps.study import load_study
     from gibbszero.training.compiled.costs import compile_for
     from gibbszero.training.loop import make_learner, train
+    from gibbszero.training.population import train_population
 
 __all__, __getattr__, __dir__ = namespaces.lazy(
     __name__,
@@ -82,5 +83,6 @@ __all__, __getattr__, __dir__ = namespaces.lazy(
         "gibbszero.sweeps.running": "sweep",
         "gibbszero.sweeps.study": "load_study",
         "gibbszero.training.loop": "make_learner train",
+        "gibbszero.training.population": "train_population",
     },
 )

@@ -30,8 +30,15 @@ def as_path(name: str | os.PathLike[str]) -> Path:
     if "\0" in os.fspath(name):
         raise UsageError(f"{os.fspath(name)[:80]!r} is not a path: it holds a null character")
     if _URL.match(os.fspath(name)) and not os.path.exists(name):
-        raise UsageError(f"{os.fspath(name)[:200]} is a URL, and only local paths work: mount it, or copy it")
+        raise UsageError(
+            f"{os.fspath(name)[:200]} is a URL, and only a run or a sweep can be one, as gs:// or s3://"
+        )
     return Path(os.path.expanduser(name))
+
+
+def users_folder() -> Path:
+    """Where caches go."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gibbszero"
 
 
 def is_writable(path: Path) -> bool:

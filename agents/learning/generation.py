@@ -49,6 +49,14 @@ def update(
     learner: Learner, state: LearnerState, key: Array, call: int
 ) -> tuple[Params, Any, dict[str, Array]]:
     """The generation's `call`-th group of updates: new params, new training state and mean losses."""
+    params, training, losses = updates(learner, state, key, call)
+    return *jax.lax.with_sharding_constraint((params, training), shardings(learner).params), losses
+
+
+def updates(
+    learner: Learner, state: LearnerState, key: Array, call: Array | int
+) -> tuple[Params, Any, dict[str, Array]]:
+    """`update`, on whatever devices its caller chooses."""
     count = learner.training_settings.updates_per_call
 
     def one(carry: tuple[Params, Any], number: Array) -> tuple[tuple[Params, Any], dict[str, Array]]:
@@ -61,8 +69,7 @@ def update(
         carry, losses = one(state[:2], jnp.asarray(call))
     else:
         carry, losses = jax.lax.scan(one, state[:2], call * count + jnp.arange(count))
-    params, training = jax.lax.with_sharding_constraint(carry, shardings(learner).params)
-    return params, training, jax.tree.map(jnp.mean, losses)
+    return *carry, jax.tree.map(jnp.mean, losses)
 
 
 def start_run(learner: Learner, key: Array) -> LearnerState:

@@ -172,4 +172,6 @@ class Learner(Component, kw_only=True):
 
     def spread(self, batch: Any) -> Any:
         """Splits a batch over the devices by its first axis."""
+        if self.mesh.size == 1:  # So a population may place its members as it likes.
+            return batch
         return jax.lax.with_sharding_constraint(batch, NamedSharding(self.mesh, PartitionSpec(BATCH_AXIS)))

@@ -31,6 +31,11 @@ _SPELLINGS = {"learner.name": "learner"}  # In TOML, `learner` cannot be both a 
 class CheckpointSettings:
     keep_every: int = setting(0, "keep the full state of every Nth generation, besides the newest two")
     state_every: int = setting(1, "save the full state of every Nth generation, and of the last", low=1)
+    format: str = setting(
+        "auto",
+        "npz is one quick file for each; auto is that in a population or a bucket, and otherwise orbax",
+        choices=("auto", "orbax", "npz"),
+    )
 
     def keeps(self, generation: int) -> bool:
         """Whether this generation's full state is kept for good."""
@@ -161,11 +166,22 @@ class Config:
             )
         return dataclasses.replace(config, schedules=courses)
 
-    def _field(self, name: str) -> dataclasses.Field:
+    def traced_names(self) -> set[str]:
+        """The settings that a compiled program is given as numbers."""
+        return {name for name, field in self._fields().items() if field.metadata.get("pytree_node")}
+
+    def wants_holes(self) -> bool:
+        """Whether games ever start from exploits."""
+        return bool(self.self_play.exploit_starts) or "self_play.exploit_starts" in dict(self.schedules)
+
+    def _fields(self) -> dict[str, dataclasses.Field]:
         fields = dict(setting_fields())
         for prefix, record in self._records().items():
             fields |= {prefix + leaf: field for leaf, field in users_fields(record).settings.items()}
-        if name not in fields:
+        return fields
+
+    def _field(self, name: str) -> dataclasses.Field:
+        if name not in (fields := self._fields()):
             raise UsageError(
                 f"there is a schedule for {name[:100]}, which is no setting{suggestion(name[:100], fields)}"
             )

@@ -1,15 +1,17 @@
-"""A run's metrics as TensorBoard events."""
+"""A run's settings and metrics as TensorBoard events."""
 
 import contextlib
 import importlib.util
 import shutil
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from gibbszero.errors import UsageError
 from gibbszero.files import read_rows
 from gibbszero.runs.run import METRICS
+from gibbszero.runs.tracked import Log, name_and_group, numbers_of, settings_of
 
 
 def require() -> None:
@@ -18,20 +20,30 @@ def require() -> None:
 
 
 @contextlib.contextmanager
-def logging_to(run: Path) -> Iterator[Callable[[dict[str, Any]], None]]:
-    """Gives a function that logs a row. Events start afresh from the metrics, so each step has one."""
-    from tensorboard.summary import Writer
+def logging_to(run: Path) -> Iterator[Log]:
+    """Events start afresh from the metrics, so each step has one. An arm's seeds are one trial."""
+    from tensorboard.compat.proto import event_pb2, summary_pb2
+    from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+    from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
     shutil.rmtree(run / "tensorboard", ignore_errors=True)
-    writer = Writer(str(run / "tensorboard"))
+    writer = EventFileWriter(str(run / "tensorboard"))
 
-    def log(row: dict[str, Any]) -> None:
-        for name, value in row.items():
-            if name != "generation" and isinstance(value, int | float):
-                writer.add_scalar(name, float(value), row["generation"])
+    def add(summary: Any, step: int) -> None:
+        writer.add_event(event_pb2.Event(wall_time=time.time(), step=step, summary=summary))
         writer.flush()
 
+    def log(row: dict[str, Any]) -> None:
+        values = [summary_pb2.Summary.Value(tag=name, simple_value=x) for name, x in numbers_of(row).items()]
+        add(summary_pb2.Summary(value=values), row["generation"])
+
     with contextlib.closing(writer):
+        add(
+            hparams_pb(
+                {name: x for name, x in settings_of(run).items() if name != "seed"}, name_and_group(run)[1]
+            ),
+            0,
+        )
         for row in read_rows(run / METRICS):
             log(row)
         yield log

@@ -1,4 +1,4 @@
-"""A folder of Orbax checkpoints, one for each generation.
+"""A folder of checkpoints, one for each generation: an Orbax folder, or a `.npz` file.
 
 Of an array that spans processes, each saves its own shards. All is read back whole onto the host, so a
 checkpoint opens on any devices. Saves are synchronous, so none fails unnoticed, and Orbax gives one its
@@ -7,6 +7,7 @@ name only when it is whole. A save runs nothing on a device, so training can go 
 
 import contextlib
 import dataclasses
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -18,6 +19,9 @@ import numpy as np
 
 from gibbszero.errors import UsageError
 from gibbszero.files import PARTIAL, remove_folder
+from gibbszero.runs.archives import read_archive, write_archive
+
+_ARCHIVE = ".npz"
 
 
 def _checkpointer(alone: bool) -> Any:
@@ -57,17 +61,30 @@ class Checkpoints:
     path: Path
 
     def generations(self) -> list[int]:
-        return sorted(int(entry.name) for entry in self.path.glob("*") if entry.name.isdecimal())
+        names = (
+            name.removesuffix(_ARCHIVE) for name in (os.listdir(self.path) if self.path.is_dir() else ())
+        )
+        return sorted({int(name) for name in names if name.isdecimal()})
 
-    def save(self, generation: int, arrays: dict[str, Any]) -> None:
+    def place(self, generation: int) -> Path:
+        archive = self.path / f"{generation}{_ARCHIVE}"
+        return archive if archive.exists() else self.path / str(generation)
+
+    def save(self, generation: int, arrays: dict[str, Any], compact: bool = False) -> None:
+        """A `compact` save is one file, which one process writes from whole arrays."""
         self.path.mkdir(parents=True, exist_ok=True)
+        if compact:
+            return write_archive(self.path / f"{generation}{_ARCHIVE}", arrays)
         with _plain_path(self.path) as folder:
             _checkpointer(alone=False).save(folder / str(generation), jax.tree.map(_to_host, arrays))
 
     def load(self, generation: int) -> dict[str, Any]:
         """The saved dict, of NumPy arrays."""
-        checkpointer = _checkpointer(alone=True)
+        place = self.place(generation)
         try:
+            if place.suffix == _ARCHIVE:
+                return read_archive(place)
+            checkpointer = _checkpointer(alone=True)
             with _plain_path(self.path) as folder:
                 path = folder / str(generation)
                 if (metadata := checkpointer.metadata(path).item_metadata) is None:
@@ -76,16 +93,17 @@ class Checkpoints:
                 return checkpointer.restore(path, jax.tree.map(lambda x: np.empty(x.shape, x.dtype), saved))
         except Exception as error:  # Orbax and TensorStore raise all sorts.
             cause = " ".join(str(error).split())[:120]
-            raise UsageError(f"the checkpoint {self.path / str(generation)} is damaged ({cause})") from error
+            raise UsageError(f"the checkpoint {place} is damaged ({cause})") from error
 
     def remove(self, generation: int) -> None:
-        remove_folder(self.path / str(generation))
+        place = self.place(generation)
+        (Path.unlink if place.suffix == _ARCHIVE else remove_folder)(place)
 
     def tidy(self) -> None:
         """Removes what an interrupted save or removal left behind."""
         for entry in self.path.glob("*"):
             if entry.name.endswith(PARTIAL) or ".orbax-checkpoint-tmp" in entry.name:
-                shutil.rmtree(entry)
+                (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
 
 
 def to_named_arrays(tree: Any) -> dict[str, Any]:

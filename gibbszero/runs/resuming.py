@@ -9,7 +9,7 @@ from agents.learning.learner import LearnerState
 from gibbszero import files
 from gibbszero.errors import UsageError
 from gibbszero.runs.checkpoints import from_named_arrays
-from gibbszero.runs.run import CONFIG, METRICS, Run
+from gibbszero.runs.run import CONFIG, GAMES, METRICS, Run
 
 SET_ASIDE = "set-aside"
 _log = logging.getLogger("gibbszero")
@@ -78,7 +78,7 @@ def rewind(run: Run, newest: int) -> None:
     games = [
         path for path in run.path.glob("games/*.jsonl") if path.stem.isdecimal() and int(path.stem) > newest
     ]
-    later = games + [saved.path / str(n) for saved in series for n in saved.generations() if n > newest]
+    later = games + [saved.place(n) for saved in series for n in saved.generations() if n > newest]
     if newest < 0:
         for generation in run.generations:  # At most the untrained network.
             run.saved_params.remove(generation)
@@ -92,4 +92,7 @@ def rewind(run: Run, newest: int) -> None:
         routine = run.config.checkpoints.state_every > 1 and not Run(aside).saved_states.generations()
         level = logging.INFO if routine else logging.WARNING
         _log.log(level, "What came after generation %d is kept in %s", newest, aside)
+    if (run.path / GAMES).exists():
+        played = files.read_rows(run.path / GAMES)
+        files.write_rows(run.path / GAMES, [row for row in played if row["generation"] <= newest])
     files.write_rows(metrics, kept)

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agents.learning.network import Params
+from gibbszero.buckets.folders import fetched
 from gibbszero.config.files import load_config
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
-from gibbszero.files import as_path, read_rows
+from gibbszero.files import read_rows
 from gibbszero.runs.checkpoints import Checkpoints
 from gibbszero.runs.measures import with_measures
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 CONFIG, METRICS, PROVENANCE = "config.toml", "metrics.jsonl", "provenance.jsonl"
 MODEL_PARAMS, SUITE, MEASURES = "params.npz", "suite.jsonl", "measures"
+GAMES = "games.jsonl"
+"""With `.npz` checkpoints, a row for each generation: its number and its games."""
 _log = logging.getLogger("gibbszero")
 
 
@@ -66,7 +69,13 @@ class Run:
 
     def games(self, generation: int | None = None) -> list[dict[str, Any]]:
         """The self-play games saved from a generation, each with `moves`, `opening` and `result`."""
-        return read_rows(self.games_file(self.resolve(generation)))
+        number = self.resolve(generation)
+        if self.games_file(number).exists() or not (self.path / GAMES).exists():
+            return read_rows(self.games_file(number))
+        stamp = (self.path / GAMES).stat()
+        return [
+            dict(game) for game in _games(self.path / GAMES, stamp.st_size, stamp.st_mtime_ns).get(number, [])
+        ]
 
     def resolve(self, generation: int | None) -> int:
         """The generation if the run has it, or for None the newest."""
@@ -97,11 +106,19 @@ class Run:
         return self.path / "games" / f"{generation}.jsonl"
 
 
+@functools.lru_cache(maxsize=2)
+def _games(path: Path, *stamp: int) -> dict[int, list[dict[str, Any]]]:
+    return {row["generation"]: row["games"] for row in read_rows(path)}
+
+
 def load_run(path: str | os.PathLike[str] | Run) -> Run:
-    """Opens a run's folder. It reads nothing more until it is asked, and imports no class but a game."""
+    """Opens a run's folder. It reads nothing more until it is asked, and imports no class but a game.
+
+    A run in a bucket, such as `gs://bucket/run`, is first copied here, without its full states.
+    """
     if isinstance(path, Run):
         return path
-    run = Run(as_path(path))
+    run = Run(fetched(path))
     if not os.path.isfile(run.path / CONFIG):
         problem = f"it has no {CONFIG}" if os.path.exists(run.path) else "it does not exist"
         raise UsageError(f"{path} is not a run folder: {problem}")

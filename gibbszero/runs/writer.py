@@ -16,19 +16,20 @@ import jax
 
 from agents.learning.learner import LearnerState
 from gibbszero import files
+from gibbszero.buckets.places import url_of
 from gibbszero.config.files import implied_settings, read_toml, to_toml
 from gibbszero.config.settings import STOPPING_RULE, Config
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.runs.checkpoints import to_named_arrays
 from gibbszero.runs.forking import pinned_as
 from gibbszero.runs.resuming import rewind
-from gibbszero.runs.run import CONFIG, METRICS, PROVENANCE, SUITE, Run
+from gibbszero.runs.run import CONFIG, GAMES, METRICS, PROVENANCE, SUITE, Run
 from gibbszero.training import hosts
 
 _LOCK = ".lock"
 _NETWORK_LAG_SECONDS = 15
 _HARMLESS = {CONFIG + files.PARTIAL, ".DS_Store"}
-_MAY_CHANGE = (*STOPPING_RULE, "checkpoints.state_every", "training.updates_per_call")
+_MAY_CHANGE = (*STOPPING_RULE, "checkpoints.state_every", "checkpoints.format", "training.updates_per_call")
 
 
 def check_folder(path: Path, config: Config) -> Config:
@@ -103,8 +104,20 @@ def claim(path: Path, timeout: float = 0) -> contextlib.AbstractContextManager[N
 
 @dataclasses.dataclass(frozen=True)
 class RunWriter:
+    """Writes one run's folder.
+
+    Attributes:
+      compact: whether checkpoints are `.npz` files, which the leader alone writes, from whole arrays.
+      upload: what the leader calls after each change, for a run in a bucket.
+    """
+
     run: Run
     keep_states: Collection[int] = ()
+    compact: bool = False
+    upload: Callable[[], None] | None = None
+
+    def saves_state(self, config: Config, generation: int) -> bool:
+        return config.checkpoints.saves(generation) or generation in self.keep_states
 
     def begin(self, config: Config, newest: int, provenance: dict[str, Any]) -> None:
         """Records this call, and clears away whatever is newer than generation `newest`."""
@@ -117,9 +130,10 @@ class RunWriter:
                 files.write_rows(path / PROVENANCE, [*files.read_rows(path / PROVENANCE), provenance])
                 rewind(self.run, newest)
                 self._prune(config)
+                self._upload()
         with hosts.together():
             deadline = time.monotonic() + _NETWORK_LAG_SECONDS
-            while not (path / PROVENANCE).exists():
+            while not (path / PROVENANCE).exists() and not url_of(path):
                 if time.monotonic() > deadline:
                     raise UsageError(f"{path} is not the folder that process 0 writes: it must be shared")
                 time.sleep(0.2)
@@ -144,11 +158,13 @@ class RunWriter:
         files has failed. That failure is returned, to `share`. Any other is raised.
         """
         generation = row["generation"]
-        what = f"generation {generation}"
+        what, with_state = f"generation {generation}", last or self.saves_state(config, generation)
+        if self.compact:
+            return self._as_leader(what, lambda: self._write_files(config, state, row, games, with_state))
         with self._saving(what):
             self.run.saved_params.save(generation, state.params)
         failure = self._as_leader(what, lambda: self._note(row, games))
-        if last or config.checkpoints.saves(generation) or generation in self.keep_states:
+        if with_state:
             with self._saving(what):  # Even after a failure, since the others wait for the leader in here.
                 self.run.saved_states.save(generation, to_named_arrays(state))
             failure = failure or self._as_leader(what, lambda: self._prune(config))
@@ -159,6 +175,28 @@ class RunWriter:
         with hosts.together(), self._saving("the config"):
             if hosts.is_leader():
                 _write_config(self.run.path, config.replace({"generations": reached}))
+                self._upload()
+
+    def _write_files(
+        self,
+        config: Config,
+        state: LearnerState,
+        row: dict[str, Any],
+        games: list[dict[str, Any]],
+        with_state: bool,
+    ) -> None:
+        self.run.saved_params.save(row["generation"], state.params, compact=True)
+        if games:
+            files.append_row(self.run.path / GAMES, {"generation": row["generation"], "games": games})
+        files.append_row(self.run.path / METRICS, row)
+        if with_state:
+            self.run.saved_states.save(row["generation"], to_named_arrays(state), compact=True)
+            self._prune(config)
+        self._upload()
+
+    def _upload(self) -> None:
+        if self.upload:
+            self.upload()
 
     def _as_leader(self, what: str, write: Callable[[], None]) -> TrainingError | None:
         try:
@@ -186,7 +224,7 @@ class RunWriter:
     def _saving(self, what: str) -> Iterator[None]:
         try:
             yield
-        except jax.errors.JaxRuntimeError:
+        except (jax.errors.JaxRuntimeError, TrainingError):
             raise
         except Exception as error:  # Orbax and TensorStore raise all sorts.
             if hosts.lost_peer(error):

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gibbszero import files
+from gibbszero.buckets.folders import MANIFEST as MANIFEST
+from gibbszero.buckets.folders import upload_manifest
 from gibbszero.config.settings import STOPPING_RULE, Config
 from gibbszero.errors import UsageError
 from gibbszero.runs.run import CONFIG, METRICS, Run, split_generation
@@ -15,7 +17,6 @@ from gibbszero.runs.writer import check_folder, continuing
 from gibbszero.sweeps.study import Cell, Study, cell_name
 
 FORMAT_VERSION = 1
-MANIFEST = "sweep.json"
 
 
 class Reached(NamedTuple):
@@ -139,6 +140,7 @@ def record(out: Path, study: Study) -> None:
         seeds = list(dict.fromkeys(cell.config.seed for cell in study.cells))
         manifest |= {"arms": arms, "seeds": seeds, "names": dict(study.names)}
         files.write_text(out / MANIFEST, json.dumps(manifest, indent=2) + "\n")
+        upload_manifest(out)
 
 
 def claim(out: Path) -> contextlib.AbstractContextManager[None]:

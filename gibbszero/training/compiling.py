@@ -1,7 +1,6 @@
 """Keeping compiled programs on disk, for other processes and later commands."""
 
 import contextlib
-import os
 import platform
 import re
 import warnings
@@ -12,14 +11,12 @@ from typing import Any
 import jax
 from jax.experimental.compilation_cache import compilation_cache
 
+from gibbszero.files import users_folder as users_folder
+
 LARGEST = 2**30
 """The bytes of a cache beyond which its oldest programs go."""
 _OPTIONS = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs")
 _FAULT = re.compile(r"Error (?:reading|writing) persistent compilation cache entry for '(.+?)'")
-
-
-def users_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gibbszero"
 
 
 @contextlib.contextmanager
@@ -70,7 +67,9 @@ def uncached() -> Iterator[None]:
 def trim(folder: Path) -> None:
     """JAX's own limit takes a lock and lists the whole cache for each program that it stores."""
     total = 0
-    for entry in sorted(folder.glob("*/*"), key=lambda entry: -entry.stat().st_mtime):
+    for entry in sorted(
+        (entry for entry in folder.glob("*/*") if entry.is_file()), key=lambda entry: -entry.stat().st_mtime
+    ):
         if (total := total + entry.stat().st_size) > LARGEST:
             entry.unlink()
 

@@ -156,6 +156,21 @@ def watching_peers() -> Iterator[None]:
         ) from error
 
 
+def whole(tree: Any) -> Any:
+    """On every host, the arrays of which each process has only its shards. It is a collective operation."""
+
+    def one(leaf: Any) -> Any:
+        if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+            return jax.random.wrap_key_data(one(jax.random.key_data(leaf)))
+        return (
+            multihost_utils.process_allgather(leaf, tiled=True)
+            if leaf.size
+            else np.zeros(leaf.shape, leaf.dtype)
+        )
+
+    return jax.tree.map(one, tree) if jax.process_count() > 1 else tree
+
+
 def place(tree: Any, shardings: Any) -> Any:
     """Puts arrays that every process has whole onto the devices, each process taking its own shards."""
 

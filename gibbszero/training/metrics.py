@@ -50,14 +50,18 @@ def opening_twins(env: Env) -> np.ndarray:
 
 
 def opening_metrics(agent: Agent) -> Row:
-    policy = np.asarray(opening_policy(agent), float)
-    merged = np.bincount(opening_twins(agent.env), policy)
+    return opening_row(agent.env, np.asarray(opening_policy(agent)))
+
+
+def opening_row(env: Env, prior: np.ndarray) -> Row:
+    policy = prior.astype(float)
+    merged = np.bincount(opening_twins(env), policy)
     return {
         "opening_entropy": entropy(policy),
         "opening_top_share": float(policy.max()),
         "opening_merged_entropy": entropy(merged),
         "opening_merged_top_share": float(merged.max()),
-        "opening_move": agent.env.format_move(int(policy.argmax())),
+        "opening_move": env.format_move(int(policy.argmax())),
     }
 
 

@@ -41,9 +41,21 @@ def _known(name: str, value: Any) -> bool:
 
 
 def initialise(learner: Learner, key: jax.Array, params: Params | None) -> LearnerState:
-    """It runs once, so on a CPU it is not worth optimising."""
-    options = _usable(_platform(learner), _RUN_ONCE)
-    return generation.initialise.lower(learner, key, params).compile(options)(learner, key, params)
+    return Initialiser()(learner, key, params)
+
+
+class Initialiser:
+    """Makes generation 0 for learners of one kind. It runs once, so on a CPU it is not worth optimising."""
+
+    def __init__(self) -> None:
+        self._compiled: dict[bool, Callable[..., LearnerState]] = {}
+
+    def __call__(self, learner: Learner, key: jax.Array, params: Params | None) -> LearnerState:
+        learner, fresh = learner.replace(schedules=None), params is None
+        if fresh not in self._compiled:
+            options = _usable(_platform(learner), _RUN_ONCE)
+            self._compiled[fresh] = generation.initialise.lower(learner, key, params).compile(options)
+        return self._compiled[fresh](learner, key, params)
 
 
 def placed(learner: Learner, like: LearnerState) -> LearnerState:

@@ -8,20 +8,23 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from agents.agent import Agent
 from agents.arena import observe
 from agents.learning.held_out import symmetric_fingerprints
+from agents.search import Analysis
 from envs import State
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
-from gibbszero.evaluation.grading.grades import analyse, mark_opening, mark_suite
+from gibbszero.evaluation.grading.grades import analyse, mark_first_move, mark_suite
 from gibbszero.evaluation.grading.suite import PURPOSES
 from gibbszero.evaluation.grading.truth import suite_for
 from gibbszero.files import as_path, read_text, write_text
 from gibbszero.runs import sources
 from gibbszero.runs.run import SUITE
+from gibbszero.training.metrics import opening_state
 
 Grades = dict[str, float | None]
 _log = logging.getLogger("gibbszero")
@@ -67,28 +70,46 @@ class Examiner:
             "the suite": sources.digest(repr(self._suite.records).encode() + self._suite.scores.tobytes())
         }
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether its suites are the same for every run of this game."""
+        return not self._is_users
+
     def held_out(self) -> np.ndarray | None:
         """The sorted fingerprints of the positions that the run must not learn from."""
-        env = self._env
-        tables = [symmetric_fingerprints(env, np.asarray(observe(env, s.states(env)))) for s in self._held]
-        return np.unique(np.concatenate(tables, 1)) if tables else None
+        return self._held_out
 
     def grade(self, agent: Agent) -> Grades:
         return self.ask(agent)()
 
     def ask(self, agent: Agent) -> Callable[[], Grades]:
         """Takes the agent's answers on its device. Returns what marks them, which needs only the host."""
+        started, answers = time.perf_counter(), analyse(agent, self.questions())
+        return functools.partial(self.mark, answers, time.perf_counter() - started)
+
+    def questions(self) -> State:
+        """The positions in which an agent is asked: the start of a game, and then those of the suite."""
+        return self._questions
+
+    def mark(self, answers: Analysis, seconds: float = 0.0) -> Grades:
+        """`seconds` is what the answers took."""
         started = time.perf_counter()
-        found = analyse(agent, self._paper[0]) if self._paper else None
-        opening, asking = mark_opening(agent, self._solve), time.perf_counter() - started
+        grades = mark_first_move(self._env, jax.tree.map(lambda x: x[:1], answers), self._solve)
+        if self._suite and self._paper:
+            grades = mark_suite(self._suite, jax.tree.map(lambda x: x[1:], answers), self._paper[1]) | grades
+        return grades and grades | {"grading_seconds": round(seconds + time.perf_counter() - started, 4)}
 
-        def mark() -> Grades:
-            started, grades = time.perf_counter(), opening
-            if self._suite and self._paper and found:
-                grades = mark_suite(self._suite, found, self._paper[1]) | opening
-            return grades and grades | {"grading_seconds": round(asking + time.perf_counter() - started, 4)}
+    @functools.cached_property
+    def _held_out(self) -> np.ndarray | None:
+        env = self._env
+        tables = [symmetric_fingerprints(env, np.asarray(observe(env, s.states(env)))) for s in self._held]
+        return np.unique(np.concatenate(tables, 1)) if tables else None
 
-        return mark
+    @functools.cached_property
+    def _questions(self) -> State:
+        start = jax.tree.map(lambda x: x[None], opening_state(self._env))
+        parts = [start, self._paper[0]] if self._paper else [start]
+        return jax.device_get(jax.tree.map(lambda *each: jnp.concatenate(each), *parts))
 
     @functools.cached_property
     def _paper(self) -> tuple[State, np.ndarray] | None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from agents.agent import Agent
 from agents.search import Analysis
-from envs import State, spec_of
+from envs import Env, State, spec_of
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.suite import ATTACK, DEFENCE, Suite
 from gibbszero.evaluation.grading.truth import opening_values, suite_for
@@ -75,12 +75,16 @@ def mark_suite(suite: Suite, found: Analysis, values: np.ndarray) -> dict[str, f
 
 def mark_opening(agent: Agent, solve: bool = True) -> dict[str, float | None]:
     """Nothing, unless the game's first moves are known and some are wrong."""
-    values = opening_values(agent.env, solve)
+    found = jax.tree.map(lambda x: np.asarray(x)[None], agent.analyze(opening_state(agent.env)))
+    return mark_first_move(agent.env, found, solve)
+
+
+def mark_first_move(env: Env, found: Analysis, solve: bool) -> dict[str, float | None]:
+    """`found` is a batch of one, from the start of the game."""
+    values = opening_values(env, solve)
     if values is None or not perfect_moves(values)[1]:
         return {}
-    marks = mark(
-        jax.tree.map(lambda x: np.asarray(x)[None], agent.analyze(opening_state(agent.env))), values[None]
-    )
+    marks = mark(found, values[None])
     return {f"opening_{name}": marks[name] for name in ("perfect_share", "perfect_mass", "perfect_evenness")}
 
 

@@ -1,13 +1,13 @@
 """A config's two programs, compiled for a GPU, and what they would cost there."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.sharding import Mesh
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from agents.learning import generation, lanes
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
@@ -15,7 +15,7 @@ from agents.search import loop
 from gibbszero.choices import MOST_MEMBERS
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
-from gibbszero.training import compiling, memory
+from gibbszero.training import compiling, memory, side_by_side
 from gibbszero.training.assembly import build_learner, state_shapes
 from gibbszero.training.compiled.gpus import OPTIONS, absent_devices, find_gpu
 from gibbszero.training.compiled.hlo import Counts, Module
@@ -74,7 +74,7 @@ def compile_for(config: Config, gpu: str = "h100", devices: int = 1, population:
     needs = memory.parts(config, learner, state)
     _refuse_absurd(needs, card.memory * devices)
 
-    programs = _compile(learner, state, members)
+    programs = _compile(learner, state, population, cards)
     texts = {name: program.as_text() or "" for name, program in programs.items()}
     play, update = Module(texts["self_play"]), Module(texts["update"])
     calls, flops = config.training.updates_per_call, _network_flops(here)
@@ -100,22 +100,27 @@ def _refuse_absurd(needs: dict[str, int], capacity: int) -> None:
         memory.require_at_most(needs, capacity)
 
 
-def _compile(learner: Learner, state: LearnerState, members: int | None) -> dict[str, jax.stages.Compiled]:
-    key, everywhere = jax.eval_shape(lambda: jax.random.key(0)), generation.shardings(learner).params
+def _compile(
+    learner: Learner, state: LearnerState, population: int, cards: Sequence[Any]
+) -> dict[str, jax.stages.Compiled]:
+    key = jax.eval_shape(lambda: jax.random.key(0))
+    by_member = NamedSharding(Mesh(cards, (side_by_side.MEMBERS,)), PartitionSpec(side_by_side.MEMBERS))
 
     def stacked(x: Any) -> jax.ShapeDtypeStruct:
         shape = jax.eval_shape(jnp.asarray, x)
-        return jax.ShapeDtypeStruct((members, *shape.shape), shape.dtype, sharding=everywhere)
+        return jax.ShapeDtypeStruct((population, *shape.shape), shape.dtype, sharding=by_member)
 
-    def compiled(function: Callable[..., Any], *arguments: Any) -> jax.stages.Compiled:
-        if members:
-            function, arguments = jax.jit(jax.vmap(function)), jax.tree.map(stacked, arguments)
-        lowered = function.lower(*arguments)  # type: ignore[attr-defined]
-        return lowered.compile(OPTIONS)
+    def compiled(alone: Any, member: Callable[..., Any], *arguments: Any) -> jax.stages.Compiled:
+        if population == 1:
+            return alone.lower(*arguments).compile(OPTIONS)
+        return (
+            side_by_side.over_members(member, cards).lower(*jax.tree.map(stacked, arguments)).compile(OPTIONS)
+        )
 
     with compiling.uncached(), ThreadPoolExecutor(2) as threads:  # No program loads without its card.
-        play = threads.submit(compiled, generation.self_play, learner, state.params, state.experience, key)
-        update = threads.submit(compiled, generation.update, learner, state, key, 0)
+        playing = generation.self_play, side_by_side.play, learner, state.params, state.experience, key
+        play = threads.submit(compiled, *playing)
+        update = threads.submit(compiled, generation.update, side_by_side.update, learner, state, key, 0)
     return {"self_play": play.result(), "update": update.result()}
 
 

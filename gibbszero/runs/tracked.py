@@ -1,0 +1,26 @@
+"""What a tracker is told of a run."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gibbszero.buckets.folders import MANIFEST
+from gibbszero.runs.run import Run
+
+Log = Callable[[dict[str, Any]], None]
+
+
+def name_and_group(run: Path) -> tuple[str, str]:
+    """The run's name and its group: in a sweep its cell and its arm, and otherwise its folder's name twice."""
+    run = run.absolute()
+    in_sweep = (run.parent.parent / MANIFEST).is_file()
+    return (f"{run.parent.name}/{run.name}", run.parent.name) if in_sweep else (run.name, run.name)
+
+
+def settings_of(run: Path) -> dict[str, Any]:
+    values = Run(run).config.flat().items()
+    return {name: x if isinstance(x, int | float | str) else str(x) for name, x in values if x is not None}
+
+
+def numbers_of(row: dict[str, Any]) -> dict[str, float]:
+    return {name: float(x) for name, x in row.items() if name != "generation" and isinstance(x, int | float)}

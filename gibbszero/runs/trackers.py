@@ -1,0 +1,73 @@
+"""A run's settings and metrics in TensorBoard and in Weights & Biases."""
+
+import contextlib
+import importlib.util
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gibbszero.errors import UsageError
+from gibbszero.files import read_rows
+from gibbszero.runs import boards, sources
+from gibbszero.runs.run import METRICS, PROVENANCE
+from gibbszero.runs.tracked import Log, name_and_group, numbers_of, settings_of
+
+
+class Trackers(NamedTuple):
+    """Where a run logs besides its own folder. `wandb` is the name of a project."""
+
+    tensorboard: bool = False
+    wandb: str | None = None
+
+    def require(self) -> None:
+        if self.tensorboard:
+            boards.require()
+        if self.wandb and not importlib.util.find_spec("wandb"):
+            raise UsageError("--wandb needs Weights & Biases: pip install '.[wandb]' in the checkout")
+
+    @contextlib.contextmanager
+    def logging_to(self, run: Path) -> Iterator[Log]:
+        """Gives a function that logs a row. The rows that the run has already are logged first."""
+        with contextlib.ExitStack() as stack:
+            logs = [stack.enter_context(boards.logging_to(run))] if self.tensorboard else []
+            logs += [stack.enter_context(_wandb(run, self.wandb))] if self.wandb else []
+
+            def log(row: dict[str, Any]) -> None:
+                for one in logs:
+                    one(row)
+
+            yield log
+
+
+@contextlib.contextmanager
+def _wandb(run: Path, project: str) -> Iterator[Log]:
+    """Every call on one run has one id. A step is a generation, and one that the server has is left out."""
+    import wandb
+
+    name, group = name_and_group(run)
+    identity = sources.digest(f"{name} {read_rows(run / PROVENANCE)[0]}".encode())
+    try:
+        tracked = wandb.init(
+            project=project,
+            id=identity,
+            name=name,
+            group=group,
+            config=settings_of(run),
+            allow_val_change=True,  # A run may be extended.
+            dir=run,
+            resume="allow",
+            reinit="create_new",
+            settings=wandb.Settings(console="off", silent=True),
+        )
+    except wandb.Error as error:
+        raise UsageError(f"Weights & Biases did not start: {error}") from None
+    first = tracked.starting_step
+
+    def log(row: dict[str, Any]) -> None:
+        if row["generation"] >= first:
+            tracked.log(numbers_of(row), step=row["generation"], commit=True)
+
+    with tracked:
+        for row in read_rows(run / METRICS):
+            log(row)
+        yield log
