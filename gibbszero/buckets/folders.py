@@ -28,12 +28,16 @@ def fetch_manifest(path: Path) -> bool:
     store = store_of(path)
     with reaching(path), contextlib.suppress(FileNotFoundError):
         text = bytes(store.get(MANIFEST).bytes())
-        with files.locked(path / ".manifest.lock", f"another process is writing {MANIFEST}", 300):
-            with files.replacing(path / MANIFEST) as file:
-                file.write(text)
+        with manifest_lock(path), files.replacing(path / MANIFEST) as file:
+            file.write(text)
         return True
     (path / MANIFEST).unlink(missing_ok=True)
     return False
+
+
+def manifest_lock(path: Path) -> contextlib.AbstractContextManager[None]:
+    """A job array's cells all come to it at once."""
+    return files.locked(path / ".manifest.lock", f"another process is writing {MANIFEST}", timeout=300)
 
 
 def upload_manifest(path: Path) -> None:

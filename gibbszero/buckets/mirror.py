@@ -34,9 +34,9 @@ _log = logging.getLogger("gibbszero")
 def fetch_run(path: Path, depth: Depth) -> None:
     """Brings the copy up to date, unless a process of this machine is training in it."""
     store = store_of(path)
-    with _fetching(path), reaching(path):
-        with contextlib.suppress(filelock.Timeout), filelock.FileLock(path / _WRITING, timeout=0):
-            _download(store, path, depth, lease.look(store).owner)
+    idle = filelock.FileLock(path / _WRITING, timeout=0)
+    with _fetching(path), reaching(path), contextlib.suppress(filelock.Timeout), idle:
+        _download(store, path, depth, lease.look(store).owner)
 
 
 @contextlib.contextmanager

@@ -86,6 +86,7 @@ def add_hardware(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--devices", type=int, metavar="N", help="how many a run uses; splits a CPU [all]")
     parser.add_argument("--tensorboard", action="store_true", help="also log the metrics for TensorBoard")
+    parser.add_argument("--wandb", metavar="PROJECT", help="also log them to Weights & Biases")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

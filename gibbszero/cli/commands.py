@@ -118,24 +118,44 @@ def sweep(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="the sweep's folder")
     parser.add_argument("--dry-run", action="store_true", help="check and list the cells, and start none")
     parser.add_argument(
+        "--cell",
+        type=whole_number(0, MOST_CELLS),
+        metavar="K",
+        help="run only this one, from 0, in this process; with --population, this population",
+    )
+    _add_workers(parser)
+
+
+def tune(parser: argparse.ArgumentParser) -> None:
+    """Search a study's ranges for the best settings, and measure the winner again on fresh seeds."""
+    parser.add_argument("study", metavar="STUDY.toml")
+    parser.add_argument(
+        "--out", required=True, metavar="DIR", help="the sweep's folder; the same one resumes"
+    )
+    _add_workers(parser)
+    add_json(parser)
+
+
+def _add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--population",
+        type=whole_number(1, MOST_MEMBERS),
+        metavar="N",
+        help="the most cells that train as one program [what fits an accelerator; on a CPU, 1]",
+    )
+    parser.add_argument(
         "--workers-per-device",
         type=whole_number(1, MOST_WORKERS),
         metavar="N",
         help="processes that share each accelerator, or the CPU [1, or one for each core]",
     )
     parser.add_argument("--ray", metavar="ADDRESS", help="run the cells on this Ray cluster")
-    parser.add_argument(
-        "--cell",
-        type=whole_number(0, MOST_CELLS),
-        metavar="K",
-        help="run only this one, from 0, in this process",
-    )
     add_hardware(parser)
 
 
 def report(parser: argparse.ArgumentParser) -> None:
     """Draw a run's learning curves, exact grades, Elo and opening policy; or compare a sweep's arms."""
-    parser.add_argument("run", type=local_path, metavar="RUN_OR_SWEEP")
+    parser.add_argument("run", metavar="RUN_OR_SWEEP")
     parser.add_argument(
         "--against", type=str.lower, choices=AXES, default="generations", help="the x axis [generations]"
     )
@@ -209,8 +229,8 @@ def match(parser: argparse.ArgumentParser) -> None:
 
 
 def rate(parser: argparse.ArgumentParser) -> None:
-    """Rate the generations of one run or several by a sparse tournament."""
-    parser.add_argument("runs", nargs="+", metavar="RUN")
+    """Rate the generations of one run or several by a sparse tournament; or the arms of a sweep."""
+    parser.add_argument("runs", nargs="+", metavar="RUN_OR_SWEEP")
     add_settings(parser, RatingSettings)
     add_json(parser)
 
@@ -301,6 +321,7 @@ COMMANDS = {
         train,
         compile,
         sweep,
+        tune,
         report,
         grade,
         exploit,

@@ -21,7 +21,9 @@ def jax_options(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.command == "compile":  # Its devices need not be there.
         return dict(backends.CPU_ONLY)
     platform = getattr(arguments, "platform", None)
-    if arguments.command == "sweep" and (arguments.cell is None or arguments.dry_run):
+    if arguments.command == "tune" or (
+        arguments.command == "sweep" and (arguments.cell is None or arguments.dry_run)
+    ):
         cpu_only = True  # The platform is its workers'.
     elif platform or arguments.command in ("train", "sweep"):
         cpu_only = platform == "cpu"

@@ -74,7 +74,7 @@ class Progress(_Bar):
         super().__init__("Compiling")
         self._config, self._headed = config, False
 
-    def show(self, row: Row) -> None:
+    def show(self, row: Row, member: str = "") -> None:
         columns = [(name, key, form, max(len(name), 6)) for name, key, form in _COLUMNS if key in row]
         if not self._headed:
             print(*(name.rjust(width) for name, _, _, width in columns))
@@ -83,7 +83,7 @@ class Progress(_Bar):
             ("-" if row[key] is None else format(row[key], form)).rjust(width)
             for _, key, form, width in columns
         )
-        print(*cells, flush=True)
+        print(*cells, *[member] * bool(member), flush=True)
         done = _share_done(self._config, Reached(row["generation"], time.monotonic() - self._started))
         self._bar.update(
             self._task, description=f"Generation {row['generation'] + 1}", total=1, completed=done
@@ -117,7 +117,7 @@ class SweepProgress(_Bar):
 
 
 @contextlib.contextmanager
-def stop_at_once(bar: _Bar, folder: Path) -> Iterator[None]:
+def stop_at_once(bar: _Bar, folder: Path | str) -> Iterator[None]:
     """The folder can be resumed at every instant, so a signal need not wait for a generation or a save."""
 
     def stop(number: int, frame: object) -> None:

@@ -4,12 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
+from gibbszero.buckets.places import named, url_of
 from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
 from gibbszero.errors import TrainingError, UsageError
-from gibbszero.files import as_path
 from gibbszero.sweeps import cells, folder, running
-from gibbszero.sweeps.renaming import in_earlier_folders
-from gibbszero.sweeps.study import Study, cell_name, load_study
+from gibbszero.sweeps.grouping import populations
+from gibbszero.sweeps.study import Cell, Study, cell_name, load_study
+
+_MANY_FILES, _ORBAX_FILES = 100_000, 12
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -19,58 +21,93 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.cell is not None:
         if arguments.ray or arguments.workers_per_device:
             raise UsageError("--cell runs in this process, without --ray or --workers-per-device")
-        if arguments.cell >= len(study.cells):
-            raise UsageError(f"there is no cell {arguments.cell}: the study has 0 to {len(study.cells) - 1}")
+        if arguments.cell >= (count := len(populations(study, arguments.population))):
+            what = "population" if count < len(study.cells) else "cell"
+            raise UsageError(f"there is no {what} {arguments.cell}: the study has 0 to {count - 1}")
     elif arguments.devices is not None:
         raise UsageError("a worker has one device: --devices goes with --cell")
-    out = as_path(arguments.out).absolute() if arguments.out else None
-    study = in_earlier_folders(out, study) if out else study
+    study, out = running.opened(study, arguments.out) if arguments.out else (study, None)
     if arguments.dry_run or out is None:
         _list_cells(study, out, arguments)
     elif arguments.cell is not None:
-        _run_cell(study, out, arguments)
+        _run_here(study, out, arguments)
     else:
         _run_all(study, out, arguments)
 
 
 def _list_cells(study: Study, out: Path | None, arguments: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as empty:
-        out = out or Path(empty)
-        running.check(study, out, arguments.platform, arguments.workers_per_device, arguments.ray is not None)
+        out, sharers = out or Path(empty), arguments.workers_per_device
+        found = running.checked(study, out, arguments.platform, sharers, arguments.ray is not None)
+        groups = populations(study, arguments.population)
         flat = {arm: cell.config.flat() for arm, cell in study.arms.items()}
         first = next(iter(flat.values()))
         width = max(len(cell.name) for cell in study.cells)
         print(f"cell  {'folder':{width}}  {'state':14}  settings that differ from the first arm's")
-        for number, cell in enumerate(study.cells):
-            at = folder.reached(out / cell.name).generation
-            state = "new" if at < 0 else f"generation {at}"
-            state = "finished" if folder.is_finished(out / cell.name, cell.config) else state
+        for number, cell in ((number, cell) for number, group in enumerate(groups) for cell in group):
+            at = folder.reached(out / cell.name)
+            state = "new" if at.generation < 0 else f"generation {at.generation}"
+            state = "finished" if at.meets(cell.config.generations, cell.config.seconds) else state
             own = (f"{name}={value}" for name, value in flat[cell.arm].items() if value != first.get(name))
             if arguments.cell in (None, number):
                 print(f"{number:4}  {cell.name:{width}}  {state:14}  {' '.join(own)}".rstrip())
+        if found.platform != "cpu" and arguments.cell is None:
+            groups = populations(study, arguments.population, found.room, found.chips * (sharers or 1))
+        if len(groups) < len(study.cells):
+            print(f"They train as {len(groups)} populations, of up to {max(map(len, groups))} cells.")
+        if (count := _files(groups, out)) > _MANY_FILES:
+            fewer = sum(cell.config.generations or 0 for cell in study.cells)
+            advice = f': with checkpoints.format = "npz" it would be {fewer:,}' * (fewer < count)
+            print(f"This will leave about {count:,} files{advice}.")
 
 
-def _run_cell(study: Study, out: Path, arguments: argparse.Namespace) -> None:
-    cell = study.cells[arguments.cell]
-    folder.check(out, Study((cell,)))
-    if cell.source and folder.reached(out / cell.name).generation < 0:
-        source = cell_name(cell.source, cell.config.seed)
-        if not folder.is_finished(out / source, study.arms[cell.source].config):
-            number = [other.name for other in study.cells].index(source)
-            raise UsageError(f"{cell.name} forks {source}, which is not finished: run --cell {number} first")
+def _files(groups: list[list[Cell]], out: Path) -> int:
+    def a_generation(cell: Cell, alone: bool) -> int:
+        chosen = cell.config.checkpoints.format
+        return _ORBAX_FILES if chosen == "orbax" or (chosen == "auto" and alone and not url_of(out)) else 1
+
+    return sum(
+        (c.config.generations or 0) * a_generation(c, len(group) == 1) for group in groups for c in group
+    )
+
+
+def _run_here(study: Study, out: Path, arguments: argparse.Namespace) -> None:
+    groups = populations(study, arguments.population)
+    group, numbers = groups[arguments.cell], {cell.name: n for n, each in enumerate(groups) for cell in each}
+    folder.check(out, Study(tuple(group)))
+    for cell in group:
+        if cell.source and folder.reached(out / cell.name).generation < 0:
+            source = cell_name(cell.source, cell.config.seed)
+            if not folder.is_finished(out / source, study.arms[cell.source].config):
+                advice = f"run --cell {numbers[source]} first"
+                raise UsageError(f"{cell.name} forks {source}, which is not finished: {advice}")
     folder.record(out, study)
-    options = {name: getattr(arguments, name) for name in ("platform", "devices", "tensorboard")}
-    with Progress(cell.config) as progress, stop_at_once(progress, out / cell.name):
-        cells.complete(out, cell, progress.show, **options)
-    print(f"{out / cell.name} is finished.")
+    options = {name: getattr(arguments, name) for name in ("platform", "devices", "tensorboard", "wandb")}
+    failed, place = dict[str, Exception](), named(out / group[0].name if len(group) == 1 else out)
+    with Progress(group[0].config) as progress, stop_at_once(progress, place):
+        if len(group) == 1:
+            cells.complete(out, group[0], progress.show, **options)
+        else:
+            failed = cells.complete_together(
+                out, group, lambda name, row: progress.show(row, name), **options
+            )
+    for cell in group:
+        print(
+            f"{named(out / cell.name)} "
+            + (f"failed: {failed[cell.name]}" if cell.name in failed else "is finished.")
+        )
+    _refuse_failed(list(failed))
 
 
 def _run_all(study: Study, out: Path, arguments: argparse.Namespace) -> None:
-    options = {
-        name: getattr(arguments, name) for name in ("platform", "workers_per_device", "ray", "tensorboard")
-    }
-    with SweepProgress(study, out) as progress, stop_at_once(progress, out):
+    names = ("platform", "workers_per_device", "ray", "tensorboard", "wandb", "population")
+    options = {name: getattr(arguments, name) for name in names}
+    with SweepProgress(study, out) as progress, stop_at_once(progress, named(out)):
         skipped, trained, failed = running.sweep(study, out, progress.show, **options)
-    print(f"{len(trained)} trained, {len(skipped)} already finished, {len(failed)} failed, in {out}.")
-    if failed:
-        raise TrainingError(f"these cells failed, and the same command tries them again: {', '.join(failed)}")
+    print(f"{len(trained)} trained, {len(skipped)} already finished, {len(failed)} failed, in {named(out)}.")
+    _refuse_failed(list(failed))
+
+
+def _refuse_failed(names: list[str]) -> None:
+    if names:
+        raise TrainingError(f"these cells failed, and the same command tries them again: {', '.join(names)}")

@@ -1,8 +1,8 @@
 """`gibbszero train`."""
 
 import argparse
-from pathlib import Path
 
+from gibbszero.buckets.places import named
 from gibbszero.cli.progress import Progress, stop_at_once
 from gibbszero.errors import UsageError
 from gibbszero.training import hosts
@@ -15,7 +15,7 @@ def run(arguments: argparse.Namespace) -> None:
         hosts.join(arguments.coordinator, arguments.processes, arguments.process_id)
     elif arguments.processes is not None or arguments.process_id is not None:
         raise UsageError("--processes and --process-id need --coordinator")
-    with Progress(config) as progress, stop_at_once(progress, Path(arguments.out)):
+    with Progress(config) as progress, stop_at_once(progress, arguments.out):
         finished = train(
             config,
             arguments.out,
@@ -23,5 +23,6 @@ def run(arguments: argparse.Namespace) -> None:
             platform=arguments.platform,
             devices=arguments.devices,
             tensorboard=arguments.tensorboard,
+            wandb=arguments.wandb,
         )
-    print(f"{finished.path} is at generation {finished.generations[-1]}.")
+    print(f"{named(finished.path)} is at generation {finished.generations[-1]}.")

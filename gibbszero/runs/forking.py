@@ -9,7 +9,6 @@ import jax
 
 from agents.learning.learner import LearnerState
 from gibbszero.buckets.folders import fetched
-from gibbszero.buckets.places import is_url
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
@@ -30,7 +29,7 @@ class Fork(NamedTuple):
 def read_fork(config: Config, like: LearnerState) -> Fork:
     """Takes the parameters, and what `init_with` names. `available` is whatever was kept and still fits."""
     path, generation = split_generation(config.init_from)
-    run = load_run(fetched(path, "all") if is_url(path) and load_run(path) else path)
+    run = load_run(fetched(path, "all"))
     generation, params = run.numbered_params(generation)
     source = f"{path}@{generation}"
     check_network_fits(source, run.config, params, config, like.params)

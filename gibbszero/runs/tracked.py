@@ -11,7 +11,7 @@ Log = Callable[[dict[str, Any]], None]
 
 
 def name_and_group(run: Path) -> tuple[str, str]:
-    """The run's name and its group: in a sweep its cell and its arm, and otherwise its folder's name twice."""
+    """The run's name and its group: in a sweep its cell and its arm, and otherwise its folder's, twice."""
     run = run.absolute()
     in_sweep = (run.parent.parent / MANIFEST).is_file()
     return (f"{run.parent.name}/{run.name}", run.parent.name) if in_sweep else (run.name, run.name)

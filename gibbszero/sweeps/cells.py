@@ -5,11 +5,16 @@ import functools
 import os
 import platform
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from envs.chance import refuse_foresight
+from gibbszero.buckets.folders import fetch_manifest
+from gibbszero.buckets.mirror import fetch_run
+from gibbszero.buckets.places import local, named, url_of
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
 from gibbszero.evaluation.grading.examiner import Examiner
@@ -17,11 +22,14 @@ from gibbszero.runs.forking import check_network_fits, read_fork
 from gibbszero.runs.run import CONFIG
 from gibbszero.runs.writer import claim
 from gibbszero.sweeps import folder
-from gibbszero.sweeps.study import LOGS, Cell, Study
+from gibbszero.sweeps.study import LOGS, Cell, Study, cell_name
 from gibbszero.training import compiling, memory
 from gibbszero.training.assembly import build_learner, find_devices, state_shapes
+from gibbszero.training.exploiting import Exploiter
+from gibbszero.training.kinds import kind_of
 from gibbszero.training.loop import train
 from gibbszero.training.metrics import Row
+from gibbszero.training.population import train_population
 
 _COMPILED = ".compiled"
 _LINGERING_SECONDS = 10
@@ -33,21 +41,35 @@ def check(out: Path, study: Study, platform: str | None, sharers: int | None) ->
     `sharers` is how many cells will share a device; None if they will run on other machines.
     """
     devices = find_devices(platform)
+    measure_arms(out, study, devices[0], sharers)
+    return devices[0].platform, len(devices)
+
+
+def measure_arms(out: Path, study: Study, device: jax.Device, sharers: int | None) -> dict[str, int]:
+    """`check`, which gives the bytes that a run of each arm needs. Arms of one kind are traced once."""
     arms = study.arms
+    kinds = {arm: kind_of(cell.config.completed()) for arm, cell in arms.items()}
+    first = {kind: arm for arm, kind in reversed(kinds.items())}
 
     @functools.cache
+    def traced(arm: str) -> tuple[Any, int]:
+        config = arms[arm].config
+        Examiner(config, out / arms[arm].name)
+        refuse_foresight(config.game)
+        learner = build_learner(config, [device])
+        like = memory.check_fits(config, learner, sharers) if sharers else state_shapes(learner)
+        return like, sum(memory.parts(config, learner, like).values())
+
     def shapes(arm: str) -> Any:
-        learner = build_learner(arms[arm].config, devices[:1])
-        return memory.check_fits(arms[arm].config, learner, sharers) if sharers else state_shapes(learner)
+        return traced(first[kinds[arm]])[0]
 
     for cell in study.cells:
         try:
             if not (out / cell.name / CONFIG).exists():
                 cell.config.refuse_faulty_classes()
             if cell is arms[cell.arm]:
-                Examiner(cell.config, out / cell.name)
-                refuse_foresight(cell.config.game)
                 shapes(cell.arm)
+                Exploiter.checked(cell.config)
                 if source := cell.source:
                     params = shapes(source).params, shapes(cell.arm).params
                     check_network_fits(source, arms[source].config, params[0], cell.config, params[1])
@@ -55,17 +77,14 @@ def check(out: Path, study: Study, platform: str | None, sharers: int | None) ->
                 read_fork(cell.config, shapes(cell.arm))
         except MISTAKES as error:
             raise UsageError(f"arm {cell.arm}: {error}") from None
-    return devices[0].platform, len(devices)
+    return {arm: traced(first[kinds[arm]])[1] for arm in arms}
 
 
 def complete(
     out: Path, cell: Cell, on_generation: Callable[[Row], object] | None = None, **options: Any
 ) -> None:
     """Trains a cell to its end. A limit in seconds counts all the calls that worked on it."""
-    path = out / cell.name
-    if path.exists():
-        with claim(path, _LINGERING_SECONDS):  # The last worker on it may be only just dying.
-            pass
+    path = _ready(out, cell)
     while not folder.is_finished(path, cell.config):
         train(
             _remainder(path, folder.placed(out, cell)),
@@ -76,6 +95,37 @@ def complete(
         )
 
 
+def complete_together(
+    out: Path,
+    group: Sequence[Cell],
+    on_generation: Callable[[str, Row], object] | None = None,
+    **options: Any,
+) -> dict[str, Exception]:
+    """Trains the unfinished ones as a population. Gives the errors by cell, as `on_generation` names them."""
+    paths = {str(_ready(out, cell)): cell for cell in group}
+    paths = {path: cell for path, cell in paths.items() if not folder.is_finished(Path(path), cell.config)}
+    failures = paths and train_population(
+        {path: folder.placed(out, cell) for path, cell in paths.items()},
+        on_generation and (lambda path, row: on_generation(paths[path].name, row)),
+        keep_states={path: cell.forked_at for path, cell in paths.items()},
+        **options,
+    )
+    return {paths[path].name: error for path, error in failures.items()}
+
+
+def _ready(out: Path, cell: Cell) -> Path:
+    """The cell's folder, once the last worker has left it, and with what a bucket has of it and its source."""
+    path = out / cell.name
+    if path.exists():
+        with claim(path, _LINGERING_SECONDS):  # That worker may be only just dying.
+            pass
+    if url_of(out):
+        fetch_run(path, "metrics")
+        if cell.source and not (path / CONFIG).exists():
+            fetch_run(out / cell_name(cell.source, cell.config.seed), "all")
+    return path
+
+
 def _remainder(path: Path, config: Config) -> Config:
     if config.seconds is None:
         return config
@@ -84,20 +134,39 @@ def _remainder(path: Path, config: Config) -> Config:
 
 
 def attempt(out: Path, cell: Cell, options: dict[str, Any]) -> str | None:
-    """A worker's job. Returns why the cell failed, if it did, and leaves the traceback in its log."""
-    if not folder.is_sweep(out):
-        return f"{platform.node()} cannot see {out}: the folder must be shared, under the same path"
-    log = out / LOGS / f"{cell.name.replace('/', '-')}.log"
+    """Returns why the cell failed, if it did."""
+    return attempt_group(named(out), [cell], options).get(cell.name)
+
+
+def attempt_group(sweep: str, group: Sequence[Cell], options: dict[str, Any]) -> dict[str, str]:
+    """A worker's job: one cell, or a population. Says why any failed, and leaves the tracebacks in their logs."""
+    out = local(sweep)
+    if not (fetch_manifest(out) if url_of(out) else folder.is_sweep(out)):
+        unseen = f"{platform.node()} cannot see {sweep}: the folder must be shared, under the same path"
+        return {cell.name: unseen for cell in group}
+    failures: dict[str, Exception] = {}
     try:
         with compiling.cached(out / _COMPILED):
-            complete(out, cell, devices=1, **options)
+            if len(group) > 1:
+                failures = complete_together(out, group, devices=1, **options)
+            else:
+                complete(out, group[0], devices=1, **options)
     except Exception as error:  # A user's own game or learner may raise anything.
-        with contextlib.suppress(OSError):
-            os.makedirs(log.parent, exist_ok=True)
-            log.write_text(traceback.format_exc(), "utf-8")
-        known = isinstance(error, (*MISTAKES, TrainingError))
-        return (
-            str(error) if known else f"{type(error).__name__}: {str(error).partition(chr(10))[0]} (see {log})"
-        )
-    log.unlink(missing_ok=True)
-    return None
+        failures = {c.name: error for c in group if not folder.is_finished(out / c.name, c.config)} or {
+            group[0].name: error
+        }
+    causes = {cell.name: _logged(out, cell, failures.get(cell.name)) for cell in group}
+    return {name: cause for name, cause in causes.items() if cause}
+
+
+def _logged(out: Path, cell: Cell, error: Exception | None) -> str | None:
+    log = out / LOGS / f"{cell.name.replace('/', '-')}.log"
+    if error is None:
+        log.unlink(missing_ok=True)
+        return None
+    with contextlib.suppress(OSError):
+        os.makedirs(log.parent, exist_ok=True)
+        log.write_text("".join(traceback.format_exception(error)), "utf-8")
+    if isinstance(error, (*MISTAKES, TrainingError)):
+        return str(error)
+    return f"{type(error).__name__}: {str(error).partition(chr(10))[0]} (see {log})"

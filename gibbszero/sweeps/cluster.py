@@ -7,9 +7,11 @@ import pickle
 import socket
 import sys
 import urllib.parse
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from gibbszero.buckets.places import named
 from gibbszero.config import local_modules
 from gibbszero.errors import UsageError
 from gibbszero.sweeps.local import RETRIES, check_sharing, memory_share
@@ -20,7 +22,7 @@ _CONNECT_SECONDS = 10
 
 
 class RayPool:
-    """A task for each cell. Ray runs it again when its worker dies, and ends it when the sweep does."""
+    """A task for each cell or population. Ray runs it again when its worker dies, and ends it when the sweep does."""
 
     def __init__(self, out: Path, address: str, per_device: int | None, options: dict[str, Any]) -> None:
         try:
@@ -39,6 +41,7 @@ class RayPool:
         have = ray.cluster_resources()
         platform = options["platform"] or next((p for p in ("gpu", "tpu") if have.get(p.upper())), "cpu")
         self._options = options | {"platform": platform}
+        self.platform, self.workers = platform, max(int(have.get(platform.upper(), 0)) * self._sharers, 1)
         needs: dict[str, dict[str, Any]] = {
             "cpu": {"num_cpus": 1 / self._sharers},
             # A process keeps its device until it ends, so it serves one cell.
@@ -59,7 +62,14 @@ class RayPool:
         )
 
     def submit(self, cell: Cell) -> concurrent.futures.Future[str | None]:
-        call = pickle.dumps((_attempt, (os.getcwd(), self._out, cell, self._options)))
+        return self._submit(_attempt_one, cell)
+
+    def submit_group(self, group: Sequence[Cell]) -> concurrent.futures.Future[dict[str, str]]:
+        """One cell or a population. The result says why any of them failed."""
+        return self._submit(_attempt, group)
+
+    def _submit(self, function: Callable[..., Any], cells: Any) -> concurrent.futures.Future[Any]:
+        call = pickle.dumps((function, (os.getcwd(), named(self._out), cells, self._options)))
         self._tasks.append(self._task.remote(local_modules.current(), call))
         return self._tasks[-1].future()
 
@@ -71,12 +81,16 @@ class RayPool:
                 self._ray.cancel(task, force=True)
 
 
-def _attempt(directory: str, out: Path, cell: Cell, options: dict[str, Any]) -> str | None:
-    from gibbszero.sweeps.cells import attempt
+def _attempt_one(directory: str, sweep: str, cell: Cell, options: dict[str, Any]) -> str | None:
+    return _attempt(directory, sweep, [cell], options).get(cell.name)
+
+
+def _attempt(directory: str, sweep: str, group: Sequence[Cell], options: dict[str, Any]) -> dict[str, str]:
+    from gibbszero.sweeps.cells import attempt_group
 
     if os.path.isdir(directory):  # A config's paths are relative to where the sweep was started.
         os.chdir(directory)
-    return attempt(out, cell, options)
+    return attempt_group(sweep, group, options)
 
 
 def _user_paths() -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from gibbszero import files
 from gibbszero.buckets.folders import MANIFEST as MANIFEST
-from gibbszero.buckets.folders import upload_manifest
+from gibbszero.buckets.folders import manifest_lock, upload_manifest
 from gibbszero.config.settings import STOPPING_RULE, Config
 from gibbszero.errors import UsageError
 from gibbszero.runs.run import CONFIG, METRICS, Run, split_generation
@@ -129,8 +129,7 @@ def _check_source(out: Path, fork: Cell, source: Run) -> None:
 
 def record(out: Path, study: Study) -> None:
     """Saves what the results need. An arm that has left the study stays, if it has runs."""
-    # A job array's cells all come here at once.
-    with files.locked(out / ".manifest.lock", f"another process is writing {MANIFEST}", timeout=300):
+    with manifest_lock(out):
         earlier = read_manifest(out)["arms"] if is_sweep(out) else {}
         arms = {
             arm: {name: getattr(c.config, name) for name in STOPPING_RULE} for arm, c in study.arms.items()

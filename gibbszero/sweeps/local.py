@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from gibbszero.buckets.places import named
 from gibbszero.errors import UsageError
 from gibbszero.sweeps import cells
 from gibbszero.sweeps.study import LOGS, Cell
@@ -93,7 +94,11 @@ class LocalPool:
         self._lock, self._closed = threading.Lock(), False
 
     def submit(self, cell: Cell) -> concurrent.futures.Future[str | None]:
-        return self._threads.submit(self._run, cell)
+        return self._threads.submit(lambda: self._run([cell]).get(cell.name))
+
+    def submit_group(self, group: Sequence[Cell]) -> concurrent.futures.Future[dict[str, str]]:
+        """One cell or a population. The result says why any of them failed."""
+        return self._threads.submit(self._run, group)
 
     def close(self) -> None:
         with self._lock:
@@ -102,17 +107,19 @@ class LocalPool:
                 worker.close()
         self._threads.shutdown(cancel_futures=True)
 
-    def _run(self, cell: Cell) -> str | None:
+    def _run(self, group: Sequence[Cell]) -> dict[str, str]:
         index = self._free.get()
         try:
             for _ in range(RETRIES + 1):
                 try:
-                    return self._worker(index).call(cells.attempt, self._out, cell, self._options)
+                    return self._worker(index).call(
+                        cells.attempt_group, named(self._out), group, self._options
+                    )
                 except WorkerDied as error:
                     cause = f"{error}, on all {RETRIES + 1} tries (see {self._log(index)})"
                     with self._lock:
                         self._workers.pop(index, None)
-            return cause
+            return {cell.name: cause for cell in group}
         finally:
             self._free.put(index)
 

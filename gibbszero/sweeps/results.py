@@ -4,10 +4,10 @@ import logging
 import os
 from typing import TYPE_CHECKING, Any
 
+from gibbszero.buckets.folders import fetched
 from gibbszero.config.files import implied_settings, read_toml
 from gibbszero.config.settings import STOPPING_RULE, flatten
 from gibbszero.errors import UsageError
-from gibbszero.files import as_path
 from gibbszero.runs.run import CONFIG, Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.renaming import in_earlier_folders
@@ -23,7 +23,7 @@ _TAKEN_WITH = {"shortest_refutation": "exploitable_openings"}
 
 def sweep_runs(path: str | os.PathLike[str], study: Study | None = None) -> dict[tuple[str, int], Run]:
     """Every run that has begun, by (arm, seed). Given a study, it insists that all its cells are finished."""
-    out = as_path(path)
+    out = fetched(path)
     manifest = folder.read_manifest(out)
     names = manifest.get("names", {})
     if study:
@@ -48,7 +48,8 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    runs, rules = sweep_runs(path), folder.read_manifest(as_path(path))["arms"]
+    out = fetched(path, "metrics")
+    runs, rules = sweep_runs(out), folder.read_manifest(out)["arms"]
     saved = {key: read_toml(run.path / CONFIG) for key, run in runs.items()}
     settings = {key: flatten(tables) | implied_settings(tables) for key, tables in saved.items()}
     names = dict.fromkeys(name for one in settings.values() for name in one)

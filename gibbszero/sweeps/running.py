@@ -4,24 +4,32 @@ import concurrent.futures
 import contextlib
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gibbszero.buckets.folders import fetched
+from gibbszero.buckets.mirror import fetch_run
+from gibbszero.buckets.places import url_of
 from gibbszero.choices import MOST_WORKERS
 from gibbszero.errors import UsageError
-from gibbszero.files import as_path
-from gibbszero.runs import boards
+from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps import cells, folder
 from gibbszero.sweeps.caveats import inert_in_arms
 from gibbszero.sweeps.cluster import RayPool
+from gibbszero.sweeps.grouping import check_size, populations
 from gibbszero.sweeps.local import LocalPool, count_chips, places
 from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.sweeps.study import Cell, Study, cell_name, load_study
+from gibbszero.sweeps.tailing import Tail
 from gibbszero.sweeps.worker import Place, Worker, WorkerDied
+from gibbszero.training import memory
 from gibbszero.training.assembly import find_devices
+from gibbszero.training.metrics import Row
 
 _POLL_SECONDS = 1
+_FILLED = 0.6  # The share of a device that a population is sized for, since its need is an estimate.
+_UNSEEN_BYTES = 12 * 2**30  # What JAX has of the smallest usual accelerator.
 
 
 class Outcome(NamedTuple):
@@ -32,33 +40,60 @@ class Outcome(NamedTuple):
     failed: dict[str, str]
 
 
+class Checked(NamedTuple):
+    """This machine's platform and chips, and by arm the runs that fit a worker's share of a device."""
+
+    platform: str
+    chips: int
+    room: dict[str, int]
+
+
 def check(
     study: Study, out: Path, platform: str | None, per_device: int | None, elsewhere: bool = False
 ) -> tuple[str, int]:
     """Refuses a study with any cell that could not start. Returns this machine's platform and chips."""
+    return checked(study, out, platform, per_device, elsewhere)[:2]
+
+
+def checked(
+    study: Study, out: Path, platform: str | None, per_device: int | None, elsewhere: bool
+) -> Checked:
     if per_device is not None and not (isinstance(per_device, int) and 1 <= per_device <= MOST_WORKERS):
         raise UsageError(f"workers_per_device must be from 1 to {MOST_WORKERS}, not {per_device!r}")
-    folder.check(out, study)
     variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     if elsewhere or platform == "cpu":
         variables["JAX_PLATFORMS"] = "cpu"
     with contextlib.closing(Worker(Place(variables))) as worker:
+        folder.check(out, study)
         try:
-            where = (None, None) if elsewhere else (platform, per_device or 1)
-            found, chips, notes = worker.call(_check_on_devices, out, study, *where)
+            where = None if elsewhere else platform, per_device or 1, elsewhere
+            found, notes = worker.call(_check_on_devices, out, study, *where)
         except WorkerDied as error:
             raise UsageError(f"the study could not be checked: {error}") from None
     for note in notes:
         logging.getLogger("gibbszero").warning("%s", note)
-    return found, chips
+    return found
 
 
 def _check_on_devices(
-    out: Path, study: Study, platform: str | None, sharers: int | None
-) -> tuple[str, int, list[str]]:
-    found = cells.check(out, study, platform, sharers)[0]
+    out: Path, study: Study, platform: str | None, sharers: int, elsewhere: bool
+) -> tuple[Checked, list[str]]:
+    devices = find_devices(platform)
+    needs = cells.measure_arms(out, study, devices[0], None if elsewhere else sharers)
+    available = (_UNSEEN_BYTES if elsewhere else memory.available(devices[:1])) // sharers
+    room = {arm: max(int(_FILLED * available / need), 1) for arm, need in needs.items()}
     notes = inert_in_arms({arm: cell.config for arm, cell in study.arms.items()})
-    return found, count_chips(find_devices(platform)), notes
+    return Checked(devices[0].platform, count_chips(devices), room), notes
+
+
+def opened(study: Study, out: str | os.PathLike[str]) -> tuple[Study, Path]:
+    """The study as its folder names the arms, and that folder, or the copy of one in a bucket."""
+    path = fetched(out, "metrics").absolute()
+    study = in_earlier_folders(path, study)
+    for cell in study.cells if url_of(path) else ():
+        if cell.source and not folder.is_finished(path / cell.name, cell.config):
+            fetch_run(path / cell_name(cell.source, cell.config.seed), "all")
+    return study, path
 
 
 def sweep(
@@ -70,62 +105,122 @@ def sweep(
     workers_per_device: int | None = None,
     ray: str | None = None,
     tensorboard: bool = False,
+    wandb: str | None = None,
+    population: int | None = None,
+    on_generation: Callable[[str, Row], object] | None = None,
 ) -> Outcome:
     """Trains every unfinished cell of a study in `out`, and carries on past one that fails.
 
     Args:
+      out: may be in a bucket, as `gs://bucket/study` or `s3://bucket/study`.
       on_progress: called with the outcome so far, about once a second.
       platform: "cpu", "gpu" or "tpu"; by default an accelerator if there is one.
       workers_per_device: processes that share each accelerator, or the CPU.
       ray: the address of a Ray cluster to run the cells on.
       tensorboard: whether each run that trains also logs for TensorBoard.
+      wandb: a project of Weights & Biases, to which each does.
+      population: the most cells in one program; by default what fits an accelerator, and on a CPU 1.
+      on_generation: called in this process with a cell's name and the metrics of each generation that it
+        trains, in order. Training does not wait for it.
 
     Raises:
       UsageError: before any cell has started.
     """
-    study = study if isinstance(study, Study) else load_study(study)
-    path = as_path(out).absolute()
-    study = in_earlier_folders(path, study)
-    if tensorboard:
-        boards.require()
-    found, devices = check(study, path, platform, workers_per_device, elsewhere=ray is not None)
-    waiting = [cell for cell in study.cells if not folder.is_finished(path / cell.name, cell.config)]
-    unfinished = {cell.name for cell in waiting}
-    outcome = Outcome([cell.name for cell in study.cells if cell.name not in unfinished], [], {})
-    options: dict[str, Any] = {"platform": platform, "tensorboard": tensorboard}
-    pool: LocalPool | RayPool
-    if ray is None:
-        pool = LocalPool(path, places(found, devices, workers_per_device, len(waiting) or 1), options)
-    else:
-        pool = RayPool(path, ray, workers_per_device, options)
-    with contextlib.ExitStack() as stack:
-        stack.callback(pool.close)
-        stack.enter_context(folder.claim(path))
+    with Sweeper(platform, workers_per_device, ray, Trackers(tensorboard, wandb), population) as sweeper:
+        return sweeper.run(
+            study if isinstance(study, Study) else load_study(study), out, on_progress, on_generation
+        )
+
+
+class Sweeper(contextlib.ExitStack):
+    """Runs studies in one folder, one after another, on the same workers."""
+
+    def __init__(
+        self,
+        platform: str | None,
+        per_device: int | None,
+        ray: str | None,
+        trackers: Trackers,
+        population: int | None,
+    ) -> None:
+        super().__init__()
+        trackers.require()
+        check_size(population)
+        self._platform, self._per_device, self._ray, self._population = platform, per_device, ray, population
+        self._options: dict[str, Any] = {"platform": platform, **trackers._asdict()}
+        self._pool: LocalPool | RayPool | None = None
+
+    def run(
+        self,
+        study: Study,
+        out: str | os.PathLike[str],
+        on_progress: Callable[[Outcome], object] | None = None,
+        on_generation: Callable[[str, Row], object] | None = None,
+    ) -> Outcome:
+        study, path = opened(study, out)
+        found = checked(study, path, self._platform, self._per_device, elsewhere=self._ray is not None)
+        waiting = [cell for cell in study.cells if not folder.is_finished(path / cell.name, cell.config)]
+        unfinished = {cell.name for cell in waiting}
+        outcome = Outcome([cell.name for cell in study.cells if cell.name not in unfinished], [], {})
+        if self._pool is None:
+            self._start(path, found, len(waiting) or 1)
+        assert self._pool
         folder.record(path, study)
-        _run(pool, waiting, outcome, on_progress or (lambda outcome: None))
-    return outcome
+        room = found.room if self._where[0] != "cpu" else None
+        groups = [
+            g
+            for g in populations(study, self._population, room, self._where[1])
+            if unfinished & {c.name for c in g}
+        ]
+        tail = Tail(path, waiting, on_generation, remote=self._ray is not None)
+
+        def poll(running: Iterable[Cell]) -> None:
+            tail.tell(running)
+            if on_progress:
+                on_progress(outcome)
+
+        _run(self._pool, groups, outcome, poll)
+        return outcome
+
+    def _start(self, path: Path, found: Checked, cell_count: int) -> None:
+        if self._ray is None:
+            where = places(found.platform, found.chips, self._per_device, cell_count)
+            self._pool, self._where = (
+                LocalPool(path, where, self._options),
+                (found.platform, found.chips * (self._per_device or 1)),
+            )
+        else:
+            self._pool = cluster = RayPool(path, self._ray, self._per_device, self._options)
+            self._where = cluster.platform, cluster.workers
+        self.callback(self._pool.close)
+        self.enter_context(folder.claim(path))
 
 
 def _run(
-    pool: LocalPool | RayPool, waiting: list[Cell], outcome: Outcome, on_progress: Callable[[Outcome], object]
+    pool: LocalPool | RayPool,
+    waiting: list[list[Cell]],
+    outcome: Outcome,
+    poll: Callable[[Iterable[Cell]], None],
 ) -> None:
-    running: dict[concurrent.futures.Future[str | None], Cell] = {}
+    running: dict[concurrent.futures.Future[dict[str, str]], list[Cell]] = {}
     while waiting or running:
-        finished, blocked = {*outcome.skipped, *outcome.trained}, []
-        for cell in waiting:
-            source = cell.source and cell_name(cell.source, cell.config.seed)
-            if not source or source in finished:
-                running[pool.submit(cell)] = cell
-            elif source in outcome.failed:
-                outcome.failed[cell.name] = f"it forks {source}, which failed"
-            else:
-                blocked.append(cell)
-        waiting = blocked
-        on_progress(outcome)
+        ended, blocked = {*outcome.skipped, *outcome.trained, *outcome.failed}, []
+        for group in waiting:
+            sources = {cell.name: cell_name(cell.source, cell.config.seed) for cell in group if cell.source}
+            if not ended.issuperset(sources.values()):
+                blocked.append(group)
+                continue
+            for name, source in sources.items():
+                if source in outcome.failed and name not in ended:
+                    outcome.failed[name] = f"it forks {source}, which failed"
+            group = [cell for cell in group if cell.name not in outcome.failed]
+            if going := [cell for cell in group if cell.name not in ended]:
+                running[pool.submit_group(group)] = going
+        waiting, watched = blocked, [cell for going in running.values() for cell in going]
         for future in concurrent.futures.wait(running, _POLL_SECONDS, "FIRST_COMPLETED").done:
-            name, error = running.pop(future).name, future.exception()
-            if cause := " ".join(str(error).split())[:500] if error else future.result():
-                outcome.failed[name] = cause
-            else:
-                outcome.trained.append(name)
-    on_progress(outcome)
+            names, error = [cell.name for cell in running.pop(future)], future.exception()
+            causes = dict.fromkeys(names, " ".join(str(error).split())[:500]) if error else future.result()
+            outcome.failed.update({name: causes[name] for name in names if name in causes})
+            outcome.trained.extend(name for name in names if name not in causes)
+        poll(watched)
+    poll(())

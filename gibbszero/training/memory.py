@@ -91,10 +91,13 @@ def check_agent_fits(agent: Agent, games: int) -> None:
 
 def require(parts: dict[str, int], devices: list[jax.Device], sharers: int = 1) -> None:
     """Refuses these numbers of bytes, by what they are for, if the devices lack the room."""
+    require_at_most(parts, available(devices) // sharers)
+
+
+def available(devices: list[jax.Device]) -> int:
     own = [device for device in devices if device.process_index == jax.process_index()]
     limits = [(device.memory_stats() or {}).get("bytes_limit", 0) for device in own]
-    available = (sum(limits) if all(limits) else host_memory()) * len(devices) // len(own) // sharers
-    require_at_most(parts, available)
+    return (sum(limits) if all(limits) else host_memory()) * len(devices) // len(own)
 
 
 def require_at_most(parts: dict[str, int], available: int) -> None:

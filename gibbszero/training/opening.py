@@ -127,7 +127,7 @@ def open_run(
     trackers: Trackers,
     population: dict[str, int] | None = None,
 ) -> Opened:
-    """Claims the folder until `stack` closes, takes it back to its newest whole generation, and notes the call.
+    """Claims the folder until `stack` closes, rewinds it to its newest whole generation, and notes the call.
 
     Args:
       started: when the call began, by `time.monotonic`.

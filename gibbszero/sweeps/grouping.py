@@ -1,0 +1,47 @@
+"""Which cells of a study train together, as populations."""
+
+from collections.abc import Hashable, Mapping
+
+from gibbszero.choices import MOST_MEMBERS
+from gibbszero.errors import UsageError
+from gibbszero.sweeps.study import Cell, Study
+from gibbszero.training.kinds import kind_of
+
+_USUAL_MOST = 128  # Beyond that, the host's saving would hold the device up.
+
+
+def check_size(population: object) -> None:
+    if population is not None and not (isinstance(population, int) and 1 <= population <= MOST_MEMBERS):
+        raise UsageError(f"the population must be from 1 to {MOST_MEMBERS}, not {population!r}")
+
+
+def populations(
+    study: Study, size: int | None, room: Mapping[str, int] | None = None, workers: int = 1
+) -> list[list[Cell]]:
+    """Every cell, in groups of one kind, in the order of their first cells.
+
+    Finished cells count too, so a sweep that starts again has the same groups. A fork is never with its
+    source, and a cell that stops by seconds is alone.
+
+    Args:
+      size: the most in a group.
+      room: without a size, how many of each arm fit a worker; groups are then shared evenly among `workers`.
+        With neither, every cell is alone.
+    """
+    arms, kinds = study.arms, dict[Hashable, list[Cell]]()
+    if (size or bool(room) + 1) == 1:
+        return [[cell] for cell in study.cells]
+
+    def depth(arm: str) -> int:
+        return 1 + depth(source) if (source := arms[arm].source) else 0
+
+    names = {arm: (kind_of(cell.config.completed()), depth(arm)) for arm, cell in arms.items()}
+    for cell in study.cells:
+        kinds.setdefault(names[cell.arm] if cell.config.seconds is None else cell.name, []).append(cell)
+    groups, share = [], -(-len(study.cells) // workers)
+    for cells in kinds.values():
+        count = -(-len(cells) // min(room[cells[0].arm], share, _USUAL_MOST)) if room else 1
+        most = size or -(-len(cells) // count)
+        groups += [cells[start : start + most] for start in range(0, len(cells), most)]
+    numbers = {cell.name: number for number, cell in enumerate(study.cells)}
+    return sorted(groups, key=lambda group: numbers[group[0].name])
