@@ -37,10 +37,14 @@ if TYPE_CHECKING:
     from gibbszero.records.game import GameRecord
     from gibbszero.runs.run import Run, load_run
     from gibbszero.sweeps.comparison import arms_table, compare_arms, summarise_arms
-    from gibbszero.sweeps.report import draw_arms, report_sweep
-    from gibbszero.sweeps.results import load_sweep, sweep_runs
+    from gibbszero.sweeps.figures import band_meaning, draw_arms, draw_finals, draw_grid
+    from gibbszero.sweeps.rating import rate_sweep
+    from gibbszero.sweeps.report import report_sweep
+    from gibbszero.sweeps.results import final_values, load_sweep, measure_sweep, sweep_runs
     from gibbszero.sweeps.running import sweep
     from gibbszero.sweeps.study import load_study
+    from gibbszero.sweeps.tables import paper_table
+    from gibbszero.sweeps.tuning import tune
     from gibbszero.training.compiled.costs import compile_for
     from gibbszero.training.loop import make_learner, train
     from gibbszero.training.population import train_population
@@ -78,8 +82,12 @@ __all__, __getattr__, __dir__ = namespaces.lazy(
         "gibbszero.evaluation.reports": "report",
         "gibbszero.runs.run": "Run load_run",
         "gibbszero.sweeps.comparison": "arms_table compare_arms summarise_arms",
-        "gibbszero.sweeps.report": "draw_arms report_sweep",
-        "gibbszero.sweeps.results": "load_sweep sweep_runs",
+        "gibbszero.sweeps.report": "report_sweep",
+        "gibbszero.sweeps.figures": "band_meaning draw_arms draw_finals draw_grid",
+        "gibbszero.sweeps.rating": "rate_sweep",
+        "gibbszero.sweeps.tables": "paper_table",
+        "gibbszero.sweeps.tuning": "tune",
+        "gibbszero.sweeps.results": "final_values load_sweep measure_sweep sweep_runs",
         "gibbszero.sweeps.running": "sweep",
         "gibbszero.sweeps.study": "load_study",
         "gibbszero.training.loop": "make_learner train",

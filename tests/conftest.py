@@ -10,6 +10,18 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )
 hypothesis.settings.load_profile("seeded")
+# No client looks for credentials, reports anything, or leaves this machine.
+OFFLINE = {
+    "AWS_SKIP_SIGNATURE": "true",
+    "AWS_ENDPOINT": "http://127.0.0.1:9",
+    "AWS_ALLOW_HTTP": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "GOOGLE_SKIP_SIGNATURE": "true",
+    "GOOGLE_BASE_URL": "http://127.0.0.1:9",
+    "WANDB_MODE": "offline",
+    "WANDB_ERROR_REPORTING": "false",
+    "WANDB_BASE_URL": "http://127.0.0.1:9",
+}
 
 
 def pytest_configure(config):
@@ -19,6 +31,7 @@ def pytest_configure(config):
     """
     jax.config.update("jax_platforms", os.environ.setdefault("JAX_PLATFORMS", "cpu"))
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ.update(OFFLINE)
     if config.option.markexpr in ("not slow", "ci"):
         os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
 

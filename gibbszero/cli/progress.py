@@ -37,7 +37,7 @@ _COLUMNS = (
 )
 
 
-class _Bar:
+class Bar:
     def __init__(self, first_words: str) -> None:
         self._bar = rich.progress.Progress(
             rich.progress.SpinnerColumn(),
@@ -69,7 +69,7 @@ def _share_done(config: Config, at: Reached) -> float:
     return min(1, max(0, *(part / limit if limit else 1 for part, limit in limits if limit is not None)))
 
 
-class Progress(_Bar):
+class Progress(Bar):
     def __init__(self, config: Config) -> None:
         super().__init__("Compiling")
         self._config, self._headed = config, False
@@ -90,7 +90,7 @@ class Progress(_Bar):
         )
 
 
-class SweepProgress(_Bar):
+class SweepProgress(Bar):
     def __init__(self, study: Study, out: Path) -> None:
         super().__init__("Checking")
         self._cells, self._out = study.cells, out
@@ -117,7 +117,7 @@ class SweepProgress(_Bar):
 
 
 @contextlib.contextmanager
-def stop_at_once(bar: _Bar, folder: Path | str) -> Iterator[None]:
+def stop_at_once(bar: Bar, folder: Path | str) -> Iterator[None]:
     """The folder can be resumed at every instant, so a signal need not wait for a generation or a save."""
 
     def stop(number: int, frame: object) -> None:

@@ -2,26 +2,36 @@
 
 import argparse
 import math
+from typing import Any
 
+from gibbszero.buckets.folders import fetched
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.reports import report
-from gibbszero.files import as_path
 from gibbszero.sweeps.folder import is_sweep
 from gibbszero.sweeps.report import SweepReport, report_sweep, tables_folder
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = as_path(arguments.run)
+    folder = fetched(arguments.run, "metrics")
     out = arguments.out or folder / "report.png"
     if is_sweep(folder):
         measures = [name for word in arguments.measures or () for name in word.split(",") if name]
-        _print_tables(report_sweep(folder, out, arguments.against, measures))
-        print(f"Every pair of arms is in {tables_folder(folder, out) / 'differences.csv'}")
+        _print_tables(report_sweep(folder, arguments.out, arguments.against, measures))
+        print(
+            f"In {tables_folder(folder, out)} are arms.csv, .md and .tex, and every pair in differences.csv"
+        )
     elif arguments.measures:
         raise UsageError(f"--measures is for a sweep, and {folder} is not one")
     else:
-        report(folder, out, arguments.against, elo=not arguments.no_elo)
+        report(arguments.run, out, arguments.against, elo=not arguments.no_elo)
     print(f"The report is {out}")
+
+
+def _verdict(gap: Any) -> str:
+    if gap.stands or math.isnan(gap.more_seeds):
+        return "stands" * bool(gap.stands)
+    count = "over 10,000" if math.isinf(gap.more_seeds) else f"about {gap.more_seeds:,.0f}"
+    return f"undecided: at this size, it needs {count} more seeds an arm"
 
 
 def _print_tables(result: SweepReport) -> None:
@@ -32,13 +42,18 @@ def _print_tables(result: SweepReport) -> None:
 
     span = "last generation" if result.last == 1 else f"last {result.last} generations"
     print(f"Means of each run's {span}, with 95% intervals over seeds.")
+    if tested := result.differences.p.count():
+        print(
+            f"A difference stands if it survives Benjamini and Hochberg's correction for all {tested}, at 5%."
+        )
     for measure, arms in result.arms.groupby("measure", sort=False):
         first, pairs = arms.arm.iloc[0], result.differences
         gaps = pairs[(pairs.measure == measure) & (pairs.versus == first)].set_index("arm")
-        rows = [(measure, "seeds", "mean", f"minus {first}" if len(gaps) else "")]
+        rows = [(measure, "seeds", "mean", f"minus {first}" if len(gaps) else "", "")]
         for _, arm, seeds, *mean in arms.to_numpy():
             gap = "" if arm == first else with_interval("+.3f", *gaps.loc[arm, ["difference", "low", "high"]])
-            rows.append((f"  {arm}", str(seeds), with_interval(".3f", *mean), gap))
+            verdict = "" if arm == first else _verdict(gaps.loc[arm])
+            rows.append((f"  {arm}", str(seeds), with_interval(".3f", *mean), gap, verdict))
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         print()
         for row in rows:

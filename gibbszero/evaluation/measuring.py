@@ -20,7 +20,19 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Measure = Callable[[Run, int], float | Mapping[str, Any] | None]
-_KEPT_FOR_THE_RUN = ("generation", "games", "positions", "evaluations", "updates", "seconds", STAMP, VERSION)
+_KEPT_FOR_THE_RUN = (
+    "generation",
+    "games",
+    "positions",
+    "evaluations",
+    "updates",
+    "seconds",
+    "arm",
+    "seed",
+    "finished",
+    STAMP,
+    VERSION,
+)
 _log = logging.getLogger("gibbszero")
 
 
@@ -44,8 +56,7 @@ def measure(
     import pandas as pd
 
     run, name = load_run(run), name or getattr(function, "__name__", "")
-    if not re.fullmatch(r"\w{1,100}", name):
-        raise UsageError(f"a measure needs a name of letters, digits and underscores, not {name!r}")
+    _check_name(name)
     if not isinstance(every, int) or every < 1:
         raise UsageError(f"every must be a whole number from 1, not {every!r}")
     path, version, last = run.measure_file(name), version or _version(function), run.resolve(None)
@@ -62,9 +73,15 @@ def measure(
         values = _values(name, function(run, number))
         rows[number] = {"generation": number, STAMP: current.get(number), VERSION: version, **values}
         if writable:
-            path.parent.mkdir(exist_ok=True)
-            write_rows(path, [rows[key] for key in sorted(rows)])
+            keep(run, name, rows)
     return pd.DataFrame([rows[number] for number in wanted]).drop(columns=[STAMP, VERSION])
+
+
+def keep(run: Run, name: str, rows: Mapping[int, Mapping[str, Any]]) -> None:
+    """Saves a measure's values by generation, in place of any that it had."""
+    current, path = stamps(read_rows(run.path / METRICS)), run.measure_file(name)
+    path.parent.mkdir(exist_ok=True)
+    write_rows(path, [{"generation": n, STAMP: current.get(n), **rows[n]} for n in sorted(rows)])
 
 
 def _version(function: Measure) -> str:
@@ -75,12 +92,18 @@ def _version(function: Measure) -> str:
         return os.urandom(8).hex()
 
 
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"\w{1,100}", name):
+        raise UsageError(f"a measure needs a name of letters, digits and underscores, not {name!r}")
+    if name in _KEPT_FOR_THE_RUN:
+        raise UsageError(f"a measure cannot be called {name}, which runs and sweeps use themselves")
+
+
 def _values(name: str, found: Any) -> dict[str, Any]:
     values = {}
     for column, value in (found if isinstance(found, Mapping) else {name: found}).items():
         value = np.asarray(value).item() if np.ndim(value) == 0 else value
-        if column in _KEPT_FOR_THE_RUN:
-            raise UsageError(f"a measure cannot be called {column}, which the run itself counts")
+        _check_name(str(column))
         if not isinstance(value, numbers.Real | str | None):
             raise UsageError(f"the measure {column} must be one number or a text, not {type(value).__name__}")
         values[str(column)] = None if isinstance(value, float) and not np.isfinite(value) else value

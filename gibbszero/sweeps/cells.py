@@ -114,7 +114,7 @@ def complete_together(
 
 
 def _ready(out: Path, cell: Cell) -> Path:
-    """The cell's folder, once the last worker has left it, and with what a bucket has of it and its source."""
+    """The cell's folder, once the last worker has left it, with what a bucket has of it and its source."""
     path = out / cell.name
     if path.exists():
         with claim(path, _LINGERING_SECONDS):  # That worker may be only just dying.
@@ -139,7 +139,7 @@ def attempt(out: Path, cell: Cell, options: dict[str, Any]) -> str | None:
 
 
 def attempt_group(sweep: str, group: Sequence[Cell], options: dict[str, Any]) -> dict[str, str]:
-    """A worker's job: one cell, or a population. Says why any failed, and leaves the tracebacks in their logs."""
+    """A worker's job: a cell or a population. Says why any failed, and leaves their tracebacks in logs."""
     out = local(sweep)
     if not (fetch_manifest(out) if url_of(out) else folder.is_sweep(out)):
         unseen = f"{platform.node()} cannot see {sweep}: the folder must be shared, under the same path"

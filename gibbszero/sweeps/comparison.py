@@ -1,6 +1,7 @@
 """Means over seeds, and differences between arms, with 95% intervals. One seed gives no interval: NaN."""
 
 import itertools
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,8 @@ from gibbszero.errors import UsageError, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
+
+FALSE_DISCOVERY_RATE, _POWER = 0.05, 0.8
 
 
 def half_width(standard_error: Any, degrees_of_freedom: Any) -> Any:
@@ -25,31 +28,67 @@ def summarise_arms(runs: "pd.DataFrame", measures: Sequence[str]) -> "pd.DataFra
     rows = []
     for measure in _checked(runs, measures):
         for arm, values in _samples(runs, measure).items():
-            mean, half = values.mean(), half_width(values.sem(), len(values) - 1)
-            rows.append((measure, arm, len(values), mean, mean - half, mean + half))
+            rows.append((measure, arm, len(values), *_test(values.to_numpy())[:3]))
     return pd.DataFrame(rows, columns=["measure", "arm", "seeds", "mean", "low", "high"])
 
 
 def compare_arms(runs: "pd.DataFrame", measures: Sequence[str], paired: bool = False) -> "pd.DataFrame":
-    """Each arm's mean minus each earlier arm's, with Welch's interval, from a table like the above.
+    """Each arm's mean minus each earlier arm's, with Welch's interval and `p`, from a table like the above.
 
-    `paired` takes the differences seed by seed instead, which suits forks of the same runs.
+    `q` is p after Benjamini and Hochberg's correction for all the rows, and a difference `stands` if that is
+    under 0.05. If it does not, `more_seeds` is how many each arm would need besides, for an 80% chance that
+    a true difference of this size stands. `paired` takes the differences seed by seed, which suits forks of
+    the same runs.
     """
     import pandas as pd
+    from scipy import stats
 
-    rows = []
+    rows, samples = [], []
     for measure in _checked(runs, measures):
         for (versus, base), (arm, values) in itertools.combinations(_samples(runs, measure).items(), 2):
-            variances, counts = np.array([base.sem(), values.sem()]) ** 2, np.array([len(base), len(values)])
-            half = total = variances.sum()
-            if total > 0:
-                half = half_width(total**0.5, total**2 / (variances**2 / (counts - 1)).sum())
-            gap = values.mean() - base.mean()
-            if paired:
-                gaps = (values - base).dropna()
-                gap, half = gaps.mean(), half_width(gaps.sem(), len(gaps) - 1)
-            rows.append((measure, arm, versus, gap, gap - half, gap + half))
-    return pd.DataFrame(rows, columns=["measure", "arm", "versus", "difference", "low", "high"])
+            samples.append(
+                [one.to_numpy() for one in ([(values - base).dropna()] if paired else [values, base])]
+            )
+            rows.append((measure, arm, versus, *_test(*samples[-1])))
+    table = pd.DataFrame(rows, columns=["measure", "arm", "versus", "difference", "low", "high", "p"])
+    tested = table.p.dropna().astype(float)
+    table["q"] = pd.Series(stats.false_discovery_control(tested) if len(tested) else (), tested.index, float)
+    table["stands"] = table.q < FALSE_DISCOVERY_RATE
+    table["more_seeds"] = [
+        _more_seeds(row.difference, own, FALSE_DISCOVERY_RATE / len(tested))
+        if row.q >= FALSE_DISCOVERY_RATE
+        else np.nan
+        for row, own in zip(table.itertuples(), samples, strict=True)
+    ]
+    return table
+
+
+def _test(*samples: np.ndarray) -> tuple[float, float, float, float]:
+    """One sample's mean, or the difference of two's, with the ends of its interval and its p."""
+    from scipy import stats
+
+    if not min(map(len, samples)):
+        return np.nan, np.nan, np.nan, np.nan
+    centre = samples[0].mean() - sum(other.mean() for other in samples[1:])
+    if min(map(len, samples)) < 2:
+        return centre, np.nan, np.nan, np.nan
+    if not any(map(np.ptp, samples)):  # Seeds that all agree show no spread to test against.
+        return centre, centre, centre, np.nan
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # That one sample has no spread.
+        found = (
+            stats.ttest_ind(*samples, equal_var=False) if samples[1:] else stats.ttest_1samp(samples[0], 0)
+        )
+    return centre, *found.confidence_interval(), found.pvalue
+
+
+def _more_seeds(gap: float, samples: Sequence[np.ndarray], level: float) -> float:
+    """By the noncentral t distribution. It is infinite beyond ten thousand."""
+    from scipy import stats
+
+    seeds, spread = np.unique(np.geomspace(2, 10_000, 150).round()), sum(one.var(ddof=1) for one in samples)
+    degrees = len(samples) * (seeds - 1)
+    power = stats.nct.sf(stats.t.isf(level / 2, degrees), degrees, abs(gap) * (seeds / spread) ** 0.5)
+    return max(seeds[power >= _POWER].min(initial=np.inf) - min(map(len, samples)), 1)
 
 
 def arms_table(runs: "pd.DataFrame", measures: Sequence[str], digits: int = 3, paired: bool = False) -> str:

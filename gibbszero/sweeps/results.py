@@ -2,12 +2,14 @@
 
 import logging
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from gibbszero.buckets.folders import fetched
 from gibbszero.config.files import implied_settings, read_toml
 from gibbszero.config.settings import STOPPING_RULE, flatten
 from gibbszero.errors import UsageError
+from gibbszero.evaluation.measuring import Measure, measure
 from gibbszero.runs.run import CONFIG, Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.renaming import in_earlier_folders
@@ -40,6 +42,25 @@ def sweep_runs(path: str | os.PathLike[str], study: Study | None = None) -> dict
     }
 
 
+def measure_sweep(
+    path: str | os.PathLike[str],
+    function: Measure,
+    name: str | None = None,
+    every: int = 1,
+    version: str | None = None,
+) -> "pd.DataFrame":
+    """`measure` for every run of a sweep, with the columns `arm` and `seed` too."""
+    return over_runs(path, lambda run: measure(run, function, name, every, version))
+
+
+def over_runs(path: str | os.PathLike[str], table_of: Callable[[Run], "pd.DataFrame"]) -> "pd.DataFrame":
+    import pandas as pd
+
+    if not (tables := {key: table_of(run) for key, run in sweep_runs(path).items() if run.generations}):
+        raise UsageError(f"{path} has no checkpoints yet")
+    return pd.concat(tables, names=["arm", "seed"]).reset_index(["arm", "seed"]).reset_index(drop=True)
+
+
 def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
     """A row for each arm, seed and generation.
 
@@ -61,7 +82,7 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
     ]
     rows = []
     for (arm, seed), run in runs.items():
-        own, finished = _within_budget(run, rules[run.path.parent.name])
+        own, finished = within_budget(run, rules[run.path.parent.name])
         label = {"arm": arm, "seed": seed, "finished": finished}
         label |= {name: _cell(settings[arm, seed].get(name)) for name in varied}
         rows += [label | row for row in own]
@@ -70,7 +91,7 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
     return pd.DataFrame(rows)
 
 
-def _within_budget(run: Run, rule: dict[str, Any]) -> tuple[list[dict[str, Any]], bool]:
+def within_budget(run: Run, rule: dict[str, Any]) -> tuple[list[dict[str, Any]], bool]:
     """The rows up to the first that meets the arm's stopping rule as it now stands, and whether one does."""
     rows = run.metric_rows()
     for count, row in enumerate(rows, 1):

@@ -149,6 +149,7 @@ class Sweeper(contextlib.ExitStack):
         self._platform, self._per_device, self._ray, self._population = platform, per_device, ray, population
         self._options: dict[str, Any] = {"platform": platform, **trackers._asdict()}
         self._pool: LocalPool | RayPool | None = None
+        self._found: Checked | None = None
 
     def run(
         self,
@@ -158,7 +159,11 @@ class Sweeper(contextlib.ExitStack):
         on_generation: Callable[[str, Row], object] | None = None,
     ) -> Outcome:
         study, path = opened(study, out)
-        found = checked(study, path, self._platform, self._per_device, elsewhere=self._ray is not None)
+        if self._found and self._found.room.keys() >= study.arms.keys():  # These arms only go further.
+            folder.check(path, study)
+        else:
+            self._found = checked(study, path, self._platform, self._per_device, self._ray is not None)
+        found = self._found
         waiting = [cell for cell in study.cells if not folder.is_finished(path / cell.name, cell.config)]
         unfinished = {cell.name for cell in waiting}
         outcome = Outcome([cell.name for cell in study.cells if cell.name not in unfinished], [], {})

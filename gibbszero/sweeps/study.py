@@ -17,7 +17,9 @@ from gibbszero.runs.run import split_generation
 LOGS = "logs"
 _OWN_KEYS = ("arms", "grid", "seeds", "measures", "last")
 _ARM_NAME = re.compile(r"[A-Za-z0-9][\w.=,+-]{0,199}", re.ASCII)
-_OWN_FILES = re.compile(rf"{LOGS}|(sweep|report|arms|differences)\.(json|png|svg|pdf|csv)", re.IGNORECASE)
+_OWN_FILES = re.compile(
+    rf"{LOGS}|(sweep|report|arms|differences|elo|cross-table)\.(json|png|svg|pdf|csv|md|tex)", re.IGNORECASE
+)
 
 
 class Cell(NamedTuple):
@@ -74,16 +76,19 @@ def load_study(path: str | os.PathLike[str]) -> Study:
     """Reads a study, and checks every setting of every arm."""
     tables = read_toml(path)
     try:
-        return _study(tables)
+        return study_of(tables)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _study(tables: dict[str, Any]) -> Study:
+def study_of(tables: dict[str, Any]) -> Study:
+    """From a file's tables, which it uses up."""
     own: dict[str, Any] = {}
     for key in list(tables):
         if (name := plain_name(key)) in own:
             raise UsageError(f"{name} is given twice")
+        if name in ("ranges", "tune"):
+            raise UsageError(f"[{name}] is for `gibbszero tune`")
         if name in _OWN_KEYS:
             own[name] = tables.pop(key)
         elif name != "seed" and (hint := suggestion(name, _OWN_KEYS)):

@@ -15,7 +15,7 @@ from gibbszero.training.metrics import Row
 
 
 class Tail:
-    """Tells of each new generation once, in order. `remote` workers write to a bucket, and not to its copy."""
+    """Tells of each new generation once, in order. `remote` workers write to a bucket, not to its copy."""
 
     def __init__(
         self, out: Path, cells: Iterable[Cell], listener: Callable[[str, Row], object] | None, remote: bool

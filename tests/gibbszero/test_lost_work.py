@@ -81,11 +81,11 @@ def test_a_run_may_be_named_like_an_agent_with_options(copy, tmp_path, monkeypat
 @pytest.mark.parametrize(
     "words",
     [
-        "train hex5 --out gs://bucket/run",
+        "train hex5 --out ftp://bucket/run",
         "suite --game hex:size=3 --out s3://bucket",
         "export hex5 --out gs://bucket/model",
         "match random random --game hex:size=3 --sgf gs://bucket/games.sgf",
-        "report gs://bucket/run",
+        "report ftp://bucket/run",
     ],
 )
 def test_a_url_is_refused_and_makes_no_folder(words, tmp_path, command, monkeypatch):

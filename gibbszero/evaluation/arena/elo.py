@@ -61,7 +61,16 @@ def difference(result: Evidence) -> Estimate:
 
 
 def bradley_terry(players: int, results: Sequence[tuple[int, int, Evidence]]) -> list[Estimate]:
-    """Each player's Elo above player 0's, from (first, second, the first's results). All must be connected.
+    """Each player's Elo above player 0's, from (first, second, the first's results). All must be connected."""
+    elos, covariance = fit(players, results)
+    return [
+        Estimate(float(elo), float(elo - error), float(elo + error))
+        for elo, error in zip(elos, _Z * np.sqrt(np.diag(covariance)), strict=True)
+    ]
+
+
+def fit(players: int, results: Sequence[tuple[int, int, Evidence]]) -> tuple[np.ndarray, np.ndarray]:
+    """The same, as the ratings and their covariance.
 
     Firth's penalty keeps a clean sweep finite, and removes most of the bias of plain maximum
     likelihood. The covariance is the sandwich estimate, from what each match is worth.
@@ -84,11 +93,7 @@ def bradley_terry(players: int, results: Sequence[tuple[int, int, Evidence]]) ->
     # A clean sweep shows no variance of its own, so its games count as independent.
     inflation = np.where((scores == 0) | (scores == 1), np.maximum(games / worth / 2, 1), games / worth)
     covariance = inverse @ (design.T * (weights * inflation) @ design) @ inverse
-    elos, errors = (np.append(0, x) * _ELO_PER_LOGIT for x in (strength, _Z * np.sqrt(np.diag(covariance))))
-    return [
-        Estimate(float(elo), float(elo - error), float(elo + error))
-        for elo, error in zip(elos, errors, strict=True)
-    ]
+    return np.append(0, strength) * _ELO_PER_LOGIT, np.pad(covariance, (1, 0)) * _ELO_PER_LOGIT**2
 
 
 def _elo(score: float) -> float:

@@ -7,7 +7,8 @@ import itertools
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import jax
@@ -47,13 +48,12 @@ def rate(*runs: Run | str | os.PathLike[str], **settings: Any) -> "pd.DataFrame"
     """
     import pandas as pd
 
-    try:
-        chosen = changed(RatingSettings(), **settings)
-    except SettingError as error:
-        raise UsageError(str(error)) from None
-    loaded = list({run.path.resolve(): run for run in map(load_run, runs)}.values())
-    if len(games := sorted({spec_of(run.config.game) for run in loaded})) != 1:
-        raise UsageError(f"rate needs runs of one game, not of {' and '.join(games) or 'none'}")
+    chosen, loaded = (
+        rating_settings(settings),
+        list({run.path.resolve(): run for run in map(load_run, runs)}.values()),
+    )
+    if not loaded:
+        raise UsageError("rate needs runs of one game, not of none")
     longest = max(run.resolve(None) for run in loaded)
     # A power of two, so that when a growing run doubles it, the earlier matches still serve.
     every = chosen.every or next(2**n for n in itertools.count() if longest <= _MOST_STEPS * 2**n)
@@ -68,34 +68,55 @@ def rate(*runs: Run | str | os.PathLike[str], **settings: Any) -> "pd.DataFrame"
     if anchor := ladders[0][0][1]:
         _log.warning("%s has no generation 0, so ratings are above its generation %d", loaded[0].path, anchor)
 
+    players, results = tournament(loaded, list(itertools.chain(*ladders)), pairings(ladders), chosen)
+    estimates = bradley_terry(len(set(players.values())), results)
+    rows = [
+        {"run": str(loaded[place].path), "generation": generation, **estimates[player]._asdict()}
+        for (place, generation), player in players.items()
+    ]
+    if len(loaded) == 1 and files.is_writable((loaded[0].path / RATINGS).parent):
+        saved = [{key: value for key, value in row.items() if key != "run"} for row in rows]
+        files.write_rows(loaded[0].path / RATINGS, [{"settings": dataclasses.asdict(chosen)}, *saved])
+    return pd.DataFrame(rows)
+
+
+def rating_settings(settings: Mapping[str, Any]) -> RatingSettings:
+    try:
+        return changed(RatingSettings(), **settings)
+    except SettingError as error:
+        raise UsageError(str(error)) from None
+
+
+def tournament(
+    runs: Sequence[Run],
+    entrants: Sequence[Entrant],
+    meetings: Iterable[tuple[Entrant, Entrant]],
+    settings: RatingSettings,
+    folders: Sequence[Path] = (),
+) -> tuple[dict[Entrant, int], list[tuple[int, int, Evidence]]]:
+    """Each entrant's number as a player, and the results. Matches are kept in the first folder or run."""
+    if len(games := sorted({spec_of(run.config.game) for run in runs})) != 1:
+        raise UsageError(f"rate needs runs of one game, not of {' and '.join(games)}")
+
     @functools.lru_cache(maxsize=64)
     def load(entrant: Entrant) -> Agent:
-        return generation_agent(loaded[entrant[0]], entrant[1], simulations=chosen.simulations)
+        return generation_agent(runs[entrant[0]], entrant[1], simulations=settings.simulations)
 
-    names = {one: identity(loaded[one[0]].config, load(one)) for ladder in ladders for one in ladder}
-    players = list(dict.fromkeys(names.values()))
+    names = {one: identity(runs[one[0]].config, load(one)) for one in entrants}
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names.values()))}
     pairs: dict[frozenset[str], tuple[Entrant, Entrant]] = {}
-    for first, second in pairings(ladders):
+    for first, second in meetings:
         if names[first] != names[second]:
             pairs.setdefault(frozenset((names[first], names[second])), (first, second))
-
-    with _MatchCache(loaded).held() as cache:
+    with _MatchCache([*folders, *(run.path for run in runs)]).held() as cache:
         results = [
-            (players.index(names[a]), players.index(names[b]), cache.result(load, names, (a, b), chosen))
+            (numbers[names[a]], numbers[names[b]], cache.result(load, names, (a, b), settings))
             for a, b in pairs.values()
         ]
-        _log.info(
-            "Rated from %d matches: %d played, %d cached", len(pairs), cache.played, len(pairs) - cache.played
-        )
-        estimates = dict(zip(players, bradley_terry(len(players), results), strict=True))
-        rows = [
-            {"run": str(loaded[place].path), "generation": generation, **estimates[name]._asdict()}
-            for (place, generation), name in names.items()
-        ]
-        if len(loaded) == 1 and cache.writable:
-            saved = [{key: value for key, value in row.items() if key != "run"} for row in rows]
-            files.write_rows(loaded[0].path / RATINGS, [{"settings": dataclasses.asdict(chosen)}, *saved])
-    return pd.DataFrame(rows)
+    _log.info(
+        "Rated from %d matches: %d played, %d cached", len(pairs), cache.played, len(pairs) - cache.played
+    )
+    return {entrant: numbers[name] for entrant, name in names.items()}, results
 
 
 def identity(config: Config, agent: Agent) -> str:
@@ -123,10 +144,10 @@ def pairings(ladders: list[list[Entrant]]) -> Iterator[tuple[Entrant, Entrant]]:
 
 
 class _MatchCache:
-    """The matches in all the runs' folders. New ones go into the first, unless that is read-only."""
+    """The matches in all these folders. New ones go into the first, unless that is read-only."""
 
-    def __init__(self, runs: list[Run]) -> None:
-        self._runs, self._path = runs, runs[0].path / MATCHES
+    def __init__(self, folders: list[Path]) -> None:
+        self._folders, self._path = folders, folders[0] / MATCHES
         self._rows: dict[Any, dict[str, Any]] = {}
         self.writable, self.played = files.is_writable(self._path.parent), 0
 
@@ -135,11 +156,10 @@ class _MatchCache:
         lock = files.locked(self._path.with_name(".lock"), "it is being rated by another process")
         with lock if self.writable else contextlib.nullcontext():
             if self.writable:
-                files.write_rows(
-                    self._path, files.read_rows(self._path)
-                )  # Without a line that was cut short.
+                # This drops a line that was cut short.
+                files.write_rows(self._path, files.read_rows(self._path))
             self._rows = {
-                row.get("match"): row for run in self._runs for row in files.read_rows(run.path / MATCHES)
+                row.get("match"): row for folder in self._folders for row in files.read_rows(folder / MATCHES)
             }
             yield self
 

@@ -1,0 +1,54 @@
+"""The Elo of arms, each with several seeds, from a fit over their runs."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from gibbszero.evaluation.arena.elo import Estimate
+
+Member = TypeVar("Member")
+_ALL_MEET = 8  # Of more arms, each meets those 1, 2, 4, ... places on.
+
+
+def meetings(arms: Sequence[Sequence[Member]]) -> Iterator[tuple[Member, Member]]:
+    """Each run meets the run at its own place in another arm, and the next one. That connects them all."""
+    count = len(arms)
+    steps = range(1, count) if count <= _ALL_MEET else [2**n for n in range((count - 1).bit_length())]
+    pairs = {tuple(sorted((first, (first + step) % count))) for first in range(count) for step in steps}
+    for first, second in ((arms[a], arms[b]) for a, b in sorted(pairs) or [(0, 0)]):
+        for place, shift in itertools.product(range(max(len(first), len(second))), (0, 1)):
+            yield first[place % len(first)], second[(place + shift) % len(second)]
+
+
+def contrast(
+    weights: Sequence[float] | np.ndarray,
+    arms: Sequence[Sequence[int]],
+    elos: np.ndarray,
+    covariance: np.ndarray,
+) -> Estimate:
+    """The weighted sum of arms' mean Elo, with a 95% interval for the luck of seeds and of games.
+
+    The spread of an arm's runs holds both. It misses the errors that runs share by meeting each other, so
+    those are added from the fit's covariance. The degrees of freedom are Satterthwaite's.
+
+    Args:
+      arms: each one's players. If one with a weight has a single run, the interval's ends are NaN.
+    """
+    from scipy import stats
+
+    by_player, spreads, seen, freedoms = np.zeros(len(elos)), [], 0.0, []
+    for weight, players in zip(weights, map(list, arms), strict=True):
+        np.add.at(by_player, players, weight / len(players))
+        if weight:
+            own, degrees = covariance[np.ix_(players, players)], len(players) - 1 or np.nan
+            share = weight**2 / len(players) / degrees
+            spreads.append(share * ((elos[players] - elos[players].mean()) ** 2).sum())
+            seen += share * (own.trace() - own.sum() / len(players))
+            freedoms.append(degrees)
+    of_games, value = by_player @ covariance @ by_player, float(by_player @ elos)
+    variance = sum(spreads) + max(of_games - seen, 0)
+    degrees = variance**2 / np.maximum((np.square(spreads) / freedoms).sum(), 1e-300)
+    half = float(stats.t.ppf(0.975, degrees) * variance**0.5) if variance else 0.0
+    return Estimate(value, value - half, value + half)

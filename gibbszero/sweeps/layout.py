@@ -1,0 +1,79 @@
+"""Which panels a sweep's figure has, and where."""
+
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from gibbszero.sweeps.figures import COLOURS, band_meaning, draw_arms, draw_finals, draw_grid
+from gibbszero.sweeps.labels import label_of, plain, value_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+_MOST_PANELS = 4
+_WIDTH, _HEIGHT = 3.9, 3.0  # Of a panel, in inches.
+
+
+def sweep_figure(
+    title: str, table: "pd.DataFrame", ends: "pd.DataFrame", measures: Sequence[str], x: str
+) -> "Figure":
+    """For each measure, its course and then where the arms end. `ends` has a row for each finished run.
+
+    A grid over two settings has a panel for each value of one, and a heat map. More arms than there are
+    colours get no curves.
+    """
+    from matplotlib.figure import Figure
+
+    grid, parts = _grid(table), {"": table}
+    if grid:
+        ends, named = (
+            ends.merge(table[["arm", *grid]].drop_duplicates(), on="arm"),
+            table.assign(arm=table[grid[0]].map(value_text)),
+        )
+        parts = {f"{label_of(grid[1])} {value_text(value)}": rows for value, rows in named.groupby(grid[1])}
+    if len(parts) > _MOST_PANELS or any(rows.arm.nunique() > len(COLOURS) for rows in parts.values()):
+        parts = {}
+    abreast = min(len(measures), max(_MOST_PANELS // (len(parts) + 1), 1))
+    rows, columns = -(-len(measures) // abreast), abreast * (len(parts) + 1)
+    height = _HEIGHT if grid else max(_HEIGHT, 0.22 * table.arm.nunique())
+    figure = Figure(figsize=(max(_WIDTH * columns, 7.5), height * rows + 1), layout="constrained")
+    places, lines = figure.add_gridspec(rows, columns), dict[Any, Any]()
+    for number, measure in enumerate(measures):
+        row, first, shared = number // abreast, number % abreast * (len(parts) + 1), None
+        has_course = table.groupby(["arm", "seed"])[measure].count().max() > 1
+        for column, (heading, part) in enumerate(parts.items() if has_course else (), first):
+            shared = figure.add_subplot(places[row, column], title=plain(heading), sharey=shared)
+            draw_arms(shared, part, measure, x)
+            lines |= {line.get_label(): line for line in shared.lines}
+        if shared and (spread := table[measure].max() - table[measure].min()):
+            shared.set_ylim(table[measure].min() - 0.05 * spread, table[measure].max() + 0.05 * spread)
+        last = figure.add_subplot(places[row, first + len(parts) * has_course : first + len(parts) + 1])
+        if grid and len(ends):
+            draw_grid(last, ends, measure, *grid)
+        else:
+            draw_finals(last, ends, measure)
+
+    seeds = table.groupby("arm").seed.nunique()
+    count = (
+        f"{seeds.min()} to " * bool(seeds.min() < seeds.max())
+        + f"{seeds.max()} seed{'s' * bool(seeds.max() > 1)}"
+    )
+    curves = f"Thin lines are seeds, and bands {band_meaning(table)}. " * bool(lines)
+    finals = "Heat maps are final means." if grid else "Squares are final means, with 95% intervals."
+    figure.suptitle(f"{title}, {count} an arm\n{curves}{finals}", parse_math=False, fontsize="medium")
+    if lines:
+        heading = plain(label_of(grid[0])) if grid else None
+        figure.legend(lines.values(), list(lines), loc="outside right center", title=heading, frameon=False)
+    return figure
+
+
+def _grid(table: "pd.DataFrame") -> tuple[str, str] | None:
+    """Two settings, if the arms are just their combinations. The first has the more values."""
+    names = list(table)[list(table).index("finished") + 1 : list(table).index("generation")]
+    arms = table.drop_duplicates("arm")
+    for pair in itertools.combinations((name for name in names if arms[name].notna().all()), 2):
+        first, second = sorted(pair, key=lambda name: -arms[name].nunique())
+        if arms[first].nunique() * arms[second].nunique() == len(arms) and not arms.duplicated([*pair]).any():
+            return first, second
+    return None

@@ -1,0 +1,208 @@
+"""Tuning: Optuna draws settings and prunes, and each trial is an arm of an ordinary sweep.
+
+Nothing is kept but the runs. Starting again tells a new Optuna study what they hold, and goes on from there.
+"""
+
+import functools
+import logging
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gibbszero.buckets.folders import fetched
+from gibbszero.buckets.places import local, named
+from gibbszero.config.files import to_toml
+from gibbszero.config.settings import STOPPING_RULE, Config
+from gibbszero.errors import TrainingError, UsageError, suggestion
+from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
+from gibbszero.files import write_text
+from gibbszero.runs.run import Run
+from gibbszero.runs.trackers import Trackers
+from gibbszero.sweeps import folder
+from gibbszero.sweeps.ranges import Span, Tuning, load_tuning
+from gibbszero.sweeps.results import final_values, load_sweep, within_budget
+from gibbszero.sweeps.running import Sweeper
+from gibbszero.sweeps.study import Study, cell_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TRIALS, FRESH, WINNER, UNTUNED = "trials", "fresh", "winner.toml", "untuned"
+_log = logging.getLogger("gibbszero")
+
+
+class Tuned(NamedTuple):
+    """What `tune` found.
+
+    Attributes:
+      settings: the winner's, by name.
+      config: the winner's whole config.
+      trials: a row for each, with its `state`, its last `value` and its settings. The best value is too
+        good, since it was chosen for that.
+      fresh: the measure for the winner and the untuned settings on fresh seeds, with a row for each run.
+    """
+
+    settings: dict[str, Any]
+    config: Config
+    trials: "pd.DataFrame"
+    fresh: "pd.DataFrame"
+
+
+def tune(
+    study: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    on_trial: Callable[[dict[str, Any]], object] | None = None,
+    *,
+    platform: str | None = None,
+    workers_per_device: int | None = None,
+    ray: str | None = None,
+    tensorboard: bool = False,
+    wandb: str | None = None,
+    population: int | None = None,
+) -> Tuned:
+    """Tunes a study's ranges in `out`, or goes on doing so, and measures the winner again on fresh seeds.
+
+    `on_trial` is called with each trial's row as it ends. The other arguments are as for `sweep`.
+    """
+    import pandas as pd
+
+    tuning, path = load_tuning(study), local(out).absolute()
+    if strangers := [entry.name for entry in path.glob("[!.]*") if entry.name not in (TRIALS, FRESH, WINNER)]:
+        raise UsageError(f"{out} is not a folder of trials and is not empty (it holds {min(strangers)})")
+    workers = functools.partial(
+        Sweeper, platform, workers_per_device, ray, Trackers(tensorboard, wandb), population
+    )
+    with workers() as sweeper:
+        search = _Search(tuning, fetched(named(path / TRIALS), "metrics"), sweeper)
+        rows = search.run(on_trial or (lambda row: None))
+    if not (complete := [row for row in rows if row["state"] == "complete"]):
+        raise TrainingError(f"no trial ended with a value of {tuning.settings.measure}")
+    best = (max if tuning.settings.maximise else min)(complete, key=lambda row: row["value"])
+    settings, first = {name: best[name] for name in tuning.ranges}, max(search.seeds) + 1
+    again = tuning.study(
+        {UNTUNED: {}, best["trial"]: settings}, [*range(first, first + tuning.settings.fresh_seeds)]
+    )
+    config = again.arms[best["trial"]].config.replace({"seed": 0})
+    write_text(path / WINNER, to_toml(config))
+    with workers() as sweeper:
+        _train(sweeper, again, fetched(named(path / FRESH), "metrics"))
+    ends = final_values(load_sweep(path / FRESH), [tuning.settings.measure], again.last)
+    return Tuned(settings, config, pd.DataFrame(rows), ends[ends.arm.isin(again.arms)].reset_index(drop=True))
+
+
+def _train(sweeper: Sweeper, study: Study, path: Path) -> None:
+    folder.check(path, study)
+    if not all(folder.is_finished(path / cell.name, cell.config) for cell in study.cells):
+        for name, cause in sweeper.run(study, named(path)).failed.items():
+            _log.warning("%s failed: %s", name, cause)
+
+
+class _Search:
+    def __init__(self, tuning: Tuning, path: Path, sweeper: Sweeper) -> None:
+        try:
+            import optuna
+        except ImportError:
+            raise UsageError("tune needs Optuna: pip install '.[tune]' in the checkout") from None
+        self._optuna, self._tuning, self._path, self._sweeper = optuna, tuning, path, sweeper
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._base = tuning.study({})
+        self.seeds = [cell.config.seed for cell in self._base.cells]
+        # Its rank among all that have reached a stage decides, so the first trials can be pruned too.
+        pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=2)
+        self._study = optuna.create_study(
+            direction="maximize" if tuning.settings.maximise else "minimize", pruner=pruner
+        )
+
+    def run(self, on_trial: Callable[[dict[str, Any]], object]) -> list[dict[str, Any]]:
+        settings, rows = self._tuning.settings, []
+        for first in range(0, settings.trials, settings.at_once):
+            going = [
+                self._ask(number) for number in range(first, min(first + settings.at_once, settings.trials))
+            ]
+            for stage in range(1, settings.stages + 1):
+                ended = self._stage(going, stage)
+                going = [trial for trial in going if trial.number not in ended]
+                for row in ended.values():
+                    rows.append(row)
+                    on_trial(row)
+        return sorted(rows, key=lambda row: int(row["trial"].removeprefix("trial-")))
+
+    def _ask(self, number: int) -> Any:
+        """A trial that has begun keeps its settings."""
+        arm, ranges = f"trial-{number}", self._tuning.ranges
+        if seeds := folder.seeds_of(self._path, arm):
+            saved = Run(self._path / cell_name(arm, seeds[0])).config.flat()
+            for name, span in ranges.items():
+                if not (
+                    span.low <= saved[name] <= span.high if isinstance(span, Span) else saved[name] in span
+                ):
+                    raise UsageError(
+                        f"{arm} has {name} = {saved[name]}, outside its range: tune in another folder"
+                    )
+            self._study.enqueue_trial({name: saved[name] for name in ranges})
+        self._study.sampler = self._optuna.samplers.TPESampler(seed=number, constant_liar=True)
+        trial = self._study.ask()
+        for name, span in ranges.items():
+            if not isinstance(span, Span):
+                trial.suggest_categorical(name, span)
+            elif isinstance(span.low, int):
+                trial.suggest_int(name, span.low, int(span.high), log=span.log)
+            else:
+                trial.suggest_float(name, span.low, span.high, log=span.log)
+        return trial
+
+    def _stage(self, trials: list[Any], stage: int) -> dict[int, dict[str, Any]]:
+        """Trains the trials to the end of this stage. Gives the rows of those that end there."""
+        settings, whole, arms = self._tuning.settings, self._base.cells[0].config, {}
+        limits = {name: limit for name in STOPPING_RULE if (limit := getattr(whole, name)) is not None}
+        rule = {name: math.ceil(limit * stage / settings.stages) for name, limit in limits.items()}
+        for trial in trials:
+            try:
+                self._tuning.study(arm := {f"trial-{trial.number}": trial.params | rule})
+                arms |= arm
+            except UsageError as error:  # Its settings do not go together.
+                _log.warning("%s", error)
+        if arms:
+            _train(self._sweeper, self._tuning.study(arms), self._path)
+        values = {trial: self._value(f"trial-{trial.number}", rule) for trial in trials}
+        ended, is_last = {}, stage == settings.stages
+        # The best go first, so that the others are ranked against them.
+        for trial in sorted(
+            trials, key=lambda one: np.nan_to_num(values[one]), reverse=bool(settings.maximise)
+        ):
+            value, state = values[trial], "complete" if is_last else None
+            if value == -math.inf or (math.isnan(value) and is_last):
+                value, state = math.nan, "fail"
+            elif not math.isnan(value):
+                trial.report(value, stage)
+                state = state or ("pruned" if trial.should_prune() else None)
+            if state:
+                told = self._optuna.trial.TrialState[state.upper()]
+                self._study.tell(trial, value if state == "complete" else None, told)
+                ended[trial.number] = {
+                    "trial": f"trial-{trial.number}",
+                    "state": state,
+                    "value": value,
+                    **trial.params,
+                }
+        return ended
+
+    def _value(self, arm: str, rule: dict[str, Any]) -> float:
+        """The mean over seeds. It is NaN if the measure was not yet taken, and -inf if a run failed."""
+        measure, values = self._tuning.settings.measure, []
+        for seed in self.seeds:
+            rows, finished = within_budget(
+                Run(self._path / cell_name(arm, seed)), dict.fromkeys(STOPPING_RULE) | rule
+            )
+            if not finished:
+                return -math.inf
+            if measure not in (known := {name for row in rows for name in row} | set(EXPLOIT_METRICS)):
+                hint = suggestion(measure, known) or f": they have {', '.join(rows[-1])}"
+                raise UsageError(f"the runs have no metric {measure}{hint}")
+            taken = [row[measure] for row in rows[1:] if isinstance(row.get(measure), int | float)]
+            values.append(np.mean(taken[-self._base.last :]) if taken else math.nan)
+        return float(np.mean(values))
