@@ -50,7 +50,8 @@ def update(
 ) -> tuple[Params, Any, dict[str, Array]]:
     """The generation's `call`-th group of updates: new params, new training state and mean losses."""
     params, training, losses = updates(learner, state, key, call)
-    return *jax.lax.with_sharding_constraint((params, training), shardings(learner).params), losses
+    params, training = jax.lax.with_sharding_constraint((params, training), shardings(learner).params)
+    return params, training, losses
 
 
 def updates(

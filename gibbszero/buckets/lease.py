@@ -41,7 +41,8 @@ def look(store: Any) -> Seen:
 class Lease:
     def __init__(self, store: Any, name: str) -> None:
         self._store, self._name, self.owner = store, name, secrets.token_hex(8)
-        self._lock, self._count, self._mode = threading.Lock(), itertools.count(), "create"
+        self._lock, self._count = threading.Lock(), itertools.count()
+        self._mode: Any = None
 
     @contextlib.contextmanager
     def held(self, dead: str | None) -> Iterator[str | None]:

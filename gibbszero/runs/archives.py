@@ -14,7 +14,7 @@ _DTYPE = "@"  # Between a name and a type that NumPy cannot save, such as bfloat
 
 
 def write_archive(path: Path, arrays: Mapping[str, Any]) -> None:
-    named = {}
+    named: dict[str, Any] = {}
     for name, leaf in traverse_util.flatten_dict(arrays, sep="/").items():
         leaf = np.asarray(leaf)
         foreign = hasattr(ml_dtypes, leaf.dtype.name)

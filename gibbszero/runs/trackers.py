@@ -61,7 +61,7 @@ def _wandb(run: Path, project: str) -> Iterator[Log]:
         )
     except wandb.Error as error:
         raise UsageError(f"Weights & Biases did not start: {error}") from None
-    first = tracked.starting_step
+    first = tracked.step
 
     def log(row: dict[str, Any]) -> None:
         if row["generation"] >= first:

@@ -104,7 +104,9 @@ def complete_together(
     """Trains the unfinished ones as a population. Gives the errors by cell, as `on_generation` names them."""
     paths = {str(_ready(out, cell)): cell for cell in group}
     paths = {path: cell for path, cell in paths.items() if not folder.is_finished(Path(path), cell.config)}
-    failures = paths and train_population(
+    if not paths:
+        return {}
+    failures = train_population(
         {path: folder.placed(out, cell) for path, cell in paths.items()},
         on_generation and (lambda path, row: on_generation(paths[path].name, row)),
         keep_states={path: cell.forked_at for path, cell in paths.items()},

@@ -22,7 +22,7 @@ _CONNECT_SECONDS = 10
 
 
 class RayPool:
-    """A task for each cell or population. Ray runs it again if its worker dies, and ends it with the sweep."""
+    """A task for each cell or population. Ray reruns it if its worker dies, and ends it with the sweep."""
 
     def __init__(self, out: Path, address: str, per_device: int | None, options: dict[str, Any]) -> None:
         try:

@@ -56,7 +56,7 @@ def draw_arms(axis: "Axes", table: "pd.DataFrame", measure: str, x: str = "gener
 
 
 def draw_finals(axis: "Axes", runs: "pd.DataFrame", measure: str) -> None:
-    """From a table with a row for each run: each seed as a ring, and each arm's mean with its 95% interval."""
+    """From a table with a row for each run: each seed as a ring, and each arm's mean and 95% interval."""
     arms, means = runs.arm.unique(), summarise_arms(runs, [measure]).set_index("arm")
     for (place, arm), colour in zip(enumerate(arms), itertools.cycle(COLOURS), strict=False):
         if arm in means.index:
@@ -76,7 +76,7 @@ def draw_grid(axis: "Axes", runs: "pd.DataFrame", measure: str, across: str, dow
     image = axis.imshow(means, cmap="cividis", aspect="auto")
     for (row, column), value in np.ndenumerate(means) if means.size <= 100 else ():
         if not np.isnan(value):
-            ink = "black" if image.norm(value) > 0.55 else "white"
+            ink = "black" if value > np.mean(image.get_clim()) else "white"
             axis.text(column, row, f"{value:.3g}", ha="center", va="center", color=ink, fontsize="small")
     axis.set_xticks(range(means.shape[1]), [plain(value_text(value)) for value in means.columns])
     axis.set_yticks(range(means.shape[0]), [plain(value_text(value)) for value in means.index])

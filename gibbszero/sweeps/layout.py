@@ -63,8 +63,8 @@ def sweep_figure(
     finals = "Heat maps are final means." if grid else "Squares are final means, with 95% intervals."
     figure.suptitle(f"{title}, {count} an arm\n{curves}{finals}", parse_math=False, fontsize="medium")
     if lines:
-        heading = plain(label_of(grid[0])) if grid else None
-        figure.legend(lines.values(), list(lines), loc="outside right center", title=heading, frameon=False)
+        setting = plain(label_of(grid[0])) if grid else None
+        figure.legend(lines.values(), list(lines), loc="outside right center", title=setting, frameon=False)
     return figure
 
 

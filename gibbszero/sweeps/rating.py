@@ -91,7 +91,7 @@ def rate_sweep(sweep: str | os.PathLike[str], **settings: Any) -> SweepRatings:
 def _cross_table(arms: list[list[int]], results: list[tuple[int, int, elo.Evidence]]) -> np.ndarray:
     points, games = np.zeros((2, len(arms), len(arms)))
     for first, second, result in results:
-        met = np.outer(*([player in arm for arm in arms] for player in (first, second)))
+        met = np.outer([first in arm for arm in arms], [second in arm for arm in arms])
         points += result.games * (met * result.score + met.T * (1 - result.score))
         games += result.games * (met * 1.0 + met.T)
     np.fill_diagonal(games, 0)

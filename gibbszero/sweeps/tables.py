@@ -52,11 +52,11 @@ def method(gaps: "pd.DataFrame", first: str, paired: bool = False) -> str:
     text = "Means over seeds ± half their 95% t interval."
     if not (tested := gaps.p.count()):
         return text
+    test, comparisons = "a paired" if paired else "Welch's", f"{tested} comparison{'s' * bool(tested > 1)}"
     return (
-        f"{text} In brackets, the difference from {first}, by {'a paired' if paired else 'Welch' + chr(39) + 's'} "
-        f"t test. Bold differences stand after Benjamini and Hochberg's correction for all {tested} "
-        f"comparison{'s' * bool(tested > 1)} of two arms, at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%}. "
-        "The intervals are not corrected."
+        f"{text} In brackets, the difference from {first}, by {test} t test. Bold differences stand after "
+        f"Benjamini and Hochberg's correction for the {comparisons} of two arms, at a false discovery rate "
+        f"of {FALSE_DISCOVERY_RATE:.0%}. The intervals are not corrected."
     )
 
 

@@ -157,7 +157,7 @@ class _Search:
 
     def _stage(self, trials: list[Any], stage: int) -> dict[int, dict[str, Any]]:
         """Trains the trials to the end of this stage. Gives the rows of those that end there."""
-        settings, whole, arms = self._tuning.settings, self._base.cells[0].config, {}
+        settings, whole, arms = self._tuning.settings, self._base.cells[0].config, dict[str, Any]()
         limits = {name: limit for name in STOPPING_RULE if (limit := getattr(whole, name)) is not None}
         rule = {name: math.ceil(limit * stage / settings.stages) for name, limit in limits.items()}
         for trial in trials:

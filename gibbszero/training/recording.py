@@ -106,7 +106,7 @@ class Recorder:
             answers = answers or analyse(
                 metrics.network_alone(self.learner, params), self.examiner.questions()
             )
-            row = row | metrics.opening_row(self.learner.env, answers.prior[0])
+            row = row | metrics.opening_row(self.learner.env, np.asarray(answers.prior[0]))
             grades = functools.partial(self.examiner.mark, answers, time.perf_counter() - started)
         attacked, holes = self.exploiter.attack(self.learner, params, row["generation"])
         whole = hosts.whole(state) if self.writer.compact else None

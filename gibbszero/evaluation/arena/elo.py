@@ -61,7 +61,7 @@ def difference(result: Evidence) -> Estimate:
 
 
 def bradley_terry(players: int, results: Sequence[tuple[int, int, Evidence]]) -> list[Estimate]:
-    """Each player's Elo above player 0's, from (first, second, the first's results). All must be connected."""
+    """Each player's Elo above player 0's, from (first, second, the first's results). All must connect."""
     elos, covariance = fit(players, results)
     return [
         Estimate(float(elo), float(elo - error), float(elo + error))
