@@ -119,3 +119,14 @@ def test_a_batch_of_othello_playouts_never_waits_for_the_host():
     batch = playouts.lower(Squares(words, words), Squares(words, words), seed, 64).compile(gpus.OPTIONS)
     counts = Module(batch.as_text()).whole()
     assert counts.launches and not counts.waits
+
+
+@pytest.mark.slow
+@needs_cuda
+def test_a_population_launches_little_more_than_one_run_and_its_cards_never_talk():
+    one, many, spread = (
+        compile_for(gz.preset("hex5"), "h100", *shape) for shape in ((1, 1), (1, 32), (4, 32))
+    )
+    assert many.simulation.launches <= 1.3 * one.simulation.launches and many.simulation.waits == 0
+    assert many.update.launches <= 1.3 * one.update.launches
+    assert spread.update.collectives == spread.move.collectives == 0

@@ -1,0 +1,151 @@
+"""From a finished sweep to a paper: ratings, corrected comparisons, tables and figures."""
+
+import itertools
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import tiny
+from scipy import stats
+
+import gibbszero as gz
+from gibbszero.evaluation.arena import elo
+from gibbszero.evaluation.arena.arms import contrast, meetings
+from gibbszero.sweeps.layout import sweep_figure
+
+
+def runs_of(samples):
+    rows = [(arm, *pair) for arm, xs in samples.items() for pair in enumerate(xs)]
+    return pd.DataFrame(rows, columns=["arm", "seed", "x"])
+
+
+@pytest.mark.parametrize(("seeds", "noise", "arms"), [(3, 60, 4), (3, 5, 2), (6, 30, 3), (2, 40, 10)])
+def test_an_arms_interval_covers_its_true_elo_95_times_in_100(seeds, noise, arms):
+    random, truth, each, covered = np.random.default_rng(0), np.linspace(0, 150, arms), np.eye(arms), []
+    players = np.arange(arms * seeds).reshape(arms, seeds).tolist()
+    for _ in range(300):
+        strengths, results = np.repeat(truth, seeds) + random.normal(0, noise, arms * seeds), []
+        for a, b in dict.fromkeys(meetings(players)):
+            wins = random.random(64) < 1 / (1 + 10 ** ((strengths[b] - strengths[a]) / 400))
+            results.append((a, b, elo.evidence(wins.astype(float))))
+        fitted = elo.fit(arms * seeds, results)
+        weights = each[0] - 1 / arms, each[-1] - each[0]
+        covered.append(
+            [(found := contrast(w, players, *fitted)).low <= w @ truth <= found.high for w in weights]
+        )
+    assert (np.mean(covered, 0) > 0.92).all() and np.mean(covered) < 0.995
+
+
+def test_every_run_of_a_sweep_is_connected():
+    for sizes in ([3], [1, 4], [2, 3, 1], [2] * 20):
+        arms, reached = [[(arm, n) for n in range(size)] for arm, size in enumerate(sizes)], {(0, 0)}
+        for pair in list(meetings(arms)) * sum(sizes):
+            reached |= set(pair) if reached & set(pair) else set()
+        assert len(reached) == sum(sizes)
+
+
+def test_many_comparisons_are_corrected():
+    runs = runs_of({f"arm{n}": np.random.default_rng(n).normal(size=4) for n in range(12)})
+    gaps = gz.compare_arms(runs, ["x"])
+    assert (gaps.p < 0.05).any() and not gaps.stands.any()
+    ordered = np.sort(gaps.p) * len(gaps) / np.arange(1, len(gaps) + 1)
+    np.testing.assert_allclose(np.sort(gaps.q), np.minimum.accumulate(ordered[::-1])[::-1])
+    assert gz.compare_arms(runs.assign(x=runs.x + 20 * (runs.arm == "arm3")), ["x"]).stands.sum() >= 11
+
+
+def test_the_seeds_that_it_asks_for_find_such_a_difference_four_times_in_five():
+    (gap,) = gz.compare_arms(runs_of({"a": [-1, 0, 1], "b": [0, 1, 2]}), ["x"]).itertuples()
+    assert not gap.stands and gap.more_seeds == 17 - 3  # Cohen's table has 17 for an effect of 1.
+    draws = np.random.default_rng(0).normal(size=(2, 17, 2000))
+    assert (stats.ttest_ind(draws[0] + 1, draws[1], equal_var=False).pvalue < 0.05).mean() == pytest.approx(
+        0.8, abs=0.03
+    )
+
+
+def test_a_table_has_readable_names_and_keeps_a_users_text_as_text():
+    runs = runs_of({"a_1": [0.50, 0.51, 0.52], "b|$x^2$ \\input": [0.40, 0.41, 0.42]})
+    runs = runs.rename(columns={"x": "perfect_share"})
+    assert gz.paper_table(runs, ["perfect_share"]).splitlines()[:4] == [
+        "| Arm | Seeds | Perfect moves (%) |",
+        "| --- | ---: | ---: |",
+        r"| a\_1 | 3 | 51.0 ± 2.5 |",
+        "| b\\|\\$x^2\\$ \\\\input | 3 | **41.0 ± 2.5 (\N{MINUS SIGN}10.0 ± 2.3)** |",
+    ]
+    latex = gz.paper_table(runs, ["perfect_share"], "latex")
+    assert (
+        r"b\textbar{}\$x\textasciicircum{}2\$ \textbackslash{}input & 3 & \textbf{41.0 $\pm$ 2.5 ($-$10.0"
+        in latex
+    )
+    assert r"Perfect moves (\%)" in latex and "Benjamini" in latex and latex.isascii()
+
+
+def test_a_grid_gets_panels_and_a_heat_map_of_its_means():
+    rows = [
+        (f"{t},{n}", seed, True, t, n, generation, t * n + seed * generation)
+        for t, n, seed, generation in itertools.product((1, 1.5, 2), (8, 32), (0, 2), (0, 1))
+    ]
+    names = [
+        "arm",
+        "seed",
+        "finished",
+        "search.softmax_temp",
+        "search.simulations",
+        "generation",
+        "game_length",
+    ]
+    table = pd.DataFrame(rows, columns=names)
+    figure = sweep_figure(
+        "a $", table, gz.final_values(table, ["game_length"]), ["game_length"], "generation"
+    )
+    first, second, heat, _ = figure.axes
+    assert (first.get_title(), second.get_title()) == ("Simulations 8", "Simulations 32")
+    assert [line.get_label() for line in first.lines] == ["1", "1.5", "2"]
+    assert heat.images[0].get_array().tolist() == [[9, 13, 17], [33, 49, 65]]
+    assert (heat.get_xlabel(), first.get_ylabel()) == ("Softmax temperature", "Game length (moves)")
+
+
+@pytest.fixture
+def sweep(trained, tmp_path):
+    """Two arms, whose seeds are earlier and later generations of one run."""
+    for arm, generations in {"early": (0, 1), "late": (3, 4)}.items():
+        for seed, generation in enumerate(generations):
+            run = gz.load_run(shutil.copytree(trained.path, tmp_path / "sweep" / arm / f"seed-{seed}"))
+            run.saved_params.remove(4)
+            run.saved_params.save(4, trained.params(generation), compact=True)
+    rule = {"generations": 4, "seconds": None}
+    manifest = {"format_version": 1, "measures": [], "last": 1, "arms": {"early": rule, "late": rule}}
+    (tmp_path / "sweep" / "sweep.json").write_text(json.dumps(manifest))
+    return tmp_path / "sweep"
+
+
+def test_a_rated_sweep_has_elo_as_a_measure(sweep, command):
+    status, output, errors = command("rate", sweep, "--games", 16, "--json")
+    found = {name: pd.DataFrame(rows) for name, rows in json.loads(output).items()}
+    assert status == 0 and "4 played" in errors and found["arms"].elo.sum() == pytest.approx(0, abs=1e-6)
+    scores = found["cross_table"].set_index("arm")
+    assert scores.late["early"] + scores.early["late"] == pytest.approx(1)
+    assert np.sign(scores.early["late"] - 0.5) == np.sign(found["differences"].difference[0])
+    table = gz.load_sweep(sweep).dropna(subset="elo")
+    assert set(table.generation) == {4}
+    np.testing.assert_allclose(table.groupby("arm").elo.mean(), found["arms"].elo, atol=1e-6)
+    assert "0 played" in command("rate", sweep, "--games", 16)[2]
+
+    assert len(gz.measure_sweep(sweep, lambda run, generation: generation**2, "square", every=2)) == 12
+    status, output, _ = command("report", sweep, "--measures", "elo", "square")
+    assert status == 0 and "more seeds" in output and "| Elo | Square |" in (sweep / "arms.md").read_text()
+    assert all((sweep / name).stat().st_size for name in ("report.pdf", "report.svg", "arms.tex", "elo.csv"))
+
+
+def test_the_dry_run_points_out_a_flood_of_files(tmp_path, command):
+    study = tiny.config_file(tmp_path)
+    study.write_text(
+        study.read_text()
+        .replace("seed = 0", "seeds = [0, 1]")
+        .replace("generations = 4", "generations = 30000")
+    )
+    assert (
+        '720,000 files: with checkpoints.format = "npz" it would be 60,000'
+        in command("sweep", study, "--dry-run")[1]
+    )

@@ -1,0 +1,119 @@
+"""Tuning, and the trackers."""
+
+import json
+
+import pytest
+import tiny
+
+import gibbszero as gz
+from gibbszero.config.files import to_toml
+from gibbszero.sweeps.ranges import Span, load_tuning
+
+TUNE = """
+[tune]
+minimise = "value_loss"
+trials = 6
+at_once = 4
+stages = 2
+fresh_seeds = 2
+[ranges]
+training.learning_rate = {low = 1e-5, high = 0.03, log = true}
+training.warmup_updates = {low = 0, high = 4}
+search.softmax_temp = [1, 1.5]
+"""
+
+
+def study(folder, text=TUNE):
+    (folder / "study.toml").write_text(to_toml(tiny.CONFIG) + text)
+    return folder / "study.toml"
+
+
+def test_a_range_has_its_settings_type(tmp_path):
+    ranges = load_tuning(study(tmp_path, TUNE + "training.value_weight = {low = 1, high = 4}")).ranges
+    assert ranges["training.learning_rate"] == Span(1e-5, 0.03, True)
+    assert [type(ranges[f"training.{name}"].low) for name in ("warmup_updates", "value_weight")] == [
+        int,
+        float,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("low = 1e-5", "low = 0", "above 0"),
+        ("high = 4", "high = 4.5", "whole number"),
+        ("[1, 1.5]", "[1, -1]", "softmax_temp must be"),
+        ("[1, 1.5]", "1.5", "list of choices"),
+        ("search.softmax_temp = [", "search.softmax_tmp = [", "did you mean"),
+        ("search.softmax_temp = [1, 1.5]", "generations = [1, 2]", "cannot be tuned"),
+        ('minimise = "value_loss"', "", "one of maximise and minimise"),
+        ("trials", "trails", "trials"),
+        ("[ranges]", "[grid]", "needs the tables"),
+    ],
+)
+def test_a_wrong_study_is_refused_before_anything_runs(old, new, cause, tmp_path, command):
+    status, _, errors = command("tune", study(tmp_path, TUNE.replace(old, new)), "--out", tmp_path / "out")
+    assert status == 2 and cause in errors and not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+def test_tuning_prunes_resumes_and_measures_the_winner_afresh(tmp_path, command):
+    def stop(row):
+        if row["state"] == "complete":
+            raise KeyboardInterrupt
+
+    path, out = study(tmp_path), tmp_path / "out"
+    with pytest.raises(KeyboardInterrupt):
+        gz.tune(path, out, stop, population=4, workers_per_device=1)
+    before = {run.path: tiny.contents(run.path) for run in gz.sweep_runs(out / "trials").values()}
+    found = gz.tune(path, out, population=4, workers_per_device=1)
+    assert len(before) == 4 and all(tiny.contents(folder) == held for folder, held in before.items())
+    runs, trials = gz.sweep_runs(out / "trials"), found.trials.set_index("trial")
+    assert set(trials.state) == {"pruned", "complete"} and trials["training.learning_rate"].nunique() == 6
+    for (arm, _), run in runs.items():
+        assert run.generations[-1] == {"pruned": 2, "complete": 4}[trials.state[arm]]
+        assert run.metrics.value_loss.iloc[-1] == pytest.approx(trials.value[arm])
+    best = trials.value[trials.state == "complete"].idxmin()
+    assert gz.load_config(out / "winner.toml") == found.config == runs[best, 0].config
+    assert set(zip(found.fresh.arm, found.fresh.seed, strict=True)) == {
+        (a, s) for a in ("untuned", best) for s in (1, 2)
+    }
+    assert json.loads(command("tune", path, "--out", out, "--json")[1])["settings"] == found.settings
+
+
+@pytest.mark.slow
+def test_trackers_get_the_settings_the_arm_and_every_generation_after_a_resume(tmp_path):
+    pytest.importorskip("wandb")
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+    from tensorboard.plugins.hparams import metadata
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    run = tmp_path / "warm" / "seed-0"
+    (tmp_path / "sweep.json").touch()
+    for generations in (2, 4):
+        losses = gz.train(
+            tiny.CONFIG.replace({"generations": generations}), run, tensorboard=True, wandb="p"
+        ).metrics.loss
+
+    events = EventAccumulator(str(run / "tensorboard")).Reload()
+    assert [event.value for event in events.Scalars("loss")] == pytest.approx(losses[1:].tolist())
+    (content,) = events.PluginTagToContent("hparams").values()
+    session = metadata.parse_session_start_info_plugin_data(content)
+    assert session.group_name == "warm" and session.hparams["search.softmax_temp"].number_value == 1.25
+
+    def records(path):
+        """LevelDB's log: blocks of 32 KiB, in which a record is one or more fragments with 7-byte headers."""
+        data, at, pending = path.read_bytes(), 7, b""
+        while (at := at + (room if (room := -at % 2**15) < 7 else 0)) + 7 <= len(data):
+            length, kind = int.from_bytes(data[at + 4 : at + 6], "little"), data[at + 6]
+            pending, at = pending + data[at + 7 : at + 7 + length], at + 7 + length
+            if kind in (1, 4):
+                yield Record.FromString(pending)
+                pending = b""
+
+    calls = [list(records(path)) for path in sorted(run.glob("wandb/offline-run-*/*.wandb"))]
+    starts = [next(record.run for record in call if record.HasField("run")) for call in calls]
+    assert len(calls) == 2 and len({start.run_id for start in starts}) == 1
+    assert (starts[1].project, starts[1].run_group, starts[1].display_name) == ("p", "warm", "warm/seed-0")
+    assert {item.key: item.value_json for item in starts[1].config.update}["search.softmax_temp"] == "1.25"
+    assert [record.history.step.num for record in calls[1] if record.HasField("history")] == [0, 1, 2, 3, 4]
