@@ -8,7 +8,7 @@ import threading
 import pytest
 import tiny
 from playing import same
-from watching import free_port, wait_for
+from watching import free_port, on_loopback, wait_for
 
 import gibbszero as gz
 from gibbszero import files
@@ -108,13 +108,14 @@ def test_a_wrong_url_is_named(emulator, machine, command, url, cause):
 
 
 def launch(tmp_path, disk, *words):
-    script = "import sys, gibbszero.files as f, gibbszero.cli as c; f.LEASE_SECONDS = 6; sys.exit(c.main(sys.argv[1:]))"
+    script = "import sys, gibbszero.files as f, gibbszero.cli as c; f.LEASE_SECONDS = 6; "
+    script += "sys.exit(c.main(sys.argv[1:]))"
     variables = tiny.environment() | {"XDG_CACHE_HOME": str(tmp_path / disk)}
     return tiny.launch([sys.executable, "-c", script, *map(str, words)], variables)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.parametrize("processes", [1, pytest.param(2, marks=on_loopback)])
 def test_a_run_that_is_killed_mid_upload_resumes_on_new_machines(emulator, machine, tmp_path, processes):
     def start(disks, out):
         address = f"127.0.0.1:{free_port()}"

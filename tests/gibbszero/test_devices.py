@@ -1,10 +1,8 @@
 """One run on several devices and several processes, and its programs on other platforms."""
 
-import ipaddress
 import json
 import re
 import shutil
-import socket
 import sys
 
 import jax
@@ -13,7 +11,7 @@ import psutil
 import pytest
 import tiny
 from playing import same
-from watching import free_port, saving, wait_for
+from watching import free_port, on_loopback, saving, wait_for
 
 import gibbszero as gz
 from agents.learning import generation
@@ -23,10 +21,6 @@ from gibbszero.training.assembly import build_learner
 
 GLOBAL = ("--training.sampling", "global")
 """With which several devices learn as one does."""
-on_loopback = pytest.mark.skipif(
-    not ipaddress.ip_address(socket.gethostbyname(socket.gethostname())).is_loopback,
-    reason="Gloo listens at the address of the host's name, which is not loopback here",
-)
 
 
 def assert_close(ours, theirs, tolerance):

@@ -108,7 +108,8 @@ def test_configs_that_cannot_share_a_program_are_refused(changes, cause, tmp_pat
 
 
 def test_a_study_is_grouped_by_kind_and_a_fork_comes_after_its_source(tmp_path):
-    arms = '[arms.a]\n[arms.wide]\nnetwork.channels = 4\n[arms.fork]\ninit_from = "a"\n[arms.timed]\nseconds = 1\n'
+    arms = '[arms.a]\n[arms.wide]\nnetwork.channels = 4\n[arms.fork]\ninit_from = "a"\n'
+    arms += "[arms.timed]\nseconds = 1\n"
     study = gz.load_study(write_study(tmp_path, [0, 1, 2], arms))
 
     def shapes(*given):

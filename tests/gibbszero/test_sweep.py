@@ -225,12 +225,11 @@ def test_a_grid_keeps_its_cells_under_new_names_and_its_idle_setting_is_named(tr
 
 def test_tensorboard_gets_each_generation_once(copy):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-    from tensorboard.util.tensor_util import make_ndarray
 
     for generations in (5, 6):
         gz.train(tiny.CONFIG.replace({"generations": generations}), copy.path, tensorboard=True)
-    events = EventAccumulator(str(copy.path / "tensorboard")).Reload().Tensors("games")
-    logged = [(event.step, make_ndarray(event.tensor_proto).item()) for event in events]
+    events = EventAccumulator(str(copy.path / "tensorboard")).Reload().Scalars("games")
+    logged = [(event.step, event.value) for event in events]
     assert logged == list(enumerate(copy.metrics.games))
 
 

@@ -1,7 +1,15 @@
 """Waiting on real processes."""
 
+import ipaddress
 import socket
 import time
+
+import pytest
+
+on_loopback = pytest.mark.skipif(
+    not ipaddress.ip_address(socket.gethostbyname(socket.gethostname())).is_loopback,
+    reason="Gloo listens at the address of the host's name, which is not loopback here",
+)
 
 
 def wait_for(process, condition):
