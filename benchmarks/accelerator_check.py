@@ -27,6 +27,7 @@ PARTS = {
     "searches": ("gumbel", "puct", "tactics", "ismcts"),
     "training": ("training",),
     "resuming": ("resuming",),
+    "population": ("population",),
     "speed": ("network", "pgx_with_mctx"),
 }
 """Each part's findings. A part has a process of its own, and this one takes no device."""
@@ -127,8 +128,8 @@ def check(parts: list[str], platform: str | None, seconds: float, folder: Path) 
     checked = Side(folder / "checked", found, on_cpu | {SWITCH: "1"} if found == "cpu" else {})
     cpu = Side(folder / "cpu", found, on_cpu)
     for number, part in enumerate(parts, 1):
-        # A part that hangs leaves each later one an eighth of the time.
-        deadline = started + seconds * (1 - (len(parts) - number) / 8)
+        # A part that hangs leaves each later one a tenth of the time.
+        deadline = started + seconds * (1 - (len(parts) - number) / 10)
         compared = part in MAY_DIFFER
         results[part] = (
             against_the_cpu(part, checked, cpu, deadline) if compared else checked.run(part, deadline)

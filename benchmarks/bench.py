@@ -22,6 +22,7 @@ BENCHMARKS = (
     "start",
     "saving",
     "exploits",
+    "sweeps",
     "scaling",
     "race",
 )

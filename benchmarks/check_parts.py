@@ -29,6 +29,7 @@ from gibbszero.training.assembly import find_devices
 OF_THE_NETWORK, TIMES_PGX_WITH_MCTX = 0.7, 3.0
 """The targets of self-play's rate."""
 _PLUGINS = ("pgx", "jax-cuda12-plugin", "jax-cuda13-plugin", "libtpu")
+TIMES_ALONE = 8
 _TINY_NETWORK = {"blocks": 1, "channels": 8}
 
 Finding = dict[str, Any]
@@ -110,6 +111,27 @@ def resuming(folder: Path, tiny: bool) -> Finding:
     return {"passed": gap == 0, "largest_difference": gap}
 
 
+def population(folder: Path, tiny: bool) -> Finding:
+    """Cells of `hex5` an hour, one at a time and as a population, from generations that compile nothing."""
+    config, members = _training_config(tiny, 6), 2 if tiny else 32
+    gz.train(config, folder / "alone", devices=1)
+    runs = {folder / str(seed): config.replace({"seed": seed}) for seed in range(members)}
+    for error in gz.train_population(runs, devices=1).values():
+        raise error
+    whole = gz.preset("hex5").generations
+    alone, together = (
+        3600 * count / (whole * gz.load_run(folder / name).metrics.seconds.diff()[3:].median())
+        for name, count in (("alone", 1), ("0", members))
+    )
+    return {
+        "passed": True,
+        "members": members,
+        "cells_an_hour": {"alone": round(alone), "together": round(together)},
+        "ratio": round(together / alone, 2),
+        **({} if tiny else {"target": TIMES_ALONE, "met": bool(together >= TIMES_ALONE * alone)}),
+    }
+
+
 def speed(folder: Path, tiny: bool) -> None:
     """`go7-sai` from fresh weights. The rates are evaluations a second.
 
@@ -169,7 +191,13 @@ def main(part: str, folder: Path, platform: str | None) -> None:
     elif part in ("games", "searches"):
         save_results(part, folder, tiny)
     else:
-        record(folder, part, lambda: {"training": training, "resuming": resuming}[part](folder, tiny))
+        record(
+            folder,
+            part,
+            lambda: {"training": training, "resuming": resuming, "population": population}[part](
+                folder, tiny
+            ),
+        )
 
 
 if __name__ == "__main__":

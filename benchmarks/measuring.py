@@ -1,5 +1,6 @@
 """Timing compiled programs and whole commands, and the rows that every benchmark gives."""
 
+import contextlib
 import json
 import os
 import statistics
@@ -7,9 +8,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import jax
 
@@ -85,6 +87,20 @@ def take_turns(programs: Sequence[Program], repeats: int = 5) -> list[Figure]:
             if len(record) == count:
                 record.append(seconds(program))
     return [Figure(t, p.compile_seconds, p.peak_bytes) for p, t in zip(programs, times, strict=True)]
+
+
+@contextlib.contextmanager
+def timing(owner: type, method: str) -> Iterator[list[tuple[float, float]]]:
+    """When each call of the method began and ended."""
+    spans, original = [], getattr(owner, method)
+
+    def timed(*arguments: Any, **options: Any) -> Any:
+        start, result = time.perf_counter(), original(*arguments, **options)
+        spans.append((start, time.perf_counter()))
+        return result
+
+    with mock.patch.object(owner, method, timed):
+        yield spans
 
 
 class Command(NamedTuple):

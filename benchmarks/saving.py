@@ -4,17 +4,12 @@ Both come from one real run, whose generations outlast its saves. On a CPU a sav
 next generation, which is not counted here.
 """
 
-import contextlib
 import itertools
 import tempfile
-import time
-from collections.abc import Iterator
-from typing import Any
-from unittest import mock
 
 import jax
 from jax import Array
-from measuring import Figure, Row, emit
+from measuring import Figure, Row, emit, timing
 
 import gibbszero as gz
 from agents.learning.alphazero import AlphaZero
@@ -46,20 +41,6 @@ class Filled(AlphaZero):
         window = state.experience.window
         window = window._replace(policy=jax.random.uniform(key, window.policy.shape, window.policy.dtype))
         return state._replace(experience=state.experience._replace(window=window))
-
-
-@contextlib.contextmanager
-def timing(owner: type, method: str) -> Iterator[list[tuple[float, float]]]:
-    """When each call of the method began and ended."""
-    spans, original = [], getattr(owner, method)
-
-    def timed(*arguments: Any, **options: Any) -> Any:
-        start, result = time.perf_counter(), original(*arguments, **options)
-        spans.append((start, time.perf_counter()))
-        return result
-
-    with mock.patch.object(owner, method, timed):
-        yield spans
 
 
 def measure(config: gz.Config) -> Row:

@@ -97,4 +97,4 @@ class Lease:
 
 
 def _mode(meta: Any) -> dict[str, Any]:
-    return {"e_tag": meta["e_tag"], "version": meta["version"]}
+    return {name: meta[name] for name in ("e_tag", "version") if meta[name] is not None}

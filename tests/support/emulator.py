@@ -6,7 +6,7 @@ import logging
 import threading
 
 from moto.s3.models import s3_backends
-from moto.server import DomainDispatcherApplication, create_backend_app
+from moto.server import create_backend_app
 from werkzeug.serving import make_server
 
 
@@ -14,7 +14,7 @@ class Emulator:
     """`fault(method, path)` may block, or answer True for a request that is to fail with status 503."""
 
     def __init__(self):
-        self.fault, self._app = None, DomainDispatcherApplication(create_backend_app, service="s3")
+        self.fault, self._app = None, create_backend_app("s3")
         self._lock = threading.Lock()  # moto's conditional writes are not atomic.
         backend = s3_backends["123456789012"]["aws"]
         backend.reset()

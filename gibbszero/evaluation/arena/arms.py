@@ -30,25 +30,27 @@ def contrast(
 ) -> Estimate:
     """The weighted sum of arms' mean Elo, with a 95% interval for the luck of seeds and of games.
 
-    The spread of an arm's runs holds both. It misses the errors that runs share by meeting each other, so
-    those are added from the fit's covariance. The degrees of freedom are Satterthwaite's.
+    The spread of an arm's runs holds both. What the fit's covariance says that games add to it is taken out,
+    and their error in the sum itself is put in. The degrees of freedom are Satterthwaite's, and never more
+    than equal spreads would give. Where seeds hardly differ, the interval is too wide.
 
     Args:
       arms: each one's players. If one with a weight has a single run, the interval's ends are NaN.
     """
     from scipy import stats
 
-    by_player, spreads, seen, freedoms = np.zeros(len(elos)), [], 0.0, []
+    by_player, seen, terms = np.zeros(len(elos)), 0.0, []
     for weight, players in zip(weights, map(list, arms), strict=True):
         np.add.at(by_player, players, weight / len(players))
         if weight:
             own, degrees = covariance[np.ix_(players, players)], len(players) - 1 or np.nan
-            share = weight**2 / len(players) / degrees
-            spreads.append(share * ((elos[players] - elos[players].mean()) ** 2).sum())
-            seen += share * (own.trace() - own.sum() / len(players))
-            freedoms.append(degrees)
-    of_games, value = by_player @ covariance @ by_player, float(by_player @ elos)
-    variance = sum(spreads) + max(of_games - seen, 0)
-    degrees = variance**2 / np.maximum((np.square(spreads) / freedoms).sum(), 1e-300)
-    half = float(stats.t.ppf(0.975, degrees) * variance**0.5) if variance else 0.0
+            share = weight**2 / len(players)
+            terms.append((share * elos[players].var() * len(players) / degrees, share, degrees))
+            seen += share * (own.trace() - own.sum() / len(players)) / degrees
+    value, half = float(by_player @ elos), 0.0
+    if terms:
+        spreads, shares, freedoms = np.array(terms).T
+        variance = np.maximum(spreads.sum() - seen, 0) + by_player @ covariance @ by_player
+        degrees = min(x.sum() ** 2 / (x**2 / freedoms).sum() for x in (shares, spreads) if x.any())
+        half = float(stats.t.ppf(0.975, degrees) * variance**0.5)
     return Estimate(value, value - half, value + half)
