@@ -18,10 +18,10 @@ THEMES = {
 if __name__ == "__main__":
     curves, runs = (pd.read_csv(HERE / "results" / f"{name}.csv") for name in ("curves", "runs"))
     figure = Figure(figsize=(14, 3.7), layout="constrained")
-    figure.suptitle("Renju 9x9, networks alone on the tuning suite. Means, with 95% intervals over seeds")
+    figure.suptitle(f"Renju 9x9, networks alone on the tuning suite. Bands: {gz.band_meaning(curves)}")
     for axis, (theme, title) in zip(figure.subplots(1, 4, squeeze=False)[0], THEMES.items(), strict=True):
         gz.draw_arms(axis, curves, theme, "generation")
-        axis.set(title=title, ylim=(0, 1.02))
+        axis.set(title=title, ylabel="Share of right moves", ylim=(0, 1.02))
     figure.axes[0].legend(loc="lower right")
     figure.savefig(HERE / "additions.png", dpi=90)
 

@@ -11,11 +11,7 @@ import gibbszero as gz
 from envs import tools_of
 
 HERE = Path(__file__).parent
-TITLES = {
-    "perfect_share_hard": "Winning moves in hard positions",
-    "value_sign_accuracy": "Value has the right sign",
-    "opening_merged_entropy": "Opening entropy, nats",
-}
+MEASURES = ("perfect_share_hard", "value_sign_accuracy", "opening_merged_entropy")
 
 
 def read(name: str) -> pd.DataFrame:
@@ -24,12 +20,11 @@ def read(name: str) -> pd.DataFrame:
 
 def curves(name: str, x: str, title: str) -> None:
     table = read(f"{name}-curves")
-    measures = [measure for measure in TITLES if measure in table]
+    measures = [measure for measure in MEASURES if measure in table]
     figure = Figure(figsize=(4.2 * len(measures) + 0.5, 3.6), layout="constrained")
-    figure.suptitle(f"{title}. Means, with 95% intervals over seeds")
+    figure.suptitle(f"{title}. Bands: {gz.band_meaning(table)}")
     for axis, measure in zip(figure.subplots(1, len(measures), squeeze=False)[0], measures, strict=True):
         gz.draw_arms(axis, table[table.generation > 0], measure, x)
-        axis.set_title(TITLES[measure], fontsize="medium")
     figure.axes[0].legend(loc="lower right")
     figure.savefig(HERE / f"{name}.png", dpi=90)
     print(gz.arms_table(read(f"{name}-runs"), ["hard", "value_accuracy", "generation"]))

@@ -10,12 +10,7 @@ from matplotlib.figure import Figure
 import gibbszero as gz
 
 HERE = Path(__file__).parent
-HEX_PANELS = {
-    "opening_merged_entropy": "Opening entropy, nats, twins merged",
-    "value_sign_accuracy": "Value has the right sign",
-    "perfect_share_hard": "Winning moves in hard positions",
-    "perfect_evenness": "Evenness among equally perfect moves",
-}
+HEX_PANELS = ("opening_merged_entropy", "value_sign_accuracy", "perfect_share_hard", "perfect_evenness")
 HEX_COLUMNS = ["hard_alone", "hard_searched", "value_sign_accuracy", "perfect_evenness"]
 OPENING_COLUMNS = ["opening_merged_entropy", "opening_evenness", "locked_games"]
 GO_COLUMNS = ["white_score", "white_swing", "black_score", "black_swing", "opening_merged_entropy"]
@@ -61,10 +56,9 @@ def model() -> None:
 
 
 def hex_curves(curves: pd.DataFrame, name: str, title: str) -> None:
-    figure, axes = panels(1, 4, f"{title}. Means, with 95% intervals over seeds")
-    for axis, (measure, heading) in zip(axes[0], HEX_PANELS.items(), strict=True):
+    figure, axes = panels(1, 4, f"{title}. Thin lines: seeds. Bands: {gz.band_meaning(curves)}")
+    for axis, measure in zip(axes[0], HEX_PANELS, strict=True):
         gz.draw_arms(axis, curves, measure)
-        axis.set_title(heading, fontsize="medium")
     for axis in axes[0, 1:3]:
         axis.set_ylim(bottom=max(axis.get_ylim()[0], 0.65))
     save(figure, name, axes[0, 0])
