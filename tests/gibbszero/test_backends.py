@@ -83,7 +83,7 @@ def test_a_game_that_starts_jax_as_it_is_imported_still_gets_its_devices(tmp_pat
     assert status == 0, errors
 
 
-@pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"train", "sweep", "compile"}))
+@pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"train", "sweep", "tune", "compile"}))
 def test_other_commands_keep_to_the_cpu_unless_the_user_chose(name, monkeypatch):
     arguments = argparse.Namespace(command=name)
     monkeypatch.delenv("JAX_PLATFORMS")
