@@ -34,7 +34,7 @@ KINDS = {
         },
         supplied=(
             *("env", "network", "search", "self_play_settings", "training_settings", "search_free"),
-            *("held_out", "schedules", "mesh"),
+            *("held_out", "holes", "schedules", "mesh"),
         ),
         methods=("initialise", "self_play", "update", "agent"),
     ),
