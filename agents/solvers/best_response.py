@@ -107,7 +107,7 @@ class _Attack:
             whole = whole | self._walk(live, budget, widths)
             growth = np.minimum((budget - self._spent) / np.maximum(self._spent - before, 1), _WIDENING)
             widths = np.where(live & (growth >= 2), widths * growth, 0).astype(int)
-        proved = whole & (not self._replies.is_random)
+        proved, shortest = (claim & (not self._replies.is_random) for claim in (whole, shortest))
         return [
             Finding("beaten" if lines else "unbeatable" if sure else "unknown", [*lines], bool(short), int(n))
             for lines, sure, short, n in zip(self._lines, proved, shortest, self._spent, strict=True)
