@@ -16,7 +16,8 @@ from agents.solvers.base import Solver
 from agents.solvers.index import Index, tagged
 from agents.solvers.positions import Positions, after, join, position_bytes, successors
 from agents.solvers.replies import Replies
-from agents.solvers.starts import Start, below_floor, positions_after
+from agents.solvers.starts import Start, dues, positions_after
+from envs import Env
 
 Verdict = Literal["beaten", "unbeatable", "unknown"]
 Line = tuple[int, ...]
@@ -71,9 +72,7 @@ def best_responses(
 def play_out(replies: Replies, start: Start, line: Line, solver: Solver | None) -> Line:
     """The line to the game's end, with the agent's moves and a perfect opponent's."""
     env, side = replies.agent.env, 1 - 2 * start.seat
-    position = positions_after(env, [()])
-    for action in start.opening + line:
-        position = after(env, position, np.zeros(1, int), np.array([action]))
+    position = _position(env, start.opening + line)
     while solver and not position.over[0]:
         if position.player[0] == start.seat:
             actions = replies.moves(position, len(start.opening + line))[0]
@@ -83,6 +82,24 @@ def play_out(replies: Replies, start: Start, line: Line, solver: Solver | None) 
         best = np.lexsort((~children.over, side * solver.outcomes(children)))[:1]  # NaN sorts last.
         position, line = children.take(best), (*line, int(actions[best[0]]))
     return line
+
+
+def mistake_in(env: Env, start: Start, finding: Finding, solver: Solver | None) -> int | None:
+    """Which move of the first line throws the result away, from 1, if the solver reaches back so far."""
+    if not (solver and finding.lines and (line := finding.lines[0])):
+        return None
+    if finding.shortest:
+        return len(line)
+    before = _position(env, start.opening + line[:-1])
+    return len(line) if solver.outcomes(before)[0] * (1 - 2 * start.seat) >= start.floor else None
+
+
+def _position(env: Env, actions: Line) -> Positions:
+    """A move at a time, so that no length needs a compilation of its own."""
+    position = positions_after(env, [()])
+    for action in actions:
+        position = after(env, position, np.zeros(1, int), np.array([action]))
+    return position
 
 
 class _Attack:
@@ -95,12 +112,13 @@ class _Attack:
         self._doubtful = np.array([start.is_doubtful for start in starts])
         self._lines: list[dict[Line, None]] = [{} for _ in starts]
         self._spent = np.zeros(len(starts))
+        self._unsolved = np.zeros(len(starts), bool)  # Whether a mistake may have passed unseen.
 
     def run(self, budget: int) -> list[Finding]:
         whole = shortest = np.zeros(len(self._lines), bool)
         if self._solver:
             whole = self._walk(~whole, _BREADTH_FIRST_SHARE * budget, None)
-            shortest = self._counts() > 0
+            shortest = (self._counts() > 0) & ~self._unsolved
         widths = np.ones(len(whole), int)
         while (live := ~whole & (self._counts() < self._wanted) & (widths > 0)).any():
             before = self._spent.copy()
@@ -128,7 +146,9 @@ class _Attack:
                 break
             trail.append((front.parent, front.action))
             seats, floors = self._seats[front.start], self._floors[front.start]
-            wrong = below_floor(front.positions, seats, floors, self._solver, front.doubtful)
+            due = dues(front.positions, seats, self._solver, front.doubtful)
+            self._unsolved[front.start[front.doubtful & np.isnan(due)]] = True
+            wrong = due < floors
             self._note(trail, front.start, np.flatnonzero(wrong))
             live &= self._counts() < self._wanted
 

@@ -15,7 +15,7 @@ from agents.solvers.base import Solver
 from agents.solvers.index import Index, tagged
 from agents.solvers.positions import Positions, join, position_bytes, successors
 from agents.solvers.replies import Replies
-from agents.solvers.starts import Start, below_floor, positions_after
+from agents.solvers.starts import Start, dues, positions_after
 
 _MEMORY = 2**28  # For one ply's positions.
 _SHARE = 3  # A ply may take one part in this many of the budget that is left.
@@ -63,9 +63,8 @@ def exploitability(
         if not nodes.positions.size and ply >= lengths.max():
             break
         seats, floors = goals[nodes.goal].T
-        wrong = below_floor(
-            nodes.positions, seats, floors.astype(np.float32), solver, _worth_solving(nodes, solver, budget)
-        )
+        due = dues(nodes.positions, seats, solver, _worth_solving(nodes, solver, budget))
+        wrong = due < floors.astype(np.float32)
         own = (nodes.positions.player == seats) & ~wrong & ~nodes.positions.over
         chances = (nodes.positions.legal & ~wrong[:, None]).astype(np.float32)
         chances[own] = replies.policies(nodes.positions.take(np.flatnonzero(own)), ply)

@@ -41,14 +41,15 @@ def positions_after(env: Env, records: Sequence[Sequence[int]]) -> Positions:
     return describe(env, replay_records(env, keys, pad_records(records))[0].state)
 
 
-def below_floor(
-    positions: Positions, seats: np.ndarray, floors: np.ndarray, solver: Solver | None, doubtful: np.ndarray
-) -> np.ndarray:
-    """bool[N]: whether the agent is sure to get less than its floor.
+def dues(positions: Positions, seats: np.ndarray, solver: Solver | None, doubtful: np.ndarray) -> np.ndarray:
+    """float[N]: what the agent gets under perfect play, or NaN where that is not known.
 
     Only `doubtful` positions are put to the solver: an opponent's move never lowers the agent's due.
+    A solver that gives only `scores` knows who wins but not the reward, so any win then counts as 1.
     """
     outcomes = np.where(positions.over, positions.reward, np.nan)
+    if solver and type(solver).solve is Solver.solve:
+        outcomes = np.sign(outcomes)
     if solver and len(rows := np.flatnonzero(doubtful & ~positions.over)):
         outcomes[rows] = solver.outcomes(positions.take(rows))
-    return outcomes * (1 - 2 * seats) < floors
+    return outcomes * (1 - 2 * seats)
