@@ -11,7 +11,8 @@ import numpy as np
 import envs
 from agents.solvers import Solution, Unsolved, solver_for
 from agents.solvers.base import best_moves
-from gibbszero.evaluation.grading.truth import has_own_truth, whole_solver
+from agents.solvers.general import GeneralSolver
+from gibbszero.evaluation.grading.truth import has_own_truth, refusal_of
 
 _VERDICTS = {1: "wins", 0: "draws", -1: "loses"}
 _AMPLE_STEPS = 200
@@ -21,8 +22,9 @@ def run(arguments: argparse.Namespace) -> None:
     env: Any = envs.from_spec(arguments.game)
     moves = " ".join(arguments.moves).replace(",", " ")
     solver, state = solver_for(env, arguments.node_limit), env.play(moves)
-    if not (moves or arguments.node_limit or has_own_truth(env)):
-        whole_solver(env)  # This keeps the solver's table on disk.
+    whole = not (moves or arguments.node_limit or has_own_truth(env))
+    if whole and isinstance(solver, GeneralSolver) and (refusal := refusal_of(solver)):
+        raise Unsolved(refusal)
     values, scores = solver.solve(state)
     legal = np.flatnonzero(~np.isnan(values)).tolist()
     if arguments.json:

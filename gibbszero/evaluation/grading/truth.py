@@ -22,6 +22,7 @@ from gibbszero.training import compiling
 
 _WORTH_KEEPING_SECONDS = 2.0
 _POSITIONS = 1600
+_DAMAGE = OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile
 
 
 def has_own_truth(env: Env) -> bool:
@@ -35,7 +36,7 @@ def whole_solver(env: Env) -> Solver | None:
     except Unsolved:
         return None
     if isinstance(solver, GeneralSolver):
-        return solver if not has_own_truth(env) and _solve_whole(solver) else None
+        return None if has_own_truth(env) or refusal_of(solver) else solver
     return solver if solver.is_quick(jax.device_get(env.play([]))) else None
 
 
@@ -64,26 +65,30 @@ def _made_suites(env: Env) -> dict[str, Suite]:
 
 
 @functools.lru_cache(maxsize=4)
-def _solve_whole(solver: GeneralSolver) -> bool:
-    """The file is named after the compiled rules, so an edit to them is never answered from it.
+def refusal_of(solver: GeneralSolver) -> str:
+    """Solves the whole game, and gives nothing, or else why it cannot. A costly answer is kept on disk.
 
-    An empty table says that the game is too large. A damaged file or a full disk costs only the solving.
+    The file is named after the compiled rules, so an edit to them is never answered from it. A damaged file
+    or a full disk costs only the solving.
     """
     name = hashlib.sha256(f"{solver.node_limit} {rules_text(solver.env)}".encode()).hexdigest()[:32]
     path = compiling.users_folder() / "solved" / "tables" / f"{name}.npz"
-    with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as saved:
+    with contextlib.suppress(*_DAMAGE), np.load(path) as saved:
         solver.recall(saved["keys"], saved["results"])
-        return len(saved["results"]) > 0
-    started = time.monotonic()
-    solved = solver.is_quick(jax.device_get(solver.env.play([])))
+        return str(saved["refusal"])
+    started, refusal = time.monotonic(), ""
+    try:
+        solver.solve(jax.device_get(solver.env.play([])))
+    except Unsolved as error:
+        refusal = str(error)
     if time.monotonic() - started > _WORTH_KEEPING_SECONDS:
         with contextlib.suppress(OSError):
-            _keep(path, *(part if solved else part[:0] for part in solver.table))
-    return solved
+            _keep(path, refusal, *(part[:0] if refusal else part for part in solver.table))
+    return refusal
 
 
-def _keep(path: Path, keys: np.ndarray, results: np.ndarray) -> None:
+def _keep(path: Path, refusal: str, keys: np.ndarray, results: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     compiling.trim(path.parent.parent)
     with replacing(path) as file:
-        np.savez(file, keys=keys, results=results)
+        np.savez(file, keys=keys, results=results, refusal=refusal)
