@@ -49,7 +49,7 @@ class _Ply(NamedTuple):
 def exploitability(
     replies: Replies, starts: Sequence[Start], solver: Solver | None, budget: int
 ) -> np.ndarray:
-    """float[starts, 2]: a lower and an upper bound, which are equal if `budget` positions hold the graph."""
+    """float[starts, 2]: a lower and an upper bound, which are equal if every ply fits its share."""
     env, lengths = replies.agent.env, np.array([len(start.opening) for start in starts])
     roots = positions_after(env, [start.opening for start in starts])
     goals, goal = np.unique([(start.seat, start.floor) for start in starts], axis=0, return_inverse=True)
