@@ -41,10 +41,26 @@ class Positions(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Positions":
         """Those at these indices."""
-        return jax.tree.map(lambda x: x.take(rows, 0), self)
+        return _on_host(lambda x: x.take(rows, 0), self)
 
     def state(self, row: int | np.integer) -> State:
-        return jax.tree.map(lambda x: x[row], self.states)
+        return _on_host(lambda x: x[row], self.states)
+
+
+def _on_host(function: Callable[..., np.ndarray], *trees: Any) -> Any:
+    """`jax.tree.map` for NumPy's functions, which take a typed random key only as its data."""
+
+    def one(*leaves: Any) -> Any:
+        if not _is_key(leaves[0]):
+            return function(*leaves)
+        data = function(*(np.asarray(jax.random.key_data(leaf)) for leaf in leaves))
+        return jax.random.wrap_key_data(jnp.asarray(data), impl=jax.random.key_impl(leaves[0]))
+
+    return jax.tree.map(one, *trees)
+
+
+def _is_key(leaf: Any) -> bool:
+    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def require_determined(env: Env) -> None:
@@ -55,7 +71,7 @@ def require_determined(env: Env) -> None:
 
 def join(parts: Sequence[Any]) -> Any:
     """Concatenates pytrees of NumPy arrays."""
-    return parts[0] if len(parts) == 1 else jax.tree.map(lambda *each: np.concatenate(each), *parts)
+    return parts[0] if len(parts) == 1 else _on_host(lambda *each: np.concatenate(each), *parts)
 
 
 def describe(env: Env, states: State) -> Positions:
@@ -67,7 +83,7 @@ def after(env: Env, positions: Positions, rows: np.ndarray, actions: np.ndarray)
     """The position after each action, made in the position of the same place in `rows`."""
     if not len(rows):
         return positions.take(rows)
-    states = jax.tree.map(lambda x: x.take(rows, 0), positions.states)
+    states = _on_host(lambda x: x.take(rows, 0), positions.states)
     return in_batches(functools.partial(_step, env), (states, actions.astype(np.int32)), batch_size(env))
 
 
@@ -85,9 +101,9 @@ def in_batches(function: Callable[[Any], Any], given: Any, large: int, small: in
         size = large if count - start > large // 4 else min(small, large)
         rows = slice(start, start + size)
         padded = rows if start + size <= count else np.arange(start, start + size).clip(max=count - 1)
-        results.append(function(jax.tree.map(lambda x, padded=padded: x[padded], given)))
+        results.append(function(_on_host(lambda x, padded=padded: x[padded], given)))
         start += size
-    return jax.tree.map(lambda x: x[:count], join(jax.device_get(results)))
+    return _on_host(lambda x: x[:count], join(jax.device_get(results)))
 
 
 @functools.cache
@@ -137,6 +153,7 @@ def _hash(tree: Any) -> Array:
 
 
 def _words(leaf: Array) -> Array:
+    leaf = jax.random.key_data(leaf) if _is_key(leaf) else leaf
     if leaf.dtype.itemsize < 4:
         leaf = leaf.astype(jnp.float32 if jnp.issubdtype(leaf.dtype, jnp.floating) else jnp.int32)
     return jax.lax.bitcast_convert_type(leaf, jnp.uint32).ravel()

@@ -4,6 +4,7 @@ import dataclasses
 
 import jax
 import numpy as np
+import parts
 import pytest
 import toys
 from plain_response import graph
@@ -71,6 +72,10 @@ def test_rewards_may_be_fractions_and_players_need_not_alternate(seed):
     env = toys.RandomTree(seed)
     assert solver_for(env).solve(env.play([])).values.tolist() == [env.minimax(1 + a) for a in range(3)]
     assert gz.load_agent("perfect", env).analyze(env.play([])).value == env.minimax(0)
+
+
+def test_a_state_may_hold_a_typed_key_that_is_no_chance():
+    assert GeneralSolver(env := parts.KnownNim()).solve(env.play([])).values.tolist() == [1, -1]
 
 
 def test_a_refusal_spoils_no_later_answer():

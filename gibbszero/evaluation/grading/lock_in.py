@@ -11,6 +11,7 @@ from agents.agent import Agent
 from agents.games import pad_records, replay_records
 from agents.learning import held_out
 from agents.solvers import solver_for
+from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.examiner import Examiner
 from gibbszero.players.loading import generation_agent
 from gibbszero.runs.run import Run, load_run
@@ -44,6 +45,8 @@ def lock_ins(
     """
     import pandas as pd
 
+    if generations < 1:
+        raise UsageError(f"generations must be at least 1, not {generations}")
     run = load_run(run)
     env, table = run.config.game, Examiner(run.config, run.path).held_out()
     solver, rows = solver_for(env, node_limit), []
