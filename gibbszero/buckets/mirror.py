@@ -7,6 +7,7 @@ a folder as a kill could have left it, which resumes like any other.
 import contextlib
 import json
 import logging
+import secrets
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,8 +25,18 @@ Depth = Literal["metrics", "params", "all"]
 """How much of a run is fetched: no checkpoints, those of its parameters, or its full states too."""
 OUTAGE_SECONDS = 3600.0
 _LEFT_OUT = {"metrics": ("checkpoints/", "games"), "params": ("checkpoints/state/",), "all": ()}
-_LOCAL_ONLY = ("set-aside", "tensorboard", "wandb")
-_ORDER = ("config.toml", "provenance.jsonl", "checkpoints/params/", "", "checkpoints/state/")
+_CONFIG = "config.toml"
+_MIRRORED = (
+    _CONFIG,
+    "provenance.jsonl",
+    "metrics.jsonl",
+    "suite.jsonl",
+    "games.jsonl",
+    "games",
+    "checkpoints",
+)
+"""What training writes. Whatever is worked out afterwards stays in the copy."""
+_ORDER = (_CONFIG, "provenance.jsonl", "checkpoints/params/", "", "checkpoints/state/")
 _NOTES, _FETCHING, _WRITING = ".lock.notes", ".lock.fetching", ".lock.writing"
 _THREADS = 8
 _log = logging.getLogger("gibbszero")
@@ -36,7 +47,7 @@ def fetch_run(path: Path, depth: Depth) -> None:
     store = store_of(path)
     idle = filelock.FileLock(path / _WRITING, timeout=0)
     with _fetching(path), reaching(path), contextlib.suppress(filelock.Timeout), idle:
-        _download(store, path, depth, lease.look(store).owner)
+        _download(store, path, depth, lease.look(store).upload)
 
 
 @contextlib.contextmanager
@@ -47,8 +58,10 @@ def writing(path: Path) -> Iterator["Mirror"]:
         with _fetching(path), reaching(path):
             stack.enter_context(files.locked(path / _WRITING, "another process is training in it"))
             held = lease.Lease(store, named(path))
-            notes = _download(store, path, "all", stack.enter_context(held.held(_notes(path).get("writer"))))
-            _note(path, notes | {"writer": held.owner})
+            stack.enter_context(held.held(_notes(path).get("writer")))
+            _note(path, _notes(path) | {"writer": held.owner})
+            notes = _download(store, path, "all", held.upload)
+            _note(path, notes | {"uploads": [held.upload]})
         yield Mirror(store, path, held, notes["files"])
 
 
@@ -60,10 +73,15 @@ class Mirror:
         """Returns once the bucket has all that the copy has. It waits out an outage."""
         from obstore.exceptions import BaseError, GenericError
 
-        started, pause = time.monotonic(), 1.0
+        if _CONFIG in self._there and not (self._path / _CONFIG).exists():
+            raise TrainingError(
+                f"{self._path} was deleted during training: the same command resumes from {named(self._path)}"
+            )
+        started, pause, name = time.monotonic(), 1.0, secrets.token_hex(8)
+        self._note(self._lease.upload, name)  # The bucket may have either, until the lease is written.
         while True:
             try:
-                return self._upload()
+                return self._upload(name)
             except BaseError as error:
                 if not isinstance(error, GenericError) or time.monotonic() - started > OUTAGE_SECONDS:
                     raise TrainingError(
@@ -74,17 +92,22 @@ class Mirror:
             time.sleep(pause)
             pause = min(2 * pause, 60)
 
-    def _upload(self) -> None:
+    def _upload(self, upload: str) -> None:
         here = _stamps(self._path)
-        self._lease.renew()
+        self._lease.begin(upload)
         for name in sorted(here, key=_turn):
             if self._there.get(name, [None])[1:] != here[name]:
+                self._lease.confirm()
                 self._there[name] = [self._store.put(name, self._path / name)["e_tag"], *here[name]]
         for name in self._there.keys() - here.keys():
+            self._lease.confirm()
             with contextlib.suppress(FileNotFoundError):
                 self._store.delete(name)
             del self._there[name]
-        _note(self._path, {"writer": self._lease.owner, "files": self._there})
+        self._note(upload)
+
+    def _note(self, *uploads: str | None) -> None:
+        _note(self._path, {"writer": self._lease.owner, "uploads": uploads, "files": self._there})
 
 
 def _turn(name: str) -> tuple[int, int, str]:
@@ -92,14 +115,18 @@ def _turn(name: str) -> tuple[int, int, str]:
     return place, len(name), name
 
 
-def _download(store: Any, path: Path, depth: Depth, writer: str | None) -> dict[str, Any]:
-    """If the last `writer` worked in this copy, it may be ahead of the bucket, and only gaps are filled.
+def _download(store: Any, path: Path, depth: Depth, upload: str | None) -> dict[str, Any]:
+    """A copy that knows the bucket's last `upload` may be ahead of it, and only its gaps are filled.
 
-    The notes have, for each object, its tag and then the size and time of the local file that matched it.
+    The notes have the name of the copy's last `writer`, the `uploads` that it is no older than, and for each
+    object its tag and then the size and time of the local file that matched it.
     """
     notes, here = _notes(path), _stamps(path)
-    known, ahead = notes.get("files", {}), writer is not None and notes.get("writer") == writer
-    listed = {item["path"]: item["e_tag"] for item in store.list().collect() if _is_mirrored(item["path"])}
+    known, ahead = notes.get("files", {}), upload in notes.get("uploads", ())
+    listed = {item["path"]: item["e_tag"] for item in store.list().collect()}
+    if _CONFIG not in listed and (strangers := listed.keys() - {lease.OBJECT, ""}):
+        raise UsageError(f"{named(path)} is not a run folder and is not empty (it holds {min(strangers)})")
+    listed = {name: tag for name, tag in listed.items() if _is_mirrored(name)}
     there = {
         name: known[name] if known.get(name, [None])[0] == tag else [tag] for name, tag in listed.items()
     }
@@ -112,25 +139,22 @@ def _download(store: Any, path: Path, depth: Depth, writer: str | None) -> dict[
                 file.writelines(found.stream())
             there[name] = [listed[name], *_stamp(path / name)]
 
-    if not ahead:
-        changed = {name for name in here if name in there and there[name][1:] != here[name]}
-        gone = {name for name in here.keys() - there.keys() if name in known or "writer" in notes}
-        for name in changed | gone:
-            (path / name).unlink()
-            del here[name]
+    stale = set() if ahead else {name for name in here if there.get(name, [None])[1:] != here[name]}
+    wanted = {name for name in there if name in stale or name not in here}
+    wanted = {name for name in wanted if not name.startswith(_LEFT_OUT[depth])}
+    for name in stale - wanted:  # The others are replaced whole, so another reader never misses them.
+        (path / name).unlink()
     with ThreadPoolExecutor(_THREADS) as threads:
-        list(
-            threads.map(
-                get, [name for name in there.keys() - here.keys() if not name.startswith(_LEFT_OUT[depth])]
-            )
-        )
-    _note(path, notes := {"files": there} | ({"writer": writer} if ahead else {}))
+        list(threads.map(get, wanted & {_CONFIG}))  # Without it, a fetch that is cut short leaves no run.
+        list(threads.map(get, wanted - {_CONFIG}))
+    notes |= {"files": there, "uploads": notes["uploads"] if ahead else []}
+    _note(path, notes)
     return notes
 
 
 def _is_mirrored(name: str) -> bool:
     parts = name.split("/")
-    return parts[0] not in _LOCAL_ONLY and not parts[-1].startswith(".lock") and files.PARTIAL not in name
+    return parts[0] in _MIRRORED and parts[-1][:1] != "." and files.PARTIAL not in name
 
 
 def _stamps(path: Path) -> dict[str, list[int]]:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import sys
 import threading
 
@@ -92,6 +93,93 @@ def test_an_outage_is_waited_out_and_a_longer_one_loses_nothing(
     assert [row["generation"] for row in told] == [4] and tiny.untimed(gz.load_run(URL)) == tiny.untimed(
         trained
     )
+
+
+def write(copy, text, url=URL, upload=True):
+    for name in ("config.toml", "metrics.jsonl"):
+        (places.local(url) / name).write_text(text)
+    if upload:
+        copy.upload()
+
+
+def metrics():
+    mirror.fetch_run(places.local(URL), "all")
+    return (places.local(URL) / "metrics.jsonl").read_text()
+
+
+def test_what_is_not_uploaded_outlives_a_start_that_fails(emulator, machine):
+    with mirror.writing(path := places.local(URL)) as copy:
+        write(copy, "old")
+        write(copy, "newer", upload=False)
+    emulator.fault = lambda method, path: path.rstrip("/") == "/bucket"  # Listing.
+    with pytest.raises(gz.UsageError, match="cannot reach"), mirror.writing(path):
+        pass
+    emulator.fault = None
+    assert metrics() == "newer"
+
+
+def test_a_disk_that_is_restored_from_a_snapshot_gives_way_to_the_bucket(emulator, machine, tmp_path):
+    with mirror.writing(places.local(URL)) as copy:
+        write(copy, "old")
+        shutil.copytree(tmp_path / "disk0", tmp_path / "disk1")
+        write(copy, "newer")
+    machine(1)
+    with mirror.writing(places.local(URL)) as copy:
+        copy.upload()
+    machine(2)
+    assert metrics() == "newer"
+
+
+def test_deleting_the_copy_during_training_deletes_nothing_in_the_bucket(emulator, machine):
+    with mirror.writing(path := places.local(URL)) as copy:
+        write(copy, "old")
+        shutil.rmtree(path)
+        path.mkdir()
+        with pytest.raises(gz.TrainingError, match="was deleted"):
+            copy.upload()
+    assert metrics() == "old"
+
+
+def test_a_writer_that_is_replaced_during_an_upload_goes_no_further(emulator, machine):
+    def replace(method, path):
+        if path.endswith("config.toml") and method == "PUT":
+            emulator.fault = None
+            machine()
+            with copy._lease._lock, mirror.writing(places.local(URL)):
+                pass
+
+    with mirror.writing(places.local(URL)) as copy:
+        emulator.fault = replace
+        with pytest.raises(gz.TrainingError, match="taken over"):
+            write(copy, "stale")
+    assert not any(key.endswith("metrics.jsonl") for key in emulator.bucket.keys)
+
+
+def test_a_fetch_keeps_measures_and_a_failed_one_keeps_the_metrics(emulator, machine):
+    with mirror.writing(path := places.local(URL)) as copy:
+        (elo := path / "measures" / "elo.jsonl").parent.mkdir()
+        elo.write_text("first")
+        write(copy, "old")
+    elo.write_text("second")
+    machine()
+    with mirror.writing(places.local(URL)) as copy:
+        write(copy, "newer")
+    machine(0)
+    emulator.fault = lambda method, path: path.endswith("metrics.jsonl")
+    with pytest.raises(gz.UsageError, match="cannot reach"):
+        metrics()
+    emulator.fault = None
+    assert (path / "metrics.jsonl").read_text() == "old"
+    assert metrics() == "newer" and elo.read_text() == "second"
+
+
+def test_a_folder_above_a_run_is_not_fetched_over_it(emulator, machine):
+    with mirror.writing(places.local(URL)) as copy:
+        write(copy, "old")
+        write(copy, "newer", upload=False)
+    with pytest.raises(gz.UsageError, match="not a run folder"):
+        gz.load_run("s3://bucket/runs")
+    assert metrics() == "newer"
 
 
 @pytest.mark.parametrize(
