@@ -83,20 +83,22 @@ def tune(
         raise TrainingError(f"no trial ended with a value of {tuning.settings.measure}")
     best = (max if tuning.settings.maximise else min)(complete, key=lambda row: row["value"])
     settings, first = {name: best[name] for name in tuning.ranges}, max(search.seeds) + 1
-    again = tuning.study(
-        {UNTUNED: {}, best["trial"]: settings}, [*range(first, first + tuning.settings.fresh_seeds)]
-    )
+    seeds = [*range(first, first + tuning.settings.fresh_seeds)]
+    again = tuning.study({UNTUNED: {}, best["trial"]: settings}, seeds)
     config = again.arms[best["trial"]].config.replace({"seed": 0})
     write_text(path / WINNER, to_toml(config))
     with workers() as sweeper:
         _train(sweeper, again, fetched(named(path / FRESH), "metrics"))
     ends = final_values(load_sweep(path / FRESH), [tuning.settings.measure], again.last)
-    return Tuned(settings, config, pd.DataFrame(rows), ends[ends.arm.isin(again.arms)].reset_index(drop=True))
+    ends = ends[ends.arm.isin(again.arms) & ends.seed.isin(seeds)]  # Earlier ones may be the trials' by now.
+    return Tuned(settings, config, pd.DataFrame(rows), ends.reset_index(drop=True))
 
 
 def _train(sweeper: Sweeper, study: Study, path: Path) -> None:
     folder.check(path, study)
-    if not all(folder.is_finished(path / cell.name, cell.config) for cell in study.cells):
+    if all(folder.is_finished(path / cell.name, cell.config) for cell in study.cells):
+        folder.record(path, study)  # Or the results would be cut at an earlier stage that was tried again.
+    else:
         for name, cause in sweeper.run(study, named(path)).failed.items():
             _log.warning("%s failed: %s", name, cause)
 
@@ -170,16 +172,13 @@ class _Search:
             _train(self._sweeper, self._tuning.study(arms), self._path)
         values = {trial: self._value(f"trial-{trial.number}", rule) for trial in trials}
         ended, is_last = {}, stage == settings.stages
-        # The best go first, so that the others are ranked against them.
-        for trial in sorted(
-            trials, key=lambda one: np.nan_to_num(values[one]), reverse=bool(settings.maximise)
-        ):
+        behind = self._behind({trial: x for trial, x in values.items() if math.isfinite(x)}, stage)
+        for trial in trials:
             value, state = values[trial], "complete" if is_last else None
             if value == -math.inf or (math.isnan(value) and is_last):
                 value, state = math.nan, "fail"
-            elif not math.isnan(value):
-                trial.report(value, stage)
-                state = state or ("pruned" if trial.should_prune() else None)
+            elif trial.number in behind and not is_last:
+                state = "pruned"
             if state:
                 told = self._optuna.trial.TrialState[state.upper()]
                 self._study.tell(trial, value if state == "complete" else None, told)
@@ -190,6 +189,19 @@ class _Search:
                     **trial.params,
                 }
         return ended
+
+    def _behind(self, values: dict[Any, float], stage: int) -> set[int]:
+        """Reports the trials' values, and gives the numbers of those to prune.
+
+        The pruner ranks a trial only among those that it has been asked about, so it is asked twice.
+        """
+        for trial, value in values.items():
+            trial.report(value, stage)
+        numbers, pruner = {trial.number for trial in values}, self._study.pruner
+        reported = [trial for trial in self._study.get_trials() if trial.number in numbers]
+        for trial in reported:
+            pruner.prune(self._study, trial)
+        return {trial.number for trial in reported if pruner.prune(self._study, trial)}
 
     def _value(self, arm: str, rule: dict[str, Any]) -> float:
         """The mean over seeds. It is NaN if the measure was not yet taken, and -inf if a run failed."""

@@ -1,13 +1,18 @@
 """Tuning, and the trackers."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 import tiny
 
 import gibbszero as gz
 from gibbszero.config.files import to_toml
+from gibbszero.files import read_rows, write_rows
+from gibbszero.sweeps.folder import record
 from gibbszero.sweeps.ranges import Span, load_tuning
+from gibbszero.sweeps.running import Outcome, Sweeper
 
 TUNE = """
 [tune]
@@ -54,6 +59,46 @@ def test_a_range_has_its_settings_type(tmp_path):
 def test_a_wrong_study_is_refused_before_anything_runs(old, new, cause, tmp_path, command):
     status, _, errors = command("tune", study(tmp_path, TUNE.replace(old, new)), "--out", tmp_path / "out")
     assert status == 2 and cause in errors and not (tmp_path / "out").exists()
+
+
+@pytest.fixture
+def made_up(monkeypatch):
+    """Runs whose loss is their learning rate, without training."""
+
+    def run(self, study, out):
+        record(out := Path(out), study)
+        for cell in study.cells:
+            (path := out / cell.name).mkdir(parents=True, exist_ok=True)
+            (path / "config.toml").write_text(to_toml(cell.config))
+            (path / "provenance.jsonl").touch()
+            row = {"seconds": 0, "value_loss": cell.config.training.learning_rate}
+            last = max(cell.config.generations, len(read_rows(path / "metrics.jsonl")) - 1)
+            write_rows(path / "metrics.jsonl", [row | {"generation": n} for n in range(last + 1)])
+        return Outcome([], [], {})
+
+    monkeypatch.setattr(Sweeper, "run", run)
+
+
+@pytest.mark.parametrize(("aim", "sign"), [("minimise", 1), ("maximise", -1)])
+def test_each_stage_prunes_the_worse_half(aim, sign, made_up, tmp_path):
+    text = TUNE.replace("6\nat_once = 4\nstages = 2", "8\nstages = 4").replace("minimise", aim)
+    trials = gz.tune(study(tmp_path, text), tmp_path / "out").trials
+    ends = gz.load_sweep(tmp_path / "out" / "trials").groupby("arm").generation.max()
+    assert ends[trials.trial[(sign * trials.value).argsort()]].tolist() == [4, 4, 2, 2, 1, 1, 1, 1]
+
+
+def test_a_trial_that_is_made_again_leaves_the_others_results_whole(made_up, tmp_path):
+    trials = gz.tune(study(tmp_path), out := tmp_path / "out").trials
+    before = gz.load_sweep(out / "trials").groupby("arm").generation.max()
+    shutil.rmtree(out / "trials" / trials.trial[trials.state == "pruned"].iloc[0])
+    assert gz.tune(study(tmp_path), out).trials.equals(trials)
+    assert gz.load_sweep(out / "trials").groupby("arm").generation.max().equals(before)
+
+
+def test_a_seed_that_the_trials_gain_is_no_longer_fresh(made_up, tmp_path):
+    gz.tune(path := study(tmp_path), tmp_path / "out")
+    path.write_text(path.read_text().replace("seed = 0", "seeds = [0, 1]"))
+    assert set(gz.tune(path, tmp_path / "out").fresh.seed) == {2, 3}
 
 
 @pytest.mark.slow
