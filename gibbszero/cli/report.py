@@ -31,7 +31,7 @@ def _verdict(gap: Any) -> str:
     if gap.stands or math.isnan(gap.more_seeds):
         return "stands" * bool(gap.stands)
     count = "over 10,000" if math.isinf(gap.more_seeds) else f"about {gap.more_seeds:,.0f}"
-    return f"undecided: at this size, it needs {count} more seeds an arm"
+    return f"undecided: at this size, it needs {count} more seed{'s' * bool(gap.more_seeds > 1)} an arm"
 
 
 def _print_tables(result: SweepReport) -> None:

@@ -39,6 +39,7 @@ def caveats(sweep: Path, table: "pd.DataFrame") -> list[str]:
         *_missing(
             table, [*runs, *((arm, seed) for arm in rules for seed in manifest.get("seeds", []))], rules
         ),
+        *_stale_ratings(table),
         *_budgets(rules),
         *_edits(runs),
     ]
@@ -71,6 +72,13 @@ def _missing(table: "pd.DataFrame", cells: list[tuple[str, int]], arms: Iterable
     absent += [arm for arm in arms if all(arm != other for other, _ in cells)]
     if absent:
         yield f"There are no results for {_listed(absent)}"
+
+
+def _stale_ratings(table: "pd.DataFrame") -> Iterator[str]:
+    ends = table[table.finished].groupby(["arm", "seed"], sort=False).tail(1)
+    if "elo" in table and len(stale := ends[ends.elo.isna()]):
+        cells = _listed([cell_name(*cell) for cell in zip(stale.arm, stale.seed, strict=True)])
+        yield f"The last generation of {cells} has no Elo: rate the sweep again"
 
 
 def _budgets(rules: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:

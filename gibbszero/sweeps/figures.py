@@ -1,6 +1,7 @@
 """Drawing arms on Matplotlib axes. Each function takes a table such as `load_sweep` gives."""
 
 import itertools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -55,9 +56,12 @@ def draw_arms(axis: "Axes", table: "pd.DataFrame", measure: str, x: str = "gener
     _measure_on(axis, "y", measure)
 
 
-def draw_finals(axis: "Axes", runs: "pd.DataFrame", measure: str) -> None:
-    """From a table with a row for each run: each seed as a ring, and each arm's mean and 95% interval."""
-    arms, means = runs.arm.unique(), summarise_arms(runs, [measure]).set_index("arm")
+def draw_finals(axis: "Axes", runs: "pd.DataFrame", measure: str, arms: Sequence[str] = ()) -> None:
+    """From a table with a row for each run: each seed as a ring, and each arm's mean and 95% interval.
+
+    Give `arms` in the order of `draw_arms`, if some have no finished run, and each keeps its colour.
+    """
+    arms, means = list(arms) or list(runs.arm.unique()), summarise_arms(runs, [measure]).set_index("arm")
     for (place, arm), colour in zip(enumerate(arms), itertools.cycle(COLOURS), strict=False):
         if arm in means.index:
             values, (mean, high) = runs[measure][runs.arm == arm], means.loc[arm, ["mean", "high"]]

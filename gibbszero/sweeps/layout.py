@@ -25,7 +25,11 @@ def sweep_figure(
     """
     from matplotlib.figure import Figure
 
-    grid, parts = _grid(table), {"": table}
+    grid, along = _grid(table), _line(table)
+    if along:
+        values = dict(zip(table.arm, table[along].map(value_text), strict=True))
+        table, ends = (rows.assign(arm=rows.arm.map(values)) for rows in (table, ends))
+    parts, setting = {"": table}, plain(label_of(name)) if (name := grid[0] if grid else along) else None
     if grid:
         ends, named = (
             ends.merge(table[["arm", *grid]].drop_duplicates(), on="arm"),
@@ -49,30 +53,56 @@ def sweep_figure(
         if shared and (spread := table[measure].max() - table[measure].min()):
             shared.set_ylim(table[measure].min() - 0.05 * spread, table[measure].max() + 0.05 * spread)
         last = figure.add_subplot(places[row, first + len(parts) * has_course : first + len(parts) + 1])
-        if grid and len(ends):
+        if not len(ends):
+            last.set_axis_off()
+            last.text(0.5, 0.5, "No run is finished", ha="center", transform=last.transAxes)
+        elif grid:
             draw_grid(last, ends, measure, *grid)
         else:
-            draw_finals(last, ends, measure)
+            draw_finals(last, ends, measure, list(table.arm.unique()))
+            last.set_ylabel(setting or "")
 
     seeds = table.groupby("arm").seed.nunique()
     count = (
         f"{seeds.min()} to " * bool(seeds.min() < seeds.max())
         + f"{seeds.max()} seed{'s' * bool(seeds.max() > 1)}"
     )
-    curves = f"Thin lines are seeds, and bands {band_meaning(table)}. " * bool(lines)
-    finals = "Heat maps are final means." if grid else "Squares are final means, with 95% intervals."
+    curves = f"Thin lines are seeds, and bands {band_meaning(table)}. " * bool(lines and seeds.max() > 1)
+    squares = (
+        "Squares are final means, with 95% intervals." if seeds.max() > 1 else "Squares are final values."
+    )
+    finals = "Heat maps are final means." if grid else squares
     figure.suptitle(f"{title}, {count} an arm\n{curves}{finals}", parse_math=False, fontsize="medium")
     if lines:
-        setting = plain(label_of(grid[0])) if grid else None
         figure.legend(lines.values(), list(lines), loc="outside right center", title=setting, frameon=False)
     return figure
 
 
+def _settings(table: "pd.DataFrame") -> list[str]:
+    """Those that every arm has, and that differ between arms but not within one, as `init_from` may."""
+    names = list(table)[list(table).index("finished") + 1 : list(table).index("generation")]
+    runs = table.drop_duplicates(["arm", "seed"])
+    return [
+        name
+        for name in names
+        if runs[name].notna().all() and runs[name].nunique() > 1 == runs.groupby("arm")[name].nunique().max()
+    ]
+
+
+def _line(table: "pd.DataFrame") -> str | None:
+    """The setting of a grid over one, whose arms are named by nothing else."""
+    arms = table.drop_duplicates("arm")
+    for name in _settings(table):
+        is_named = all(arm.startswith(f"{name.rpartition('.')[2]}=") and "," not in arm for arm in arms.arm)
+        if is_named and arms[name].map(value_text).is_unique:
+            return name
+    return None
+
+
 def _grid(table: "pd.DataFrame") -> tuple[str, str] | None:
     """Two settings, if the arms are just their combinations. The first has the more values."""
-    names = list(table)[list(table).index("finished") + 1 : list(table).index("generation")]
     arms = table.drop_duplicates("arm")
-    for pair in itertools.combinations((name for name in names if arms[name].notna().all()), 2):
+    for pair in itertools.combinations(_settings(table), 2):
         first, second = sorted(pair, key=lambda name: -arms[name].nunique())
         if arms[first].nunique() * arms[second].nunique() == len(arms) and not arms.duplicated([*pair]).any():
             return first, second

@@ -51,7 +51,7 @@ def paper_table(
 def method(gaps: "pd.DataFrame", first: str, paired: bool = False) -> str:
     text = "Means over seeds ± half their 95% t interval."
     if not (tested := gaps.p.count()):
-        return text
+        return text + f" In brackets, the difference from {first}, which is untested." * bool(len(gaps))
     test, comparisons = "a paired" if paired else "Welch's", f"{tested} comparison{'s' * bool(tested > 1)}"
     return (
         f"{text} In brackets, the difference from {first}, by {test} t test. Bold differences stand after "

@@ -13,6 +13,8 @@ from scipy import stats
 import gibbszero as gz
 from gibbszero.evaluation.arena import elo
 from gibbszero.evaluation.arena.arms import contrast, meetings
+from gibbszero.evaluation.measuring import keep
+from gibbszero.sweeps.caveats import caveats
 from gibbszero.sweeps.layout import sweep_figure
 
 
@@ -116,6 +118,27 @@ def test_a_grid_gets_panels_and_a_heat_map_of_its_means():
     assert (heat.get_xlabel(), first.get_ylabel()) == ("Softmax temperature", "Game length (moves)")
 
 
+def figure_of(rows, *settings):
+    table = pd.DataFrame(
+        [(*row, n, n + row[1]) for row in rows for n in (0, 1)],
+        columns=["arm", "seed", "finished", *settings, "generation", "x"],
+    )
+    return sweep_figure("study", table, gz.final_values(table, ["x"]), ["x"], "generation")
+
+
+def test_an_arm_keeps_its_colour_when_an_earlier_one_is_unfinished():
+    curves, finals = figure_of([(arm, seed, arm == "b") for arm in "ab" for seed in (0, 1)]).axes
+    assert {line.get_color() for line in finals.lines[:2]} == {curves.lines[1].get_color()}
+
+
+def test_a_grid_over_one_setting_is_named_by_it_though_each_seed_forks_its_own_run():
+    rows = [(f"softmax_temp={t}", seed, True, t, f"runs/{seed}") for t in (1, 1.5) for seed in (0, 1)]
+    figure = figure_of(rows, "search.softmax_temp", "init_from")
+    curves, finals = figure.axes
+    assert [line.get_label() for line in curves.lines] == ["1", "1.5"]
+    assert figure.legends[0].get_title().get_text() == finals.get_ylabel() == "Softmax temperature"
+
+
 @pytest.fixture
 def sweep(trained, tmp_path):
     """Two arms, whose seeds are earlier and later generations of one run."""
@@ -146,6 +169,13 @@ def test_a_rated_sweep_has_elo_as_a_measure(sweep, command):
     status, output, _ = command("report", sweep, "--measures", "elo", "square")
     assert status == 0 and "more seeds" in output and "| Elo | Square |" in (sweep / "arms.md").read_text()
     assert all((sweep / name).stat().st_size for name in ("report.pdf", "report.svg", "arms.tex", "elo.csv"))
+
+
+def test_the_report_warns_of_a_rating_that_training_has_passed(sweep):
+    for (arm, _), run in gz.sweep_runs(sweep).items():
+        keep(run, "elo", {2 if arm == "late" else 4: {"elo": 0.0}})
+    notes = caveats(sweep, gz.load_sweep(sweep))
+    assert any("of late/seed-0, late/seed-1 has no Elo" in note for note in notes)
 
 
 def test_the_dry_run_points_out_a_flood_of_files(tmp_path, command):
