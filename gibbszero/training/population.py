@@ -59,12 +59,15 @@ def train_population(
     plans: dict[str, Plan] = {}
     for name, config in configs.items():
         with _failing(name, failures):
-            plans[name] = plan(config, name, chosen[:1], next(iter(plans.values()), None))
+            twin = next(iter(plans.values()), None)
+            plans[name] = _matching(plan(config, name, chosen[:1], twin), twin)
     if not plans:
         return failures
-    slots, width = _slots(list(plans.values()), len(chosen))
     first = next(iter(plans.values()))
-    memory.require(memory.parts(first.config, first.learner, first.like), chosen[:1], width // len(chosen))
+    parts = memory.parts(first.config, first.learner, first.like)
+    room = memory.available(chosen[:1]) // sum(parts.values())
+    slots, width = _slots(list(plans.values()), len(chosen), room)
+    memory.require(parts, chosen[:1], width // len(chosen))
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(jax.default_device(chosen[0]))
@@ -91,15 +94,28 @@ def _check(configs: Mapping[str, Config]) -> None:
         raise UsageError(f"{name} stops by seconds, and members share their time: give it generations")
 
 
-def _slots(plans: Sequence[Plan], devices: int) -> tuple[list[int], int]:
-    """Members that were stopped in one population get its shape back, and so round as they would have."""
+def _matching(planned: Plan, twin: Plan | None) -> Plan:
+    """A run that has begun keeps its own suite, and all members are asked the same positions."""
+    if twin and not twin.examiner.is_ours and planned.examiner.digests() != twin.examiner.digests():
+        raise UsageError(
+            f"{planned.path} and {twin.path} keep different versions of grading.suite, so they cannot be "
+            "graded together: train them apart, as with --population 1"
+        )
+    return planned
+
+
+def _slots(plans: Sequence[Plan], devices: int, room: int) -> tuple[list[int], int]:
+    """Members that were stopped in one population get its shape back, and so round as they would have.
+
+    They do not if it is too wide for devices that each have `room` for so many.
+    """
     earlier = [(read_rows(planned.path / PROVENANCE) or [{}])[-1].get("population") for planned in plans]
     taken, widths = (
         [place["slot"] for place in earlier if place],
         {place["slots"] for place in earlier if place},
     )
     width = widths.pop() if len(widths) == 1 else 0
-    if width >= len(plans) and width % devices == 0 and len(set(taken)) == len(taken):
+    if len(plans) <= width <= room * devices and width % devices == 0 and len(set(taken)) == len(taken):
         free = iter(sorted(set(range(width)) - set(taken)))
         return [place["slot"] if place else next(free) for place in earlier], width
     return list(range(len(plans))), -(-len(plans) // devices) * devices

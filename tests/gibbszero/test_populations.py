@@ -1,6 +1,7 @@
 """Several runs as one program, against the same runs alone."""
 
 import sys
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -11,8 +12,9 @@ from watching import saving, wait_for
 
 import gibbszero as gz
 from gibbszero.config.files import to_toml
+from gibbszero.files import write_rows
 from gibbszero.sweeps.grouping import populations
-from gibbszero.training import opening
+from gibbszero.training import opening, population
 
 MEMBERS = {
     "same": {},
@@ -105,6 +107,32 @@ def test_configs_that_cannot_share_a_program_are_refused(changes, cause, tmp_pat
     with pytest.raises(gz.UsageError, match=cause):
         gz.train_population({tmp_path / "a": tiny.CONFIG, tmp_path / "b": tiny.CONFIG.replace(changes)})
     assert not list(tmp_path.iterdir())
+
+
+def test_members_leave_a_shape_that_is_too_wide_for_this_device(tmp_path, monkeypatch):
+    def train(opened, width, *others):
+        widths.append(width)
+        return SimpleNamespace(train=lambda: None)
+
+    widths, configs = [], members(tmp_path, ["same", "short"])
+    monkeypatch.setattr(population, "_Population", train)
+    gz.train_population(configs)
+    for width in (8, 10**9):
+        for slot, folder in enumerate(configs):
+            write_rows(folder / "provenance.jsonl", [{"population": {"slot": slot, "slots": width}}])
+        assert gz.train_population(configs) == {}
+    assert widths == [2, 8, 2]
+
+
+def test_a_member_is_not_graded_on_anothers_suite(tmp_path, monkeypatch):
+    monkeypatch.setattr(population, "_Population", lambda *_: SimpleNamespace(train=lambda: None))
+    config = tiny.CONFIG.replace({"grading.suite": str(suite := tmp_path / "suite.jsonl")})
+    header, scores = {"format_version": 1, "game": "hex:size=3"}, {"1": "b2 a3", "-1": "b1 c1 a2 c2 b3"}
+    write_rows(suite, [header, {"moves": "a1 c3", "scores": scores}])
+    assert gz.train_population({tmp_path / "old": config}) == {}
+    write_rows(suite, [header, {"moves": "c3 a1", "scores": scores}])
+    failures = gz.train_population({tmp_path / name: config for name in ("old", "new")})
+    assert list(failures) == [str(tmp_path / "new")] and "grading.suite" in str(*failures.values())
 
 
 def test_a_study_is_grouped_by_kind_and_a_fork_comes_after_its_source(tmp_path):
