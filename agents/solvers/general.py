@@ -49,7 +49,7 @@ class GeneralSolver(Solver):
             self._results = np.concatenate([self._results, results[self._index.add(keys)[1]]])
 
     def solve(self, state: State) -> Solution:
-        values, scores = self.solve_batch(jax.tree.map(lambda x: np.asarray(x)[None], state))
+        values, scores = self.solve_batch(jax.tree.map(lambda x: x[None], jax.device_get(state)))
         return Solution(values[0], scores[0])
 
     def solve_batch(self, states: State) -> Solution:

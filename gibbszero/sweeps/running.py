@@ -168,7 +168,7 @@ class Sweeper(contextlib.ExitStack):
         unfinished = {cell.name for cell in waiting}
         outcome = Outcome([cell.name for cell in study.cells if cell.name not in unfinished], [], {})
         if self._pool is None:
-            self._start(path, found, len(waiting) or 1)
+            self._start(path, found, len(study.cells))
         assert self._pool
         folder.record(path, study)
         room = found.room if self._where[0] != "cpu" else None

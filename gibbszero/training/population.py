@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jax
 
+from agents.learning.lanes import Holes
 from agents.learning.learner import LearnerState
 from gibbszero.choices import MOST_MEMBERS
 from gibbszero.config.settings import Config
@@ -146,9 +147,12 @@ class _Member:
 
     def take(self, draft: Draft) -> None:
         self.unsaved, self.row = draft, draft.row
-        if draft.holes is not None:
+        self.start_from(draft.holes)
+
+    def start_from(self, holes: Holes | None) -> None:
+        if holes is not None:
             self.recorder = dataclasses.replace(
-                self.recorder, learner=self.recorder.learner.replace(holes=draft.holes)
+                self.recorder, learner=self.recorder.learner.replace(holes=holes)
             )
 
 
@@ -178,10 +182,10 @@ class _Population:
             member = self._members[slot] = _Member(name, run.recorder, run.row or {})
             if not run.row:
                 member.take(run.recorder.untrained(states[slot], member_of(answers, slot)))
-            elif not member.is_finished and (holes := run.holes()):
-                member.recorder = dataclasses.replace(
-                    run.recorder, learner=run.recorder.learner.replace(holes=holes)
-                )
+            elif not member.is_finished:
+                with _failing(name, failures):
+                    member.start_from(run.holes())
+        self._drop_failed()
 
     def train(self) -> None:
         """Saves each generation while the next is made."""

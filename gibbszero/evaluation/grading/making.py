@@ -72,7 +72,7 @@ def _solved(solver: Solver, games: Game, rows: list[int]) -> np.ndarray:
     if not rows:
         return np.zeros(0)
     try:
-        values, scores = solver.solve_batch(jax.tree.map(lambda x: x[rows], games.state))
+        values, scores = solver.solve_batch(jax.tree.map(lambda x: x[np.array(rows)], games.state))
     except Unsolved as error:
         raise Unsolved(f"{error}: ask for positions with more moves") from None
     return np.where(np.sign(scores) == np.sign(values), scores, values)
