@@ -195,8 +195,10 @@ def test_lock_in_needs_one_losing_move_for_long_enough(copy):
             if values[found.action] < 0 < np.nanmax(values):
                 expected.append([2, game, " ".join(moves[:count]), env.format_move(int(found.action))])
     write_rows(copy.games_file(2), games)
-    assert expected and gz.lock_ins(copy.path, generations=2).to_numpy().tolist() == expected
-    assert gz.lock_ins(copy.path, generations=3).empty
+    locked = gz.lock_ins(copy.path, generations=2)
+    assert expected and locked.query("generation == 2").to_numpy().tolist() == expected
+    assert 0 < len(gz.lock_ins(copy.path, prior=0.9, generations=2)) < len(locked)
+    assert gz.lock_ins(copy.path, prior=0.9, generations=3).empty
 
 
 @pytest.mark.parametrize(
