@@ -174,7 +174,8 @@ class AlphaZero(Learner):
         return NetworkAgent(env=self.env, network=self.network, params=params, search=search)
 
     def _label(self, window: Position) -> Labels:
-        return jax.vmap(replay.label, (0, None))(window, self.training_settings.td_lambda)
+        settings = self.training_settings
+        return jax.vmap(replay.label, (0, None, None))(window, settings.td_lambda, settings.discount)
 
 
 def _by_point(heads: dict[str, Head]) -> list[str]:

@@ -102,18 +102,17 @@ def append(window: Window, latest: Window) -> Window:
     return jax.tree.map(lambda old, new: jnp.concatenate([old[:, new.shape[1] :], new], 1), window, latest)
 
 
-def label(lane: Position, td_lambda: float) -> Labels:
+def label(lane: Position, td_lambda: float, discount: float = 1.0) -> Labels:
     """Labels one lane, from its newest position back.
 
-    target(t) = (1 - lambda) * search value(t) + lambda * target(t + 1), and after the last move the
-    target is the result. Positions before a game's last blunder are dropped.
+    target(t) = discount * ((1 - lambda) * search value(t) + lambda * target(t + 1)), and after the last move
+    the target is the result. Positions before a game's last blunder are dropped.
     """
 
     def back(later: tuple[Array, ...], now: tuple[Array, Position]) -> tuple[tuple[Array, ...], Labels]:
         (target, spoiled, end), (slot, position) = later, now
-        target = (1 - td_lambda) * position.value + td_lambda * jnp.where(
-            position.ended, position.result, target
-        )
+        following = jnp.where(position.ended, position.result, target)
+        target = discount * ((1 - td_lambda) * position.value + td_lambda * following)
         spoiled, end = spoiled & ~position.ended, jnp.where(position.ended, slot, end)
         usable = position.learnable & (end >= 0) & ~spoiled
         labels = Labels(jnp.where(position.player == 0, target, -target), usable, spoiled, end, slot)

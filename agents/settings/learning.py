@@ -68,6 +68,9 @@ class TrainingSettings:
         choices=("device", "global"),
     )
     own: Own = Own()
+    discount: float = setting(
+        1.0, "of the value target, for each move; below 1, quick wins count for more", high=1
+    )
 
 
 @dataclasses.dataclass(frozen=True)

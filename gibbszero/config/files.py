@@ -24,6 +24,7 @@ _ADDED = {
     "search.reuse": False,
     "search.reuse_visits": 0,
     "init_offset": 0,
+    "training.discount": 1.0,
     "checkpoints.format": "auto",
     "self_play.exploit_starts": 0.0,
     "grading.solve": False,

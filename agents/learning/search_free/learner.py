@@ -44,7 +44,12 @@ class SearchFree(Learner, kw_only=True):
     search_free: SearchFreeSettings = struct.field(default_factory=SearchFreeSettings)
 
     agent_options: ClassVar[tuple[str, ...]] = ("certainty", "rotation")
-    ignores: ClassVar[tuple[str, ...]] = ("search.", "training.value_weight", "training.ownership_weight")
+    ignores: ClassVar[tuple[str, ...]] = (
+        "search.",
+        "training.value_weight",
+        "training.ownership_weight",
+        "training.discount",
+    )
 
     def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
         """The window starts full of random play, and its last games carry on into the first generation."""
