@@ -67,10 +67,10 @@ class TrainingSettings:
         "whether each device draws its share of a batch from its own replay or from all",
         choices=("device", "global"),
     )
-    own: Own = Own()
     discount: float = setting(
         1.0, "of the value target, for each move; below 1, quick wins count for more", high=1
     )
+    own: Own = Own()
 
 
 @dataclasses.dataclass(frozen=True)

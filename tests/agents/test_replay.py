@@ -14,19 +14,25 @@ SLOT = st.tuples(
 label = jax.jit(replay.label)
 
 
+@pytest.mark.parametrize("discount", [1.0, 0.9])
 @given(st.lists(SLOT, min_size=12, max_size=12), st.sampled_from([1.0, 0.5]))
-def test_labels_agree_with_a_plain_reading(slots, td_lambda):
+def test_labels_agree_with_a_plain_reading(discount, slots, td_lambda):
     ended, blunder, player, result, value = map(np.array, zip(*slots, strict=True))
     value, result = (value / 4).astype(np.float32), result.astype(np.float32)
     labels = label(
-        replay.Position(None, None, None, value, player, blunder, np.ones(12, bool), ended, result), td_lambda
+        replay.Position(None, None, None, value, player, blunder, np.ones(12, bool), ended, result),
+        td_lambda,
+        discount,
     )
     for now in range(12):
         end = next((later for later in range(now, 12) if ended[later]), None)
         assert labels.usable[now] == (end is not None and not blunder[now + 1 : end + 1].any())
         if end is not None:
-            mixed = sum((1 - td_lambda) * td_lambda ** (t - now) * value[t] for t in range(now, end + 1))
-            black = mixed + td_lambda ** (end + 1 - now) * result[end]
+            decay = discount * td_lambda
+            mixed = sum(
+                discount * (1 - td_lambda) * decay ** (t - now) * value[t] for t in range(now, end + 1)
+            )
+            black = mixed + decay ** (end + 1 - now) * result[end]
             assert labels.value[now] == pytest.approx(black * (-1) ** player[now], abs=1e-6)
 
 
