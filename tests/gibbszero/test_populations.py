@@ -51,12 +51,16 @@ def together(tmp_path_factory):
     return folder, failures, told
 
 
+@pytest.mark.ci
+@pytest.mark.slow
 def test_each_member_begins_as_it_would_alone(together, trained, tmp_path):
     assert_begins_as_alone(gz.load_run(together[0] / "same"), trained)
     alone = gz.train(tiny.CONFIG.replace(MEMBERS["other"] | {"generations": 1}), tmp_path / "run")
     assert_begins_as_alone(gz.load_run(together[0] / "other"), alone)
 
 
+@pytest.mark.ci
+@pytest.mark.slow
 def test_each_stops_by_itself_and_a_nan_stops_no_other(together):
     folder, failures, told = together
     assert list(failures) == [str(folder / "nan")] and "NaN" in str(failures[str(folder / "nan")])
@@ -67,6 +71,8 @@ def test_each_stops_by_itself_and_a_nan_stops_no_other(together):
     assert sum(path.is_file() for path in (folder / "same").rglob("*")) <= 5 + 2 + 5
 
 
+@pytest.mark.ci
+@pytest.mark.slow
 def test_a_population_that_is_stopped_between_two_saves_ends_bit_for_bit(together, tmp_path):
     def stop(name, row):
         if name.endswith("same") and row["generation"] == 3:
@@ -82,6 +88,8 @@ def test_a_population_that_is_stopped_between_two_saves_ends_bit_for_bit(togethe
         assert tiny.untimed(resumed) == tiny.untimed(straight) and resumed.games(3) == straight.games(3)
 
 
+@pytest.mark.ci
+@pytest.mark.slow
 def test_members_may_be_new_forked_or_begun_alone_and_go_on_alone(copy, tmp_path, monkeypatch):
     configs = {
         copy.path: tiny.CONFIG.replace({"generations": 5}),
