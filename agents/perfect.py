@@ -41,10 +41,9 @@ class PerfectAgent(Agent, kw_only=True):
 
     def analyze(self, states: State, key: Array | None = None, moves: Array | int = 0) -> Analysis:
         """Raises Unsolved for a position beyond the solver. Under `jit`, JAX wraps that in its own error."""
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(states)):
-            return super().analyze(states, key, moves)
-        # Solving first lets a refusal arrive as itself. The solver remembers its answers.
-        self._choose(self.as_batch(jax.device_get(states))[0])
+        if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(states)):
+            # Solving first lets a refusal arrive as itself. The solver remembers its answers.
+            self.solver.solve_batch(self.as_batch(jax.device_get(states))[0])
         return super().analyze(states, key, moves)
 
     def decide(self, keys: Array, states: State, moves: Array) -> Analysis:
