@@ -42,6 +42,12 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
+def given_workers(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Where and how cells run, as `sweep` and `tune` take it."""
+    names = ("platform", "workers_per_device", "ray", "tensorboard", "wandb", "population")
+    return {name: getattr(arguments, name) for name in names}
+
+
 def given_game(arguments: argparse.Namespace) -> "envs.Env | None":
     return None if arguments.game is None else envs.from_spec(arguments.game)
 

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from gibbszero.buckets.places import named, url_of
+from gibbszero.cli.arguments import given_workers
 from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.sweeps import cells, folder, running
@@ -100,10 +101,8 @@ def _run_here(study: Study, out: Path, arguments: argparse.Namespace) -> None:
 
 
 def _run_all(study: Study, out: Path, arguments: argparse.Namespace) -> None:
-    names = ("platform", "workers_per_device", "ray", "tensorboard", "wandb", "population")
-    options = {name: getattr(arguments, name) for name in names}
     with SweepProgress(study, out) as progress, stop_at_once(progress, named(out)):
-        skipped, trained, failed = running.sweep(study, out, progress.show, **options)
+        skipped, trained, failed = running.sweep(study, out, progress.show, **given_workers(arguments))
     print(f"{len(trained)} trained, {len(skipped)} already finished, {len(failed)} failed, in {named(out)}.")
     _refuse_failed(list(failed))
 

@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from gibbszero.buckets.places import local, named
+from gibbszero.cli.arguments import given_workers
 from gibbszero.cli.progress import Bar, stop_at_once
 from gibbszero.errors import UsageError
 from gibbszero.sweeps.labels import value_text
@@ -15,8 +16,7 @@ from gibbszero.sweeps.tuning import FRESH, WINNER, tune
 def run(arguments: argparse.Namespace) -> None:
     if arguments.devices is not None:
         raise UsageError("a worker has one device, so tune takes no --devices")
-    names = ("platform", "workers_per_device", "ray", "tensorboard", "wandb", "population")
-    options, out = {name: getattr(arguments, name) for name in names}, local(arguments.out)
+    options, out = given_workers(arguments), local(arguments.out)
     with Bar("Tuning") as bar, stop_at_once(bar, arguments.out):
         found = tune(arguments.study, arguments.out, None if arguments.json else _show, **options)
     if arguments.json:
