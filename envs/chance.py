@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from envs.base import Env, GameError, State
+from envs.typed_keys import is_key
 
 _DEALS, _LINES = 64, 16
 _REDRAW = "determinize(state, key) that replaces it with the new key, or a draw from that"
@@ -75,7 +76,7 @@ def _keeps_keys(env: Env) -> bool:
 
     def keys_in(state: State) -> list[Array]:
         leaves = jax.tree.leaves(state)
-        typed = [jax.random.key_data(x) for x in leaves if jnp.issubdtype(x.dtype, jax.dtypes.prng_key)]
+        typed = [jax.random.key_data(x) for x in leaves if is_key(x)]
         return typed or [x for x in leaves if (x.dtype, x.shape[-1:]) == (jnp.uint32, (2,))]
 
     @jax.jit

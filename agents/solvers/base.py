@@ -13,6 +13,7 @@ from agents.errors import Unsolved
 from agents.solvers.positions import Positions
 from envs import Env, State, spec_of, tools_of
 from envs.specs import import_class
+from envs.typed_keys import untyped
 
 _ANSWERS_KEPT = 100_000
 _GENERAL = "agents.solvers.general:GeneralSolver"
@@ -116,8 +117,7 @@ class Solver:
 
 
 def _as_bytes(leaf: Any) -> bytes:
-    is_key = jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-    return np.asarray(jax.random.key_data(leaf) if is_key else leaf).tobytes()
+    return np.asarray(untyped(leaf)).tobytes()
 
 
 def solver_for(env: Env, node_limit: int | None = None) -> Solver:

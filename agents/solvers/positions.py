@@ -12,6 +12,7 @@ from jax import Array
 from agents.errors import Unsolved
 from envs import Env, State, spec_of
 from envs.hashing import scramble
+from envs.typed_keys import is_key, untyped
 
 _BATCH_BYTES = 2**23
 _SMALL_BATCH = 128
@@ -51,16 +52,12 @@ def _on_host(function: Callable[..., np.ndarray], *trees: Any) -> Any:
     """`jax.tree.map` for NumPy's functions, which take a typed random key only as its data."""
 
     def one(*leaves: Any) -> Any:
-        if not _is_key(leaves[0]):
+        if not is_key(leaves[0]):
             return function(*leaves)
         data = function(*(np.asarray(jax.random.key_data(leaf)) for leaf in leaves))
         return jax.random.wrap_key_data(jnp.asarray(data), impl=jax.random.key_impl(leaves[0]))
 
     return jax.tree.map(one, *trees)
-
-
-def _is_key(leaf: Any) -> bool:
-    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def require_determined(env: Env) -> None:
@@ -153,7 +150,7 @@ def _hash(tree: Any) -> Array:
 
 
 def _words(leaf: Array) -> Array:
-    leaf = jax.random.key_data(leaf) if _is_key(leaf) else leaf
+    leaf = untyped(leaf)
     if leaf.dtype.itemsize < 4:
         leaf = leaf.astype(jnp.float32 if jnp.issubdtype(leaf.dtype, jnp.floating) else jnp.int32)
     return jax.lax.bitcast_convert_type(leaf, jnp.uint32).ravel()

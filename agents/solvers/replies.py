@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from agents.agent import Agent, SearchingAgent
+from agents.search.decision import policy_of
 from agents.settings.search import SearchSettings
 from agents.solvers.index import Index, tagged
 from agents.solvers.positions import Positions, batch_size, in_batches
@@ -95,7 +96,7 @@ def _is_set_to_draw(agent: Agent) -> bool:
     search = getattr(agent, "search", None)
     if not isinstance(search, SearchSettings) or not search.simulations:
         return bool(agent.temperature > 0)
-    noise = search.noise_weight if search.kind in ("puct", "ismcts") else 0
+    noise = 0 if "noise_weight".startswith(policy_of(agent.env, search).ignores) else search.noise_weight
     return bool(agent.temperature > 0 or search.random_moves * search.random_temp > 0 or noise > 0)
 
 

@@ -22,6 +22,7 @@ import jaxlib
 from jax import Array
 
 from envs.compiler import platforms
+from envs.typed_keys import untyped
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Carry = TypeVar("Carry")
@@ -186,8 +187,7 @@ def by_game(step: Callable[[Array | None, Carry], Carry], games: int, carry: Car
 
 def _zero_from(arrays: list[Array]) -> Array:
     """A 0 that XLA takes to depend on every array, since it aborts if a kernel's argument is unused."""
-    plain = [jax.random.key_data(x) if jnp.issubdtype(x.dtype, jax.dtypes.prng_key) else x for x in arrays]
-    ones = sum(x[(0,) * x.ndim] == 1 for x in plain if x.size)
+    ones = sum(x[(0,) * x.ndim] == 1 for x in map(untyped, arrays) if x.size)
     return jnp.int32(ones // (len(arrays) + 1))
 
 

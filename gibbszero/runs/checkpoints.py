@@ -17,6 +17,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from envs.typed_keys import is_key, untyped
 from gibbszero.errors import UsageError
 from gibbszero.files import PARTIAL, remove_folder
 from gibbszero.runs.archives import read_archive, write_archive
@@ -108,9 +109,7 @@ class Checkpoints:
 
 def to_named_arrays(tree: Any) -> dict[str, Any]:
     """Any pytree as a flat dict that Orbax can hold: typed keys become their data."""
-    return {
-        name: jax.random.key_data(leaf) if _is_key(leaf) else leaf for name, leaf in _named(tree) if leaf.size
-    }
+    return {name: untyped(leaf) for name, leaf in _named(tree) if leaf.size}
 
 
 def from_named_arrays(arrays: dict[str, Any], like: Any) -> Any:
@@ -123,7 +122,7 @@ def from_named_arrays(arrays: dict[str, Any], like: Any) -> Any:
     def rebuild(name: str, leaf: Any) -> Any:
         if not leaf.size:
             return np.zeros(leaf.shape, leaf.dtype)
-        return jax.random.wrap_key_data(arrays[name]) if _is_key(leaf) else arrays[name]
+        return jax.random.wrap_key_data(arrays[name]) if is_key(leaf) else arrays[name]
 
     return jax.tree.unflatten(jax.tree.structure(like), [rebuild(*pair) for pair in _named(like)])
 
@@ -131,7 +130,3 @@ def from_named_arrays(arrays: dict[str, Any], like: Any) -> Any:
 def _named(tree: Any) -> list[tuple[str, Any]]:
     leaves = jax.tree.leaves_with_path(tree)
     return [(jax.tree_util.keystr(path, simple=True, separator="."), leaf) for path, leaf in leaves]
-
-
-def _is_key(leaf: Any) -> bool:
-    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)

@@ -18,6 +18,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from envs.typed_keys import is_key
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
 from gibbszero.training import compiling, launchers
 
@@ -160,7 +161,7 @@ def whole(tree: Any) -> Any:
     """On every host, the arrays of which each process has only its shards. It is a collective operation."""
 
     def one(leaf: Any) -> Any:
-        if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        if is_key(leaf):
             return jax.random.wrap_key_data(one(jax.random.key_data(leaf)))
         return (
             multihost_utils.process_allgather(leaf, tiled=True)

@@ -167,7 +167,7 @@ def test_a_rated_sweep_has_elo_as_a_measure(sweep, command):
 
     assert len(gz.measure_sweep(sweep, lambda run, generation: generation**2, "square", every=2)) == 12
     status, output, _ = command("report", sweep, "--measures", "elo", "square")
-    assert ("more seeds" in output) != pd.read_csv(sweep / "differences.csv").stands[0]
+    assert ("more seed" in output) != pd.read_csv(sweep / "differences.csv").stands[0]
     assert status == 0 and "| Elo | Square |" in (sweep / "arms.md").read_text()
     assert all((sweep / name).stat().st_size for name in ("report.pdf", "report.svg", "arms.tex", "elo.csv"))
 
