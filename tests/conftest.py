@@ -22,6 +22,12 @@ OFFLINE = {
     "WANDB_ERROR_REPORTING": "false",
     "WANDB_BASE_URL": "http://127.0.0.1:9",
 }
+# An XLA that does not know a flag aborts, so the later ones are given only to the release that was tried.
+QUICK_COMPILING = ["--xla_backend_optimization_level=0"] + [
+    "--xla_cpu_use_fusion_emitters=false",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_cpu_parallel_codegen_split_count=1",
+] * (jax.__version_info__[:2] == (0, 10))
 
 
 def pytest_configure(config):
@@ -33,7 +39,7 @@ def pytest_configure(config):
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     os.environ.update(OFFLINE)
     if config.option.markexpr in ("not slow", "ci"):
-        os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
+        os.environ["XLA_FLAGS"] = " ".join([os.environ.get("XLA_FLAGS", ""), *QUICK_COMPILING])
 
 
 @pytest.fixture(scope="session", autouse=True)
