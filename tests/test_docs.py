@@ -10,6 +10,7 @@ import pytest
 import toys
 from bench import number, verdict
 from measuring import Row
+from sgfmill import ascii_boards, sgf, sgf_moves
 
 import envs
 import gibbszero as gz
@@ -115,6 +116,16 @@ def test_the_readme_quotes_the_matches_and_grades_with_their_conditions():
         f"{race[3]['score']:.0%} from openings that only we trained on",
     ):
         assert words in README
+
+
+def test_the_game_that_beats_go7_is_blacks_by_another_librarys_count():
+    game = sgf.Sgf_game.from_bytes((ROOT / "docs/go7-beaten.sgf").read_bytes())
+    board, moves = sgf_moves.get_setup_and_moves(game)
+    for colour, point in moves:
+        if point:
+            board.play(*point, colour)
+    assert (board.area_score() - game.get_komi(), game.get_root().get("RE")) == (1.5, "B+1.5")
+    assert ascii_boards.render_board(board) in (ROOT / "docs/exploits.md").read_text()
 
 
 def test_the_reference_is_that_of_the_docstrings_and_every_public_name_has_one():
