@@ -31,8 +31,9 @@ def contrast(
     """The weighted sum of arms' mean Elo, with a 95% interval for the luck of seeds and of games.
 
     The spread of an arm's runs holds both. What the fit's covariance says that games add to it is taken out,
-    and their error in the sum itself is put in. The degrees of freedom are Satterthwaite's, and never more
-    than equal spreads would give. Where seeds hardly differ, the interval is too wide.
+    and their error in the sum itself is put in. The degrees of freedom are Satterthwaite's, never more than
+    equal spreads would give, and fewer by the share of the spread that was taken out, whose noise stays.
+    Where seeds hardly differ, the interval is too wide.
 
     Args:
       arms: each one's players. If one with a weight has a single run, the interval's ends are NaN.
@@ -52,5 +53,7 @@ def contrast(
         spreads, shares, freedoms = np.array(terms).T
         variance = np.maximum(spreads.sum() - seen, 0) + by_player @ covariance @ by_player
         degrees = min(x.sum() ** 2 / (x**2 / freedoms).sum() for x in (shares, spreads) if x.any())
+        if 0 < variance < spreads.sum():
+            degrees *= variance / spreads.sum()
         half = float(stats.t.ppf(0.975, degrees) * variance**0.5)
     return Estimate(value, value - half, value + half)
