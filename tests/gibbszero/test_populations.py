@@ -164,6 +164,8 @@ def test_a_study_is_grouped_by_kind_and_a_fork_comes_after_its_source(tmp_path):
 @pytest.mark.slow
 def test_users_components_and_the_search_free_learner_train_together(tmp_path):
     own = {"learner": "parts:Scaled", "network.name": "toys:Normalised", "game": "toys:Nim"}
+    # A bias before a batch norm has no gradient but rounding error, which Adam would scale up to whole steps.
+    own["training.optimiser"] = "experiments.ideas.sgd:ClippedSgd"
     free = {"learner": "search_free", "network.name": "ratings"}
     for name, kind, varied in (("own", own, "learner.alpha"), ("free", free, "search_free.temperature")):
         configs = {
