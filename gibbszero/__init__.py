@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from gibbszero.interactive.slides import Row, Slider
     from gibbszero.interactive.viewing import show, view_game, watch
     from gibbszero.players.exporting import export
+    from gibbszero.players.hexhex import import_hexhex
     from gibbszero.players.loading import load_agent, load_player
     from gibbszero.players.model_files import model_names
     from gibbszero.players.player import AgentPlayer, Forfeit, Player, Resignation
@@ -73,6 +74,7 @@ __all__, __getattr__, __dir__ = namespaces.lazy(
         "gibbszero.interactive.lines": "top_lines",
         "gibbszero.interactive.slides": "Row Slider",
         "gibbszero.interactive.viewing": "show view_game watch",
+        "gibbszero.players.hexhex": "import_hexhex",
         "gibbszero.players.loading": "load_agent load_player",
         "gibbszero.players.model_files": "model_names",
         "gibbszero.players.exporting": "export",

@@ -269,6 +269,13 @@ def export(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="DIR", help="a new folder")
 
 
+def import_(parser: argparse.ArgumentParser) -> None:
+    """Turn another program's checkpoint into a model. Nothing in the file is run."""
+    parser.add_argument("program", type=str.lower, choices=("hexhex",))
+    parser.add_argument("file", metavar="FILE", help="such as HexHex's 11_2w4_2000.pt")
+    parser.add_argument("--out", required=True, metavar="DIR", help="a new folder")
+
+
 def play(parser: argparse.ArgumentParser) -> None:
     """Play an agent in the terminal, or watch two."""
     parser.add_argument(
@@ -316,7 +323,7 @@ def engine(parser: argparse.ArgumentParser) -> None:
 
 
 COMMANDS = {
-    command.__name__: command
+    command.__name__.rstrip("_"): command
     for command in (
         train,
         compile,
@@ -330,6 +337,7 @@ COMMANDS = {
         solve,
         suite,
         export,
+        import_,
         play,
         analyze,
         engine,

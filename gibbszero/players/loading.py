@@ -12,6 +12,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import traverse_util
 
 from agents.agent import Agent
 from agents.learning.network import Params
@@ -21,7 +22,7 @@ from agents.settings import amended, changed, checked, setting
 from agents.settings.fields import own_fields
 from agents.settings.records import ruled_fields, users_fields
 from agents.settings.registry import find
-from envs import Env, Othello, from_spec, spec_of
+from envs import Env, Hex, Othello, from_spec, spec_of
 from envs.registry import name_of
 from envs.specs import split_spec
 from gibbszero.choices import BASELINES, BUILT_IN
@@ -212,8 +213,25 @@ def _trained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
         return _with_options(agent.replace(env=_playable(name, agent.env, env)), options)
     config, params = _read(name)
     check_params(name, config, params)
+    if isinstance(own := config.game, Hex) and own.swap and env == dataclasses.replace(own, swap=False):
+        config = dataclasses.replace(config, game=env)
+        params = _without_swap(name, config, params)
     return trained_agent(
         dataclasses.replace(config, game=_playable(name, config.game, env)), params, **options
+    )
+
+
+def _without_swap(name: str, config: Config, params: Params) -> Params:
+    """The swap is the last action, so its weights are whole layers, or the last of an axis."""
+    had, shapes = (
+        traverse_util.flatten_dict(params),
+        _parameter_shapes(dataclasses.replace(config, generations=None)),
+    )
+    wanted = traverse_util.flatten_dict(shapes)
+    if not all(key in had and np.shape(had[key])[:-1] == shape[:-1] for key, shape in wanted.items()):
+        raise UsageError(f"the network of {name} cannot play without the swap")
+    return traverse_util.unflatten_dict(
+        {key: had[key][tuple(map(slice, shape))] for key, shape in wanted.items()}
     )
 
 

@@ -1,4 +1,4 @@
-"""Starting a run from another's generation."""
+"""Starting a run from another's generation, or from a model."""
 
 import dataclasses
 import logging
@@ -11,8 +11,9 @@ from agents.learning.learner import LearnerState
 from gibbszero.buckets.folders import fetched
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
+from gibbszero.players.model_files import read_model
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
-from gibbszero.runs.run import Run, load_run, split_generation
+from gibbszero.runs.run import MODEL_PARAMS, Run, load_run, split_generation
 
 _log = logging.getLogger("gibbszero")
 _PARTS = {"optimiser": "training", "replay": "experience"}  # As users and as LearnerState name them.
@@ -30,8 +31,11 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
     """Takes the parameters, and what `init_with` names. `available` is whatever was kept and still fits."""
     path, generation = split_generation(config.init_from)
     run = load_run(fetched(path, "all"))
-    generation, params = run.numbered_params(generation)
-    source = f"{path}@{generation}"
+    if generation is None and (run.path / MODEL_PARAMS).is_file():
+        source, generation, params = path, 0, read_model(run.path)[1]
+    else:
+        generation, params = run.numbered_params(generation)
+        source = f"{path}@{generation}"
     check_network_fits(source, run.config, params, config, like.params)
     states = [number for number in run.saved_states.generations() if number <= generation]
     if config.init_with == "available" and states[-1:] not in ([], [generation]):
