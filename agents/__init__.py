@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from agents.learning.optimiser import AdamW, Muon, Optimiser
     from agents.learning.replay import Examples, Position, weighted_mean
     from agents.learning.search_free.learner import SearchFree
+    from agents.learning.table import Table, Tabular
     from agents.settings import changed, setting
     from agents.settings.learning import NetworkSettings, SelfPlaySettings, TrainingSettings
 
@@ -40,6 +41,7 @@ __all__, __getattr__, __dir__ = namespaces.lazy(
         "agents.learning.optimiser": "AdamW Muon Optimiser",
         "agents.learning.replay": "Examples Position weighted_mean",
         "agents.learning.search_free.learner": "SearchFree",
+        "agents.learning.table": "Table Tabular",
         "agents.settings": "changed setting",
         "agents.settings.learning": "NetworkSettings SelfPlaySettings TrainingSettings",
     },

@@ -18,7 +18,12 @@ from envs.hashing import scramble
 @functools.partial(jax.jit, static_argnums=0)
 def fingerprints(env: Env, observations: Array) -> Array:
     """uint32[B]."""
-    views = jax.vmap(env.canonical)(observations)[0].reshape(len(observations), -1)
+    return view_fingerprints(jax.vmap(env.canonical)(observations)[0])
+
+
+def view_fingerprints(views: Array) -> Array:
+    """The same, from the canonical views [B, ...]."""
+    views = views.reshape(len(views), -1)
     stream = np.random.RandomState(0)  # NumPy has frozen this one.
     weights = stream.randint(0, 2**32, size=views.shape[1], dtype=np.uint32)
     if jnp.issubdtype(views.dtype, jnp.floating):  # A whole number counts as it would in an integer.
