@@ -250,7 +250,27 @@ def search_free() -> Iterator[Table]:
     yield arms(elos.rename_axis(["arm", "seed"]).reset_index(), opponents, names, "Games vary by", 0)
 
 
-PAGES = {page.__name__: page for page in (temperature, efficiency, renju, othello, cards, search_free)}
+def exploits() -> Iterator[Table]:
+    attacks = read("exploits", "attacks").rename(columns={"exploit_starts": "arm"})
+    last = attacks[attacks.generation == attacks.generation.max()]
+    names, found = {"without": "Without", "with": "With"}, by_arm(last)
+    columns = {"exploitable_openings": "Beaten, of 26", "unbeatable_openings": "Proved unbeatable"}
+    table = arms(last, columns, names, "Starts from exploits", 1, paired=True)
+    for heading, column in ("Beaten, by seed", "exploitable_openings"), ("Seconds", "seconds"):
+        table = add_column(table, heading, [listed(found[arm][column], "d") for arm in names])
+    yield table
+
+    table = [["Seed", "Attacks", "Holes", "Proved unbeatable", "Positions in the last", "Seconds", "In all"]]
+    for seed, trained in found["with"].seconds.items():
+        end = (rows := read("exploits", f"patch-{seed}")).iloc[-1]
+        cells = seed, len(rows), end.holes, end.unbeatable, end.positions, end.seconds
+        table.append([*(f"{cell:,}" for cell in cells), f"{(trained + end.seconds) / 60:.0f} minutes"])
+    yield table
+
+
+PAGES = {
+    page.__name__: page for page in (temperature, efficiency, renju, othello, cards, search_free, exploits)
+}
 
 
 def tables(study: str) -> list[str]:
