@@ -6,6 +6,8 @@ import jax
 import pytest
 from jax.experimental.compilation_cache import compilation_cache
 
+from gibbszero.training import compiling
+
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None
 )
@@ -55,6 +57,11 @@ def shared_compilations(tmp_path_factory):
         jax.config.update(name, value)
     compilation_cache.reset_cache()
     os.environ["XDG_CACHE_HOME"] = str(folder.with_name("cache"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def room_for_programs():
+    compiling.make_room()
 
 
 @pytest.fixture(scope="session")

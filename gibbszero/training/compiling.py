@@ -1,6 +1,7 @@
 """Keeping compiled programs on disk, for other processes and later commands."""
 
 import contextlib
+import gc
 import platform
 import re
 import warnings
@@ -15,6 +16,8 @@ from gibbszero.files import users_folder as users_folder
 
 LARGEST = 2**30
 """The bytes of a cache beyond which its oldest programs go."""
+MOST_MAPPINGS = 30_000
+"""Linux allows a process 65,530 regions of memory by default, and a run's programs hold about a thousand."""
 _OPTIONS = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs")
 _FAULT = re.compile(r"Error (?:reading|writing) persistent compilation cache entry for '(.+?)'")
 
@@ -48,6 +51,14 @@ def cached(folder: Path) -> Iterator[None]:
             yield
     finally:
         _configure(before)
+
+
+def make_room() -> None:
+    """Unloads every program if there are so many that XLA would soon abort the process."""
+    with contextlib.suppress(OSError):
+        if Path("/proc/self/maps").read_bytes().count(b"\n") > MOST_MAPPINGS:
+            jax.clear_caches()
+            gc.collect()
 
 
 def disable() -> None:

@@ -15,7 +15,7 @@ from gibbszero.config.settings import Config
 from gibbszero.evaluation.grading.examiner import Examiner
 from gibbszero.runs.run import Run
 from gibbszero.runs.trackers import Trackers
-from gibbszero.training import hosts
+from gibbszero.training import compiling, hosts
 from gibbszero.training.assembly import build_learner, find_devices
 from gibbszero.training.inert import inert_notes
 from gibbszero.training.metrics import NOTHING_YET, Row
@@ -58,6 +58,7 @@ def train(
     """
     started, trackers = time.monotonic(), Trackers(tensorboard, wandb)
     chosen = find_devices(platform, devices)
+    compiling.make_room()
     hosts.compile_alike(chosen[0].platform)
     with hosts.together():
         trackers.require()

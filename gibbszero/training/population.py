@@ -21,7 +21,7 @@ from gibbszero.errors import MISTAKES, TrainingError, UsageError
 from gibbszero.files import read_rows
 from gibbszero.runs.run import PROVENANCE
 from gibbszero.runs.trackers import Trackers
-from gibbszero.training import memory, programs
+from gibbszero.training import compiling, memory, programs
 from gibbszero.training.assembly import find_devices
 from gibbszero.training.kinds import kind_of
 from gibbszero.training.metrics import Row
@@ -56,6 +56,7 @@ def train_population(
     chosen, trackers = find_devices(platform, devices), Trackers(tensorboard, wandb)
     trackers.require()
     _check(configs)
+    compiling.make_room()
     failures: Failures = {}
     plans: dict[str, Plan] = {}
     for name, config in configs.items():

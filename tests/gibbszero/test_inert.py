@@ -11,12 +11,13 @@ import tiny
 import agents
 import gibbszero as gz
 from gibbszero.config.settings import setting_fields
+from gibbszero.training import compiling
 from gibbszero.training.assembly import build_learner
 from gibbszero.training.inert import inert_notes
 
 PUCT = {"search": {"kind": "puct", "simulations": 12, "extensions": 1, "extension_stones": 0}}
 BASES = {
-    "gumbel": {},
+    "gumbel": {"search.simulations": 24},  # Enough to choose among the moves below the root.
     "puct": PUCT | {"search.softmax_half_life": 2},
     "search-free": {"learner": "search_free", "network": {"name": "ratings", "moves_left": True}},
 }
@@ -61,6 +62,7 @@ def other_value(name, field, value):
 
 @functools.cache
 def outcome(config):
+    compiling.make_room()
     learner, key = build_learner(config), jax.random.key(0)
     state = agents.start_run(learner, key)
     for generation in (1, 2, 3):

@@ -1,6 +1,7 @@
 """What makes a command start quickly."""
 
 import sys
+from pathlib import Path
 
 import jax
 import pytest
@@ -81,3 +82,17 @@ def test_runs_that_differ_in_traced_settings_compile_nothing_anew(trained, tmp_p
     gz.train(tiny.CONFIG.replace({"seed": 5, "search.softmax_temp": 2, "generations": 1}), tmp_path)
     jax.monitoring.unregister_event_duration_listener(listen)
     assert not compiled
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it is Linux that limits a process's mappings")
+def test_a_process_that_trains_many_shapes_unloads_their_programs(tmp_path, monkeypatch):
+    def mappings_after(channels):
+        gz.train(
+            tiny.CONFIG.replace({"network.channels": channels, "generations": 1}), tmp_path / str(channels)
+        )
+        return len(Path("/proc/self/maps").read_text().splitlines())
+
+    before, grown = mappings_after(2), mappings_after(3)
+    monkeypatch.setattr(compiling, "MOST_MAPPINGS", before)
+    assert before < grown > max(mappings_after(4), mappings_after(5))
