@@ -49,7 +49,7 @@ class Table(nn.Module):
 class Tabular(AlphaZero):
     """AlphaZero for a `Table`. Each position drawn from replay moves its own entry toward its targets."""
 
-    step: float = setting(0.25, "the share of the way that one draw moves an entry", high=1)
+    step: float = setting(0.25, "the share of the way that one draw moves an entry", low=1e-6, high=1)
 
     ignores: ClassVar[tuple[str, ...]] = (
         *AlphaZero.ignores,

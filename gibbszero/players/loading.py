@@ -213,6 +213,8 @@ def _trained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
         return _with_options(agent.replace(env=_playable(name, agent.env, env)), options)
     config, params = _read(name)
     check_params(name, config, params)
+    if (discount := config.training.discount) < 1:
+        _log.info("%s discounts its values by %g a move, which draws its chances toward 50%%", name, discount)
     if isinstance(own := config.game, Hex) and own.swap and env == dataclasses.replace(own, swap=False):
         config = dataclasses.replace(config, game=env)
         params = _without_swap(name, config, params)

@@ -13,7 +13,7 @@ from gibbszero.decoding import read_bytes
 from gibbszero.errors import UsageError
 
 LARGEST = 2**28
-"""The bytes of a file, of what it unpacks to, and of the tensors that it describes."""
+"""The bytes of a file and of what it unpacks to. Its storages and tensors together may have twice that."""
 _STORAGES = {"FloatStorage": "<f4", "DoubleStorage": "<f8", "HalfStorage": "<f2", "LongStorage": "<i8"}
 
 
@@ -26,7 +26,7 @@ class _Reader(pickle.Unpickler):
 
     def __init__(self, archive: zipfile.ZipFile, folder: str) -> None:
         super().__init__(io.BytesIO(archive.read(f"{folder}/data.pkl")))
-        self._archive, self._folder, self._room = archive, folder, LARGEST
+        self._archive, self._folder, self._room = archive, folder, 2 * LARGEST
 
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("collections", "OrderedDict"):
@@ -42,13 +42,13 @@ class _Reader(pickle.Unpickler):
         if dtype not in _STORAGES.values():
             raise ValueError("a storage has no known type")
         data = self._archive.read(f"{self._folder}/data/{key}")
-        self._take(len(data) // 2)
+        self._take(len(data))
         return np.frombuffer(data, dtype)
 
     def _tensor(
         self, storage: np.ndarray, offset: int, shape: tuple[int, ...], steps: tuple[int, ...]
     ) -> Any:
-        self._take(math.prod(shape) * storage.itemsize // 2)
+        self._take(math.prod(shape) * storage.itemsize)
         strides = [step * storage.itemsize for step in steps]
         return np.ndarray(
             shape, storage.dtype, storage, offset * storage.itemsize, strides
@@ -57,7 +57,7 @@ class _Reader(pickle.Unpickler):
     def _take(self, size: int) -> None:
         self._room -= abs(size)
         if self._room < 0:
-            raise ValueError(f"its tensors are over {LARGEST >> 20} MiB")
+            raise ValueError(f"its storages and tensors are over {LARGEST >> 19} MiB")
 
 
 def read_torch(path: Path) -> Any:

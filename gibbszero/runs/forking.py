@@ -11,7 +11,7 @@ from agents.learning.learner import LearnerState
 from gibbszero.buckets.folders import fetched
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
-from gibbszero.players.model_files import read_model
+from gibbszero.players.model_files import SHIPPED, model_names, read_model
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
 from gibbszero.runs.run import MODEL_PARAMS, Run, load_run, split_generation
 
@@ -30,13 +30,16 @@ class Fork(NamedTuple):
 def read_fork(config: Config, like: LearnerState) -> Fork:
     """Takes the parameters, and what `init_with` names. `available` is whatever was kept and still fits."""
     path, generation = split_generation(config.init_from)
-    run = load_run(fetched(path, "all"))
+    shipped = path.lower() in model_names() and not os.path.exists(path)
+    run = load_run(SHIPPED / path.lower() if shipped else fetched(path, "all"))
     if generation is None and (run.path / MODEL_PARAMS).is_file():
         source, generation, params = path, 0, read_model(run.path)[1]
     else:
         generation, params = run.numbered_params(generation)
         source = f"{path}@{generation}"
     check_network_fits(source, run.config, params, config, like.params)
+    if config.grading.hold_out and not run.config.grading.hold_out:
+        _log.warning("%s held no position out, so it may have learnt from those that grade this run", source)
     states = [number for number in run.saved_states.generations() if number <= generation]
     if config.init_with == "available" and states[-1:] not in ([], [generation]):
         _log.warning("%s has no optimiser or replay saved, as %s@%d has", source, path, states[-1])

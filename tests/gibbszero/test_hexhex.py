@@ -17,6 +17,8 @@ import envs
 import gibbszero as gz
 from agents.learning.search_free.agent import rate
 from gibbszero.players.model_files import read_model
+from gibbszero.runs.forking import read_fork
+from gibbszero.training.assembly import state_shapes
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +89,18 @@ def test_a_model_can_be_forked(trained, tmp_path):
         assert same(gz.train(config, tmp_path / "fork").params(0), trained.params())
     with pytest.raises(gz.UsageError, match="was not kept"):
         gz.train(config.replace({"init_with": "both"}), tmp_path / "other")
+
+
+def test_a_shipped_model_is_forked_by_name_and_says_that_it_saw_the_suite(caplog):
+    config = gz.preset("hex5", {"init_from": "hex5", "network.channels": 32})
+    fork = read_fork(config, state_shapes(gz.make_learner(config)))
+    assert same(fork.params, gz.load_agent("hex5").params) and "held no position out" in caplog.text
+
+
+def test_a_command_says_that_a_models_values_are_discounted(command, tmp_path):
+    for name, noted in ("hex5", True), ("hex7", False):
+        errors = command("export", f"{name}:simulations=0", "--out", tmp_path / name)[2]
+        assert ("discounts its values by 0.93" in errors) == noted
 
 
 @pytest.mark.parametrize(
