@@ -155,7 +155,8 @@ def to_toml(config: Config, implied: Mapping[str, Any] | None = None) -> str:
 
 
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
-    text = read_text(as_path(path), _LARGEST_FILE)
+    file = as_path(path)  # Our presets are plain, which spares a command the import of a decoder.
+    text = file.read_text("utf-8") if file.parent == _PRESETS else read_text(file, _LARGEST_FILE)
     if _ENDLESS_KEY.search(text):
         raise UsageError(f"{path}: a name is nested too deeply: the limit is {DEEPEST} tables")
     try:

@@ -36,6 +36,11 @@ sys.exit("jax" in sys.modules)
     assert (status, output.count("usage:"), errors.count("error:")) == (0, len(COMMANDS) + 1, 9), errors
 
 
+def test_a_preset_needs_no_decoder():
+    code = "import sys, gibbszero.config.files as f; f.preset('hex5'); sys.exit('bs4' in sys.modules)"
+    assert tiny.finish(tiny.launch([sys.executable, "-c", code]))[0] == 0
+
+
 @pytest.fixture
 def no_cache():
     before = jax.config.jax_compilation_cache_dir
