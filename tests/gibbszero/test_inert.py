@@ -19,7 +19,11 @@ PUCT = {"search": {"kind": "puct", "simulations": 12, "extensions": 1, "extensio
 BASES = {
     "gumbel": {"search.simulations": 24},  # Enough to choose among the moves below the root.
     "puct": PUCT | {"search.softmax_half_life": 2},
-    "search-free": {"learner": "search_free", "network": {"name": "ratings", "moves_left": True}},
+    "search-free": {
+        "learner": "search_free",
+        "network": {"name": "ratings", "moves_left": True},
+        "search_free.temperature": 0.1,  # Any warmer, and so young a network moves at random.
+    },
 }
 # These decide what is saved or graded and how it is computed, and have tests of their own.
 NOT_OF_LEARNING = (
@@ -33,7 +37,6 @@ NOT_OF_LEARNING = (
     "self_play.exploit_starts",
 )
 OTHER_VALUES = {
-    "learner": "search_free",
     "network.name": "toys:Normalised",
     "search.softmax_half_life": 0.5,
     "search.random_moves": 1,
@@ -53,6 +56,8 @@ OTHER_VALUES = {
 
 def other_value(name, field, value):
     rule = field.metadata["rule"]
+    if name == "learner":
+        return "alphazero" if value == "search_free" else "search_free"
     if name in OTHER_VALUES or rule.choices:
         return OTHER_VALUES.get(
             name, next((choice for choice in rule.choices[::-1] if choice != value), None)
@@ -66,8 +71,8 @@ def outcome(config):
     learner, key = build_learner(config), jax.random.key(0)
     state = agents.start_run(learner, key)
     for generation in (1, 2, 3):
-        state, *_ = agents.step_run(learner, state, key, generation)
-    return b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(state.params))
+        state, _, losses = agents.step_run(learner, state, key, generation)
+    return b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves((state.params, losses)))
 
 
 def mismatches(base, traced):
