@@ -28,7 +28,7 @@ class Generation(NamedTuple):
 
 
 def trained(config: gz.Config) -> Iterator[Generation]:
-    """The run that `gz.train` makes, with nothing saved: a checkpoint takes longer than a small generation."""
+    """The run that `gz.train` makes, unsaved: a checkpoint takes longer than a small generation."""
     learner, key = gz.make_learner(config), jax.random.key(config.seed)
     state = agents.start_run(learner, key)
     for number in range(1, (config.generations or 0) + 1):

@@ -55,17 +55,20 @@ def opinion(agent: Agent, met: Met) -> tuple[np.ndarray, np.ndarray]:
 
 
 def losing_top_moves(policy: np.ndarray, met: Met) -> np.ndarray:
-    """int[N]: the top move where it throws a win away, and otherwise -1. A tie, as in a blank entry, is none."""
+    """int[N]: the top move where it throws a win away, else -1. A tie, as in a blank entry, is none."""
     top, (second, first) = policy.argmax(1), np.sort(policy, 1)[:, -2:].T
     return np.where(met.wins.any(1) & ~met.wins[np.arange(len(top)), top] & (first > second), top, -1)
 
 
 def first_sight(agent: Agent, met: Met) -> dict[str, float]:
-    """Shares of the games' moves, so that a position counts as often as it is met."""
+    """Shares of the games' moves, so that a position counts as often as it is met.
+
+    Evenness leaves out what only one game meets, since a table's new entry is even whatever the temperature.
+    """
     (policy, value), times = opinion(agent, met), met.games.sum(0)
     concentrated, misjudged = policy.max(1) >= CONCENTRATED, (value > 0) != met.wins.any(1)
     choices = met.wins.sum(1)
-    several = choices > 1
+    several = (choices > 1) & (times > 1)
     shares = (policy * met.wins)[several].clip(1e-30)
     shares /= shares.sum(1, keepdims=True)
     evenness = -(shares * np.log(shares)).sum(1) / np.log(choices[several])
