@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from agents.learning.alphazero import AlphaZero, Experience
     from agents.learning.generation import start_run, step_run
     from agents.learning.heads import Head
+    from agents.learning.klent import ActionValueNet, Klent
     from agents.learning.lanes import Tally
     from agents.learning.learner import Learner, LearnerState
     from agents.learning.network import Outputs, Params, ResNet, apply_network, forward
@@ -35,6 +36,7 @@ __all__, __getattr__, __dir__ = namespaces.lazy(
         "agents.games": "Game advance new_game",
         "agents.learning.generation": "start_run step_run",
         "agents.learning.heads": "Head",
+        "agents.learning.klent": "ActionValueNet Klent",
         "agents.learning.lanes": "Tally",
         "agents.learning.learner": "Learner LearnerState",
         "agents.learning.network": "Outputs Params ResNet apply_network forward",

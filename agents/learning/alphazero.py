@@ -35,9 +35,11 @@ class AlphaZero(Learner):
     Attributes:
       keeps_states: whether replay keeps each position's `Game`, as `experience.window.game`, for reanalysis
         or to start games from.
+      keeps_actions: whether it keeps the move that was played, which is then `batch.action`.
     """
 
     keeps_states: ClassVar[bool] = False
+    keeps_actions: ClassVar[bool] = False
     ignores: ClassVar[tuple[str, ...]] = ("search_free.",)
 
     def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
@@ -126,6 +128,7 @@ class AlphaZero(Learner):
             ownership=jax.vmap(env.ownership)(games.state),
             finals=finals or None,
             game=before if self.keeps_states else None,
+            action=found.action if self.keeps_actions else None,
         )
 
     def self_play(self, params: Params, experience: Experience, keys: Array) -> tuple[Experience, Tally]:
@@ -150,14 +153,19 @@ class AlphaZero(Learner):
 
         Each of the `heads` adds its weight * its loss. Returns the loss, and (params, losses by name).
         """
-        settings, heads = self.training_settings, self.heads()
         logits, values, outputs, params = forward(
-            self.env, self.network, params, batch.observation, True, batch.keys, _by_point(heads)
+            self.env, self.network, params, batch.observation, True, batch.keys, _by_point(self.heads())
         )
+        return self._total(logits, optax.squared_error(values, batch.value), outputs, params, batch)
+
+    def _total(
+        self, logits: Array, value_errors: Array, outputs: dict[str, Array], params: Params, batch: Examples
+    ) -> tuple[Array, tuple[Params, dict[str, Array]]]:
+        settings, heads = self.training_settings, self.heads()
         log_policy = jnp.where(batch.legal, jax.nn.log_softmax(mask(logits, batch.legal)), 0)
         losses = {
             "policy_loss": weighted_mean(-(batch.policy * log_policy).sum(-1), batch.policy_weight),
-            "value_loss": weighted_mean(optax.squared_error(values, batch.value), batch.value_weight),
+            "value_loss": weighted_mean(value_errors, batch.value_weight),
         }
         loss = losses["policy_loss"] + settings.value_weight * losses["value_loss"]
         for name, head_loss in head_losses(heads, outputs, batch).items():

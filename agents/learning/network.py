@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import flax.errors
 import flax.linen as nn
@@ -36,8 +36,10 @@ class ResNet(nn.Module):
     num_actions: int
     settings: NetworkSettings
 
+    rates_moves: ClassVar[bool] = False
+
     @nn.compact
-    def __call__(self, observations: Array, training: bool = False) -> tuple[Array, Array]:
+    def __call__(self, observations: Array, training: bool = False) -> tuple[Any, ...]:
         channels, dtype = self.settings.channels, jnp.dtype(self.settings.dtype)
         x = observations.astype(dtype)
         x = x if x.ndim == 4 else x.reshape(len(x), 1, 1, -1)
@@ -62,16 +64,23 @@ class ResNet(nn.Module):
         summary = nn.relu(dense(global_pool(x), 2 * channels, "summary"))
         value = dense(summary, 1, "value", small)[:, 0]
         off_board = self.num_actions - math.prod(x.shape[1:3])
-        if off_board in (0, 1):  # An action for each point, and perhaps a pass or swap.
-            logits = nn.Dense(1, use_bias=False, dtype=dtype, kernel_init=small, name="points")(x).reshape(
-                len(x), -1
-            )
+        by_point = off_board in (0, 1)  # An action for each point, and perhaps a pass or swap.
+
+        def for_actions(prefix: str) -> Array:
+            if not by_point:
+                return dense(x.reshape(len(x), -1), self.num_actions, f"{prefix}actions", small)
+            points = nn.Dense(1, use_bias=False, dtype=dtype, kernel_init=small, name=f"{prefix}points")(x)
+            others = [dense(summary, 1, f"{prefix}off_board", small)] if off_board else []
+            return jnp.concatenate([points.reshape(len(x), -1), *others], -1)
+
+        logits = for_actions("")
+        if by_point:
             self.sow("intermediates", "ownership", dense(x, 1, "owners", small).reshape(len(x), -1))
-            if off_board:
-                logits = jnp.concatenate([logits, dense(summary, 1, "off_board", small)], -1)
-        else:
-            logits = dense(x.reshape(len(x), -1), self.num_actions, "actions", small)
-        return logits.astype(jnp.float32), jnp.tanh(value.astype(jnp.float32))
+        outputs = logits.astype(jnp.float32), jnp.tanh(value.astype(jnp.float32))
+        if self.rates_moves:  # The value's layer gives what a position's moves have in common.
+            rated = (value[:, None] + for_actions("q_")).astype(jnp.float32)
+            return *outputs, {"action_values": jnp.tanh(rated)}
+        return outputs
 
     @nn.nowrap
     def for_search(self, params: Params) -> Params:

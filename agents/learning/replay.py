@@ -34,6 +34,7 @@ class Position(NamedTuple):
     ownership: Array | None = None  # after the move, for Black
     finals: dict[str, Array] | None = None  # after the move, what each head keeps of a game's last state
     game: Game | None = None  # before the move, if the learner keeps states
+    action: Array | None = None  # the move, if the learner keeps actions
 
 
 class Labels(NamedTuple):
@@ -59,6 +60,7 @@ class Examples(NamedTuple):
       player: int[B], the mover.
       finals: by head, what its `final` gave for the game's last state.
       keys: uint32[B, ...], for dropout.
+      action: int[B], the move that was played, if the learner keeps actions.
     """
 
     observation: Array
@@ -72,6 +74,7 @@ class Examples(NamedTuple):
     player: Array | None = None
     finals: dict[str, Array] | None = None
     keys: Array | None = None
+    action: Array | None = None
 
 
 def example_keys(key: Array, size: int) -> Array:
@@ -147,7 +150,7 @@ def sample(
 
     observation = restore(env, position.observation)
     legal, policy = position.legal, position.policy.astype(jnp.float32)
-    ownership = None
+    ownership, action = None, position.action
     if window.ownership is not None:
         ownership = window.ownership[lanes, labels.end] * (1 - 2 * position.player[:, None])
     if augment and env.symmetries:
@@ -157,15 +160,16 @@ def sample(
         legal, policy = (jnp.take_along_axis(x, actions, -1) for x in (legal, policy))
         if ownership is not None:
             ownership = jnp.take_along_axis(ownership, actions[:, : ownership.shape[1]], -1)
+        if action is not None:
+            action = (actions == action[:, None]).argmax(-1)
         for name in finals.keys() & set(by_point):
             finals[name] = jnp.take_along_axis(finals[name], actions[:, : finals[name].shape[1]], -1)
     # The result of a game says little about the position in which its last blunder was chosen.
     weights = labels.usable, labels.usable & ~position.blunder
     observation = observation.reshape(size, *env.observation_shape)
     result, keys = result * (1 - 2 * position.player), example_keys(key, size)
-    return Examples(
-        observation, legal, policy, labels.value, *weights, ownership, result, position.player, finals, keys
-    )
+    others = ownership, result, position.player, finals, keys, action
+    return Examples(observation, legal, policy, labels.value, *weights, *others)
 
 
 def symmetry_tables(env: Env) -> tuple[np.ndarray, np.ndarray]:
