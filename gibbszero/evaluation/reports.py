@@ -60,6 +60,7 @@ _PANELS = {
         "opening_perfect_mass": "mass on perfect moves",
         "opening_perfect_evenness": "evenness among them",
     },
+    "First moves judged rightly": {"openings_right": "first moves"},
     "Opening entropy, nats": {"opening_entropy": "entropy"},
     "Self-play": {
         "black_win_rate": "Black wins",

@@ -33,6 +33,7 @@ _LABELS = {
     "opening_top_share": Label("Top first move", "%"),
     "opening_merged_top_share": Label("Top first move, twins merged", "%"),
     "opening_perfect_mass": Label("Mass on perfect first moves", "%"),
+    "openings_right": Label("First moves judged rightly"),
     "exploitable_openings": Label("Starts beaten by a best response"),
     "unbeatable_openings": Label("Starts proved unbeatable"),
     "shortest_refutation": Label("Shortest refutation", "moves"),

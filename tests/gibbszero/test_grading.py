@@ -103,6 +103,14 @@ def test_larger_boards_are_graded_on_the_opening(spec, mass):
     ] == pytest.approx(mass)
 
 
+def test_first_moves_are_judged_by_the_value_or_by_the_swap(trained):
+    agent, wins = gz.load_agent(f"{trained.path}@3", simulations=0), [0, 0, 1, 1, 1, 1, 1, 0, 0]
+    right = sum((agent.analyze(agent.env.play([move])).value < 0) == won for move, won in enumerate(wins))
+    assert trained.metrics.openings_right[3] == right
+    assert gz.grade(gz.load_agent("perfect", "hex:size=3"))["openings_right"] == 9
+    assert gz.grade("hex7")["openings_right"] == 29
+
+
 def test_own_games(copy, command):
     # After the given a1, White's b2 keeps the win. Its c3 throws it away, and Black takes it with b2.
     games = [{"moves": ["a1", "b2"], "opening": 1}, {"moves": ["a1", "c3", "b2"], "opening": 1}]

@@ -18,6 +18,7 @@ from agents.search import Analysis
 from envs import State
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
+from gibbszero.evaluation.grading.first_moves import first_moves, mark_replies
 from gibbszero.evaluation.grading.grades import analyse, mark_first_move, mark_suite
 from gibbszero.evaluation.grading.suite import PURPOSES
 from gibbszero.evaluation.grading.truth import suite_for
@@ -88,15 +89,20 @@ class Examiner:
         return functools.partial(self.mark, answers, time.perf_counter() - started)
 
     def questions(self) -> State:
-        """The positions in which an agent is asked: the start of a game, and then those of the suite."""
+        """The positions in which an agent is asked: the start, known first moves, and then the suite's."""
         return self._questions
 
     def mark(self, answers: Analysis, seconds: float = 0.0) -> Grades:
         """`seconds` is what the answers took."""
         started = time.perf_counter()
         grades = mark_first_move(self._env, jax.tree.map(lambda x: x[:1], answers), self._solve)
+        rest = 1 + (len(first.wins) if (first := first_moves(self._env)) else 0)
+        if first:
+            grades |= mark_replies(self._env, jax.tree.map(lambda x: x[1:rest], answers), first.wins)
         if self._suite and self._paper:
-            grades = mark_suite(self._suite, jax.tree.map(lambda x: x[1:], answers), self._paper[1]) | grades
+            grades = (
+                mark_suite(self._suite, jax.tree.map(lambda x: x[rest:], answers), self._paper[1]) | grades
+            )
         return grades and grades | {"grading_seconds": round(seconds + time.perf_counter() - started, 4)}
 
     @functools.cached_property
@@ -108,7 +114,7 @@ class Examiner:
     @functools.cached_property
     def _questions(self) -> State:
         start = jax.tree.map(lambda x: x[None], opening_state(self._env))
-        parts = [start, self._paper[0]] if self._paper else [start]
+        parts = [start, *(part[0] for part in (first_moves(self._env), self._paper) if part)]
         return jax.device_get(jax.tree.map(lambda *each: jnp.concatenate(each), *parts))
 
     @functools.cached_property

@@ -11,6 +11,7 @@ from agents.agent import Agent
 from agents.search import Analysis
 from envs import Env, State, spec_of
 from gibbszero.errors import UsageError
+from gibbszero.evaluation.grading.first_moves import first_moves, mark_replies
 from gibbszero.evaluation.grading.suite import ATTACK, DEFENCE, Suite
 from gibbszero.evaluation.grading.truth import opening_values, suite_for
 from gibbszero.players.loading import load_agent
@@ -76,7 +77,10 @@ def mark_suite(suite: Suite, found: Analysis, values: np.ndarray) -> dict[str, f
 def mark_opening(agent: Agent, solve: bool = True) -> dict[str, float | None]:
     """Nothing, unless the game's first moves are known and some are wrong."""
     found = jax.tree.map(lambda x: np.asarray(x)[None], agent.analyze(opening_state(agent.env)))
-    return mark_first_move(agent.env, found, solve)
+    grades = mark_first_move(agent.env, found, solve)
+    if first := first_moves(agent.env):
+        grades |= mark_replies(agent.env, analyse(agent, first.states), first.wins)
+    return grades
 
 
 def mark_first_move(env: Env, found: Analysis, solve: bool) -> dict[str, float | None]:
