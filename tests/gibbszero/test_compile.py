@@ -130,3 +130,10 @@ def test_a_population_launches_little_more_than_one_run_and_its_cards_never_talk
     assert many.simulation.launches <= 1.3 * one.simulation.launches and many.simulation.waits == 0
     assert many.update.launches <= 1.3 * one.update.launches
     assert spread.update.collectives == spread.move.collectives == 0
+
+
+@pytest.mark.skipif(gpus.has_compiler(), reason="JAX has its CUDA compiler here")
+def test_a_compiler_that_jax_left_out_is_explained(monkeypatch):
+    monkeypatch.setattr(gpus, "has_compiler", lambda: True)
+    with pytest.raises(gz.UsageError, match="JAX_PLATFORMS=cpu"):
+        gpus.absent_devices(gpus.find_gpu("h100"), 1)

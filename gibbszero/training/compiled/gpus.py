@@ -71,6 +71,11 @@ def absent_devices(gpu: Gpu, count: int) -> list[jax.Device]:
             "run `make install ACCELERATOR=cuda` or pip install '.[cuda]'"
         )
     layout = f"1x{-(-count // _PER_HOST)}x{min(count, _PER_HOST)}"
-    return topologies.get_topology_desc(
-        platform="cuda", target_config=gpu.data_sheet, topology=layout
-    ).devices
+    try:
+        found = topologies.get_topology_desc(platform="cuda", target_config=gpu.data_sheet, topology=layout)
+    except NotImplementedError:
+        raise UsageError(
+            "JAX left its CUDA compiler out, as it does when it looks for a driver and finds none: "
+            "start Python with JAX_PLATFORMS=cpu"
+        ) from None
+    return found.devices
