@@ -50,7 +50,7 @@ def hex_run(run: gz.Run, curve: pd.DataFrame) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("study", choices=("hex5", "gumbel", "quick"))
+    parser.add_argument("study", choices=("hex5", "gumbel", "preset", "quick"))
     parser.add_argument("sweep", type=Path, help="its folder")
     name, folder = vars(parser.parse_args()).values()
     try:

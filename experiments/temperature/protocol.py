@@ -42,7 +42,6 @@ class Protocol(NamedTuple):
 
 PROTOCOLS = {
     "table": Protocol(every=10, sight=10),
-    "table-long": Protocol(every=20, sight=20),
     "hex5-swap": Protocol(every=5, budget=300, sight=10),
     "go4": Protocol(every=5, budget=1000, solved=False),
     "go4-remedies": Protocol(every=5, budget=1000, solved=False),
