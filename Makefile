@@ -63,7 +63,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	for study in experiments/*/ notebooks/ docs/; do $(BIN)/mypy $$study || exit 1; done
+	$(BIN)/mypy --explicit-package-bases experiments notebooks docs
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/bench.py $(ARGS)

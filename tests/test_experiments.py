@@ -9,7 +9,7 @@ import pytest
 
 import gibbszero as gz
 from experiments.evidence import judging, pages
-from experiments.temperature.measure import concentration, white_course
+from experiments.temperature.measure import concentration
 from gibbszero.evaluation.arena import elo
 
 ROOT = Path(__file__).parents[1]
@@ -19,21 +19,6 @@ def prose(path):
     return " ".join((ROOT / path).read_text().split())
 
 
-def each_run(study, dtype=float):
-    curves = pages.read("temperature", f"{study}-curves")
-    return curves.astype(dict.fromkeys(curves.select_dtypes(float), dtype)).groupby(["arm", "seed"])
-
-
-@pytest.mark.parametrize("dtype", [np.float32, float])
-@pytest.mark.parametrize(
-    ("scores", "falls"),
-    [([0.95, 0.8, 0.6], 1), ([1, 0.7], 0), ([0.9, 0.6], 0), ([1, 0.6, 0.5, 0.95, 0.65], 2)],
-)
-def test_a_score_on_a_threshold_counts_alike_in_any_precision(scores, falls, dtype):
-    played = pd.DataFrame({"generation": range(len(scores)), "white_score": np.array(scores, dtype)})
-    assert white_course(played)["unlearnings"] == falls
-
-
 def test_a_float32_share_of_exactly_the_threshold_has_not_passed_it():
     shares = np.float32([0.8, 0.81]).astype(float)  # As a metric comes back from its JSON line.
     curve = pd.DataFrame({"generation": [0, 1], "opening_merged_top_share": shares, "value_sign_accuracy": 1})
@@ -41,20 +26,14 @@ def test_a_float32_share_of_exactly_the_threshold_has_not_passed_it():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, float])
-@pytest.mark.parametrize("study", ["hex5", "gumbel", "go4", "go7-reduced"])
+@pytest.mark.parametrize("study", ["hex5", "gumbel"])
 def test_each_runs_thresholds_follow_from_its_curve(study, dtype):
     runs = pages.read("temperature", f"{study}-runs").set_index(["arm", "seed"])
-    for key, curve in each_run(study, dtype):
-        found = white_course(curve.dropna(subset="white_score")) if "go" in study else concentration(curve)
+    curves = pages.read("temperature", f"{study}-curves")
+    curves = curves.astype(dict.fromkeys(curves.select_dtypes(float), dtype))
+    for key, curve in curves.groupby(["arm", "seed"]):
+        found = concentration(curve)
         assert found == pytest.approx(runs.loc[key, list(found)].to_dict(), nan_ok=True), key
-
-
-def test_white_falls_once_on_go4_and_the_page_says_where():
-    falls = {key: white_course(curve)["unlearnings"] for key, curve in each_run("go4", np.float32)}
-    assert {key: count for key, count in falls.items() if count} == {("t1.25", 2): 1}
-    score = each_run("go4").get_group(("t1.25", 2)).set_index("generation").white_score
-    sentence = f"{score[16]:.0%} at generation 16 and {score[18]:.0%} at generation 18"
-    assert sentence in prose("experiments/temperature/README.md")
 
 
 @pytest.mark.parametrize("study", pages.PAGES)

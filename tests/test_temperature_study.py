@@ -157,3 +157,11 @@ def test_a_run_measures_alike_from_its_folder_and_is_not_made_twice(tmp_path, mo
     assert "base/seed-0" in capsys.readouterr().out
     assert measured("trained") == first and "base/seed-0" not in capsys.readouterr().out
     assert measured("saved", "--sweep", str(tmp_path / "sweep")) == first
+
+
+def test_an_arm_that_the_study_lacks_is_refused_before_any_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["run", "go4", "--arms", "t1", "hot", "--out", str(tmp_path / "out")])
+    with pytest.raises(SystemExit):
+        run.main()
+    assert "no arm hot. Its arms are: t1 sai" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import envs
+from experiments.temperature.tables import temperature
 
 from .judging import (
     Cell,
@@ -27,13 +28,6 @@ from .judging import (
 )
 
 STUDIES = Path(__file__).parents[1]
-PLAY = {
-    "hard_alone": "Alone",
-    "hard_searched": "With search",
-    "value_sign_accuracy": "Value",
-    "perfect_evenness": "Evenness",
-}
-ENTROPY = {"opening_merged_entropy": "Opening entropy"}
 HARD = {"hard": "Hard", "value_accuracy": "Value"}
 
 
@@ -43,73 +37,6 @@ def read(study: str, name: str) -> pd.DataFrame:
 
 def listed(values: Iterable[float], form: str) -> str:
     return ", ".join(format(value, form) for value in values)
-
-
-def model() -> Table:
-    table = read("temperature", "model")
-    ends = table[table.iteration == table.iteration.max()].set_index(["search", "temperature", "start"])
-    cases = {(0.8, 0.5): "T = 0.8, from 0.5", (0.8, 0.1): "T = 0.8, from 0.1"}
-    cases |= {(temperature, 0.5): f"T = {temperature}" for temperature in (1, 1.25, 1.5)}
-    searches = {"puct": "PUCT", "gumbel": "Gumbel", "gumbel-rescaled": "Gumbel, values rescaled"}
-    return [["The better move's final share (and the formula's)", *cases.values()]] + [
-        [title, *("{share:.3f} ({formula:.3f})".format(**ends.loc[(search, *case)]) for case in cases)]
-        for search, title in searches.items()
-    ]
-
-
-def concentration() -> pd.DataFrame:
-    """Each Hex run's opening at generation 20, its value up to then, and the value's later gain."""
-    curves = read("temperature", "hex5-curves")
-    runs = read("temperature", "hex5-runs").set_index(["arm", "seed"])
-    early = curves[curves.generation.between(16, 20)].groupby(["arm", "seed"])
-    runs["top_then"], runs["value_then"] = (
-        early.opening_merged_top_share.last(),
-        early.value_sign_accuracy.mean(),
-    )
-    return runs.assign(value_gain=runs.value_sign_accuracy - runs.value_then).reset_index()
-
-
-def temperature() -> Iterator[Table]:
-    yield model()
-    runs = concentration()
-    columns = PLAY | ENTROPY | {"opening_perfect_mass": "Winning openings"}
-    yield arms(runs, columns, ["t1", "t1.25", "t1.5", "sai", "explore", "target1.25"])
-    yield arms(runs, columns, ["t1.25", "t1.5", "sai"])
-    course = {
-        "top_then": "Top opening share at generation 20",
-        "opening_merged_top_share": "At the end",
-        "value_then": "Value over generations 16 to 20",
-        "value_gain": "Its gain by the end",
-    }
-    yield arms(runs, course, ["t1", "t1.25", "t1.5"])
-    cold = by_arm(runs)["t1"]
-    yield [["Seed of `t1`", *course.values()]] + [
-        [str(seed), *(f"{run[column]:z.3f}" for column in course)] for seed, run in cold.iterrows()
-    ]
-    forks, columns = ["left-alone", "rescued"], PLAY | {"opening_merged_top_share": "Top opening share"}
-    collapsed = runs[runs.seed.isin(cold.index[cold.opening_merged_top_share > 0.9])]
-    yield arms(runs, columns, forks, "All five seeds", paired=True)
-    yield arms(collapsed, columns, forks, "The three collapsed seeds", paired=True)
-
-    runs = read("temperature", "gumbel-runs")
-    for rescaled, heading in (("false", "Plain values"), ("true", "Rescaled values")):
-        names = {f"rescale_values={rescaled},softmax_temp={t}": f"T = {t}" for t in (1, 1.25)}
-        yield arms(runs, PLAY | ENTROPY | {"locked_games": "Locked"}, names, heading)
-
-    runs = read("temperature", "go4-runs")
-    columns = {
-        "white_score": "As White",
-        "white_swing": "Its swing",
-        "black_score": "As Black",
-        "black_swing": "Its swing",
-        "black_win_rate": "Black's wins in self-play",
-    }
-    falls = [str(own.unlearnings.sum()) for own in by_arm(runs).values()]
-    yield add_column(arms(runs, columns | ENTROPY), "Falls below 70% after 95%", falls)
-    yield arms(
-        read("temperature", "go7-reduced-runs"),
-        {"white_score": "As White", "black_score": "As Black"} | ENTROPY,
-    )
 
 
 def efficiency() -> Iterator[Table]:

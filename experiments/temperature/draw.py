@@ -1,4 +1,4 @@
-"""Redraws this folder's figures from results/, and prints summaries with no correction for their number."""
+"""Redraws this folder's figures from results/."""
 
 from pathlib import Path
 
@@ -10,14 +10,21 @@ from matplotlib.figure import Figure
 import gibbszero as gz
 
 HERE = Path(__file__).parent
-HEX_PANELS = ("opening_merged_entropy", "value_sign_accuracy", "perfect_share_hard", "perfect_evenness")
-HEX_COLUMNS = ["hard_alone", "hard_searched", "value_sign_accuracy", "perfect_evenness"]
-OPENING_COLUMNS = ["opening_merged_entropy", "opening_evenness", "locked_games"]
-GO_COLUMNS = ["white_score", "white_swing", "black_score", "black_swing", "opening_merged_entropy"]
+TITLES = {
+    "beaten": "First moves from which White is beaten",
+    "black_wins": "Black's wins in self-play",
+    "premature": "Premature moves",
+    "locked": "Games that meet a lock",
+    "evenness": "Evenness over winning moves",
+}
+SEARCHES = {"puct": "PUCT", "gumbel": "Gumbel"}
 
 
 def read(name: str) -> pd.DataFrame:
-    return pd.read_csv(HERE / "results" / f"{name}.csv")
+    table = pd.read_csv(HERE / "results" / f"{name}.csv")
+    if "attack" in table:
+        table["beaten"] = table.attack.str.count("x") / table.attack.str.len()
+    return table
 
 
 def panels(rows: int, columns: int, title: str) -> tuple[Figure, np.ndarray]:
@@ -51,76 +58,69 @@ def model() -> None:
         limit.set(title=f"{search}: the limit", xlabel="softmax_temp", ylim=(0.5, 1.03))
         limit.legend(loc="lower left")
     save(figure, "model", axes[0, 0])
-    ends = table[(table.iteration == table.iteration.max()) & table.temperature.isin([0.8, 1, 1.25, 1.5])]
-    print(ends.round(3).to_string(index=False))
 
 
-def hex_curves(curves: pd.DataFrame, name: str, title: str) -> None:
-    figure, axes = panels(1, 4, f"{title}. Thin lines: seeds. Bands: {gz.band_meaning(curves)}")
-    for axis, measure in zip(axes[0], HEX_PANELS, strict=True):
-        gz.draw_arms(axis, curves, measure)
-    for axis in axes[0, 1:3]:
-        axis.set_ylim(bottom=max(axis.get_ylim()[0], 0.65))
-    save(figure, name, axes[0, 0])
+def answer() -> None:
+    """The map, beside what the same change does on positions from random play."""
+    runs = read("map")
+    runs[["search", "simulations", "variant"]] = runs.arm.str.split(",", expand=True)
+    runs = runs.assign(temperature=pd.to_numeric(runs.variant, "coerce")).dropna(subset="temperature")
+    figure, axes = panels(1, 3, "Lower is better. Lines: means. Dots: seeds")
+    for axis, (search, title) in zip(axes[0], SEARCHES.items(), strict=False):
+        for colour, count in enumerate(("8", "32", "128")):
+            rows, ink = runs[(runs.search == search) & (runs.simulations == count)], f"C{colour}"
+            means = rows.groupby("temperature").beaten_after_two.mean()
+            axis.plot(means, color=ink, label=f"{count} simulations")
+            axis.plot(rows.temperature, rows.beaten_after_two, ".", color=ink, alpha=0.5)
+        axis.set(title=f"Hex 4x4, {title}", ylabel="openings lost to a best response", ylim=(0, 1))
+        axis.set_xticks([0.8, 1, 1.25, 1.5, 2, 2.5], ["0.8", "1", "1.25", "1.5", "2", "2.5"])
 
-
-def hex5() -> None:
-    curves, runs = read("hex5-curves"), read("hex5-runs")
-    forks = ["left-alone", "rescued"]
-    hex_curves(curves[curves.arm.isin(["t1", "t1.25", "t1.5"])], "hex5", "PUCT on Hex 5x5")
-    hex_curves(curves[~curves.arm.isin([*forks, "t1.5"])], "hex5-controls", "SAI's recipe and the controls")
-    hex_curves(curves[curves.arm.isin(forks)], "hex5-forks", "Forks of t1's last generation")
-
-    figure, axes = panels(1, 3, "Each seed's top opening share (colour) against its value's accuracy (grey)")
-    for colour, (axis, arm) in enumerate(zip(axes[0], ("t1", "t1.25", "t1.5"), strict=True)):
-        for _, run in curves[curves.arm == arm].groupby("seed"):
-            axis.plot(run.generation, run.value_sign_accuracy, color="0.6", linewidth=0.8)
-            axis.plot(run.generation, run.opening_merged_top_share, color=f"C{colour}")
-        axis.set(title=arm, xlabel="generation", ylim=(0, 1))
-    save(figure, "hex5-concentration")
-    arms, forked = runs[~runs.arm.isin(forks)], runs[runs.arm.isin(forks)].sort_values("arm")
-    print(gz.arms_table(arms, HEX_COLUMNS), gz.arms_table(arms, OPENING_COLUMNS), sep="\n")
-    print(
-        arms.groupby("arm", sort=False)[["concentrated_at", "value_accuracy_then"]].agg(
-            ["count", "min", "max"]
-        )
+    runs, axis = read("hex5-runs"), axes[0, 2]
+    runs["temperature"], runs["missed"] = (
+        runs.arm.map({"t1": 1, "t1.25": 1.25, "t1.5": 1.5}),
+        1 - runs.hard_alone,
     )
-    collapsed = arms.seed[(arms.arm == "t1") & (arms.opening_merged_top_share > 0.9)]
-    for part in (forked, forked[forked.seed.isin(collapsed)]):
-        print(f"Forks of seeds {sorted(set(part.seed))}, paired:")
-        print(gz.arms_table(part, [*HEX_COLUMNS, "opening_merged_top_share"], paired=True))
+    axis.plot(runs.groupby("temperature").missed.mean(), color="C1")
+    axis.plot(runs.temperature, runs.missed, ".", color="C1", alpha=0.5)
+    axis.set(
+        title="Hex 5x5, PUCT", ylabel="hard random positions missed", ylim=(0, 0.2), xticks=[1, 1.25, 1.5]
+    )
+    for axis in axes[0]:
+        axis.set_xlabel("softmax_temp")
+    save(figure, "map", axes[0, 0])
 
 
-def gumbel() -> None:
-    hex_curves(read("gumbel-curves"), "gumbel", "Gumbel on Hex 5x5")
-    runs = read("gumbel-runs")
-    for _, part in runs.groupby(runs.arm.str.contains("true")):
-        print(gz.arms_table(part, HEX_COLUMNS))
-        print(gz.arms_table(part, OPENING_COLUMNS))
+def by_noise(study: str, title: str, measures: tuple[str, ...]) -> None:
+    curves = read(study)
+    figure, axes = panels(2, len(measures), f"{title}. Thin lines: seeds. Bands: {gz.band_meaning(curves)}")
+    noisy = curves.arm.str.contains("noise_weight=0.25")
+    curves["arm"] = curves.arm.str.replace(r",?noise_weight=[\d.]+,?", "", regex=True)
+    for row, (name, rows) in zip(axes, (("Root noise", noisy), ("No noise", ~noisy)), strict=True):
+        for axis, measure in zip(row, measures, strict=True):
+            gz.draw_arms(axis, curves[rows], measure)
+            axis.set(title=TITLES[measure], ylabel="")
+        row[0].set_ylabel(name)
+    save(figure, study, axes[0, 0])
 
 
-def go(name: str, title: str) -> None:
-    curves, runs = read(f"{name}-curves").dropna(subset="white_score"), read(f"{name}-runs")
-    figure, axes = panels(2, runs.arm.nunique(), f"{title}: each seed's score against the frozen pool")
-    for column, (arm, rows) in zip(axes.T, curves.groupby("arm", sort=False), strict=True):
-        for axis, colour in zip(column, ("white", "black"), strict=True):
-            for seed, run in rows.groupby("seed"):
-                axis.plot(run.generation, run[f"{colour}_score"], linewidth=0.9, label=f"seed {seed}")
-            axis.set(title=f"{arm}, as {colour.title()}", xlabel="generation", ylim=(-0.03, 1.03))
-        for level in (0.7, 0.95):
-            column[0].axhline(level, color="k", linestyle=":", linewidth=0.8)
-    save(figure, name, axes[0, 0])
-    print(gz.arms_table(runs, GO_COLUMNS))
-    counts = [f"{colour}_{count}" for colour in ("white", "black") for count in ("distinct", "capped")]
-    print("Of each generation's games with one colour:", curves[counts].mean().round(2).to_dict())
-    print(runs[["arm", "seed", "white_learnt_at", "unlearnings", "self_play_capped"]].to_string(index=False))
+def go4() -> None:
+    curves = pd.concat([read("go4"), read("go4-remedies")])
+    figure, axes = panels(1, 3, "Go 4x4. Dark: a best response beats White after this first move")
+    for axis, arm in zip(axes[0], ("t1", "sai"), strict=False):
+        run = curves[(curves.arm == arm) & (curves.seed == 0)]
+        beaten = np.array([[mark == "x" for mark in marks] for marks in run.attack]).T
+        axis.pcolormesh(run.generation, range(len(beaten)), beaten, cmap="Greys", vmax=1.3)
+        axis.set(title=f"{arm}, seed 0", xlabel="generation", ylabel="Black's first move", yticks=[])
+    for arm, rows in curves.groupby("arm", sort=False):
+        axes[0, 2].plot(rows.groupby("generation").beaten.mean(), label=arm)
+    axes[0, 2].set(title="Means over seeds", xlabel="generation", ylabel="share beaten", ylim=(0, 1))
+    axes[0, 2].legend()
+    save(figure, "go4")
 
 
 if __name__ == "__main__":
     model()
-    hex5()
-    gumbel()
-    go("go4", "Go 4x4, komi 2.5")
-    go("go7-reduced", "Go 7x7, komi 9.5, REDUCED")
-    if (HERE / "results" / "go7-runs.csv").exists():
-        go("go7", "Go 7x7, komi 9.5")
+    answer()
+    by_noise("table", "A table on Hex 4x4", ("premature", "locked", "evenness"))
+    by_noise("hex5-swap", "Networks on Hex 5x5", ("premature", "black_wins", "beaten"))
+    go4()

@@ -22,6 +22,7 @@ from .courses import Generation
 LOCKED_FOR = 20
 """Generations that a losing top move must last. The stretches do not overlap."""
 _SIGHT = ("concentrated", "misjudged", "premature", "evenness")
+_LATE = ("black_wins", "opening_top_share", "evenness", "beaten_after_two")
 
 
 class Protocol(NamedTuple):
@@ -100,9 +101,7 @@ def curve(course: Iterable[Generation], protocol: Protocol) -> pd.DataFrame:
 def summary(curve: pd.DataFrame) -> dict[str, float]:
     """One run's measures. The late ones are means over its second half."""
     late = curve[curve.generation > curve.generation.max() / 2]
-    found = {
-        name: late[name].mean() for name in ("black_wins", "evenness", "beaten_after_two") if name in late
-    }
+    found = {name: late[name].mean() for name in _LATE if name in late}
     found |= {name: curve[name].mean() for name in ("premature", "locked") if name in curve}
     if "attack" in curve:
         found["beaten"] = late.attack.map(holds.beaten_share).mean()

@@ -1,6 +1,6 @@
 """Trains and measures a study, and adds each run's rows to OUT/STUDY.csv. Runs that are there are skipped.
 
-    python -m experiments.temperature.run table --seeds 0 1 2 3 4 --out runs/temperature
+    python -m experiments.temperature.run map --arms puct,32,1 puct,32,2 --seeds 3 4 5 --out runs/temperature
 
 Several of these may write to one folder at a time, with different seeds.
 """
@@ -23,19 +23,23 @@ def main() -> None:
     parser.add_argument("study", choices=protocol.PROTOCOLS)
     parser.add_argument("--out", type=Path, default=Path("runs/temperature"), help="default: %(default)s")
     parser.add_argument("--seeds", type=int, nargs="+", help="default: the study's own")
+    parser.add_argument("--arms", nargs="+", help="default: all")
     parser.add_argument(
         "--sweep", type=Path, help="measure this finished `gibbszero sweep`, and train nothing"
     )
     given = parser.parse_args()
     study, path = gz.load_study(HERE / f"{given.study}.toml"), given.out / f"{given.study}.csv"
+    arms = given.arms or list(study.arms)
+    if unknown := [arm for arm in arms if arm not in study.arms]:
+        parser.error(f"{given.study} has no arm {unknown[0]}. Its arms are: {' '.join(study.arms)}")
     try:
-        cells = [cell.with_seed(seed) for seed in given.seeds or () for cell in study.arms.values()]
+        cells = [study.arms[arm].with_seed(seed) for seed in given.seeds or () for arm in arms]
         saved = gz.sweep_runs(given.sweep, study) if given.sweep else None
     except gz.UsageError as error:
         parser.error(str(error))
     given.out.mkdir(parents=True, exist_ok=True)
 
-    for cell in cells or study.cells:
+    for cell in cells or [cell for cell in study.cells if cell.arm in arms]:
         arm, seed, start = cell.arm, cell.config.seed, time.monotonic()
         if path.exists() and (arm, seed) in pd.read_csv(path, index_col=["arm", "seed"]).index:
             continue
