@@ -1,5 +1,6 @@
 """The studies' pages say what their committed results hold."""
 
+import functools
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 import gibbszero as gz
 from experiments.evidence import judging, pages
+from experiments.temperature import verdicts
 from experiments.temperature.measure import concentration
 from gibbszero.evaluation.arena import elo
 
@@ -36,6 +38,17 @@ def test_each_runs_thresholds_follow_from_its_curve(study, dtype):
         assert found == pytest.approx(runs.loc[key, list(found)].to_dict(), nan_ok=True), key
 
 
+@functools.cache
+def tables_of(study):
+    return pages.tables(study)
+
+
+def test_the_answer_to_each_claim_is_the_verdict_of_all_its_rows():
+    page = (ROOT / "experiments/temperature/README.md").read_text()
+    answers = re.findall(r"^\| (\d) \| [^|]+ \| \*\*([^*]+)\*\*", page, re.MULTILINE)
+    assert sorted({(row[0], row[-1].split(";")[0]) for row in verdicts.table()[1:]}) == answers
+
+
 @pytest.mark.parametrize("study", pages.PAGES)
 def test_a_pages_tables_are_those_of_its_results(study):
     page = (ROOT / "experiments" / study / "README.md").read_text()
@@ -43,7 +56,7 @@ def test_a_pages_tables_are_those_of_its_results(study):
     measured = [
         table for table in tables if re.search(r"\d\.\d{3}|±|\d, \d+, \d", table) and "Verdict" not in table
     ]
-    expected = pages.tables(study)
+    expected = tables_of(study)
     assert [table for table in tables if table in expected + measured] == expected, (
         f"run: python -m experiments.evidence.pages {study}"
     )
@@ -80,10 +93,17 @@ def test_a_difference_that_stands_alone_may_fall_among_the_many_of_a_page():
 @pytest.mark.parametrize(
     ("study", "table", "row", "column", "stands"),
     [
-        ("temperature", 1, "`t1.25`", "Alone", True),
-        ("temperature", 1, "`t1.25`", "With search", False),
-        ("temperature", 2, "`t1.5`", "Alone", False),
-        ("temperature", 3, "`t1.25`", "Top opening share at generation 20", False),
+        ("temperature", 1, "PUCT, 8", "T = 1.5", False),
+        ("temperature", 1, "PUCT, 32, 128", "T = 1.25", False),
+        ("temperature", 1, "PUCT, 32, 128", "T = 1.5", True),
+        ("temperature", 3, "T = 2", "Beaten after two moves", True),
+        ("temperature", 4, "`t1.25`", "Alone", True),
+        ("temperature", 8, "`t1.25`", "Alone", False),
+        ("temperature", 10, "T = 1.5", "Locked", True),
+        ("temperature", 11, "`sai`", "Beaten", True),
+        ("temperature", 11, "`t1`, no noise", "Top first move", True),
+        ("temperature", 12, "`averaging`", "Unlearning", False),
+        ("temperature", 12, "`window`", "Unlearning", True),
         ("efficiency", 0, "`result_only`", "Hard positions, %", False),
         ("renju", 1, "`solver`", "Score", False),
         ("othello", 0, "No priors", "Elo (95% interval)", True),
@@ -94,20 +114,19 @@ def test_a_difference_that_stands_alone_may_fall_among_the_many_of_a_page():
 )
 def test_the_differences_that_verdicts_rest_on(study, table, row, column, stands):
     """If new results change one, its page's verdict has to change too."""
-    heading, *rows = (line[2:-2].split(" | ") for line in pages.tables(study)[table].splitlines())
+    heading, *rows = (line[2:-2].split(" | ") for line in tables_of(study)[table].splitlines())
     assert next(cells for cells in rows if cells[0] == row)[heading.index(column)].startswith("**") == stands
 
 
 def test_the_readme_quotes_the_studies():
-    def gain(study, cold, warm, measure):
-        runs = judging.by_arm(pages.read("temperature", f"{study}-runs"))
-        cell = judging.difference(100 * runs[warm][measure], 100 * runs[cold][measure], 1)
+    def gain(runs, cold, warm, measure, digits):
+        runs = judging.by_arm(runs)
+        cell = judging.difference(100 * runs[warm][measure], 100 * runs[cold][measure], digits)
         return re.fullmatch(r".*\(\+(.*)\)", cell.text)[1]
 
-    gumbel = [f"rescale_values=false,softmax_temp={temperature}" for temperature in (1, 1.25)]
     hard = judging.by_arm(pages.read("search_free", "versus5-runs"))["search-free"].hard
-    readme = prose("README.md")
-    assert f"{gain('hex5', 't1', 't1.25', 'hard_alone')} points more" in readme
-    assert f"{gain('gumbel', *gumbel, 'hard_alone')} under Gumbel" in readme
-    assert f"With search, PUCT's gain is {gain('hex5', 't1', 't1.25', 'hard_searched')}" in readme
+    readme, noisy = prose("README.md"), [f"{arm},noise_weight=0.25" for arm in ("t1", "sai")]
+    plain, swap = pages.read("temperature", "hex5-runs"), verdicts.read_runs("hex5-swap")
+    assert f"{gain(plain, 't1', 't1.25', 'hard_alone', 1)} points more of the hard" in readme
+    assert f"{gain(swap, *noisy, 'beaten', 0)} points more of the openings" in readme
     assert f"{hard.min():.0%} to {hard.max():.0%}" in readme

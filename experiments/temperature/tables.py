@@ -9,6 +9,7 @@ from experiments.evidence.judging import Cell, Table, arms, difference, mean
 from . import verdicts
 from .verdicts import RESULTS, read_runs
 
+HEX5_STARTS = 26
 SEARCHES = {"puct": "PUCT", "gumbel": "Gumbel"}
 TEMPERATURES = ("1", "0.8", "1.25", "1.5", "2", "2.5")
 ALTERNATIVES = {
@@ -110,7 +111,8 @@ def temperature() -> Iterator[Table]:
     yield verdicts.table()
     yield from the_map()
     yield from random_positions()
-    yield arms(read("preset-runs"), PLAY | {"exploitable_openings": "Beaten, of 26"}, heading="`hex5`")
+    preset = read("preset-runs").assign(beaten=lambda runs: runs.exploitable_openings / HEX5_STARTS)
+    yield arms(preset, PLAY | {"beaten": "Starts lost"}, heading="`hex5`")
     yield from in_table()
     yield from networks()
     yield planted()
