@@ -159,9 +159,19 @@ def test_a_run_measures_alike_from_its_folder_and_is_not_made_twice(tmp_path, mo
     assert measured("saved", "--sweep", str(tmp_path / "sweep")) == first
 
 
-def test_an_arm_that_the_study_lacks_is_refused_before_any_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["run", "go4", "--arms", "t1", "hot", "--out", str(tmp_path / "out")])
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--arms t1 hot", "no arm hot. Its arms are: t1 sai"),
+        ("--out go4.csv", "File exists"),
+        ("--out .", "something other than this study's runs"),
+    ],
+)
+def test_bad_arguments_are_refused_before_any_run(arguments, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (mine := tmp_path / "go4.csv").write_text("my,own\n")
+    monkeypatch.setattr(sys, "argv", ["run", "go4", *arguments.split()])
     with pytest.raises(SystemExit):
         run.main()
-    assert "no arm hot. Its arms are: t1 sai" in capsys.readouterr().err
-    assert not (tmp_path / "out").exists()
+    assert cause in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == [mine] and mine.read_text() == "my,own\n"

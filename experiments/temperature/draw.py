@@ -11,6 +11,7 @@ import gibbszero as gz
 
 HERE = Path(__file__).parent
 TITLES = {
+    "opening_top_share": "The top first move's share",
     "beaten": "First moves from which White is beaten",
     "black_wins": "Black's wins in self-play",
     "premature": "Premature moves",
@@ -72,7 +73,9 @@ def answer() -> None:
             means = rows.groupby("temperature").beaten_after_two.mean()
             axis.plot(means, color=ink, label=f"{count} simulations")
             axis.plot(rows.temperature, rows.beaten_after_two, ".", color=ink, alpha=0.5)
-        axis.set(title=f"Hex 4x4, {title}", ylabel="openings lost to a best response", ylim=(0, 1))
+        axis.set(
+            title=f"Hex 4x4 with the swap, {title}", ylabel="openings lost to a best response", ylim=(0, 1)
+        )
         axis.set_xticks([0.8, 1, 1.25, 1.5, 2, 2.5], ["0.8", "1", "1.25", "1.5", "2", "2.5"])
 
     runs, axis = read("hex5-runs"), axes[0, 2]
@@ -83,7 +86,10 @@ def answer() -> None:
     axis.plot(runs.groupby("temperature").missed.mean(), color="C1")
     axis.plot(runs.temperature, runs.missed, ".", color="C1", alpha=0.5)
     axis.set(
-        title="Hex 5x5, PUCT", ylabel="hard random positions missed", ylim=(0, 0.2), xticks=[1, 1.25, 1.5]
+        title="Hex 5x5 without, PUCT",
+        ylabel="hard random positions missed",
+        ylim=(0, 0.2),
+        xticks=[1, 1.25, 1.5],
     )
     for axis in axes[0]:
         axis.set_xlabel("softmax_temp")
@@ -122,5 +128,5 @@ if __name__ == "__main__":
     model()
     answer()
     by_noise("table", "A table on Hex 4x4", ("premature", "locked", "evenness"))
-    by_noise("hex5-swap", "Networks on Hex 5x5", ("premature", "black_wins", "beaten"))
+    by_noise("hex5-swap", "Networks on Hex 5x5", ("opening_top_share", "black_wins", "beaten"))
     go4()

@@ -1,4 +1,4 @@
-"""Study 1: feed the real search its own policy target again and again, with the moves' values held fixed.
+"""Feeds the real search its own policy target again and again, with the moves' values held fixed.
 
 Writes results/model.csv. Both formulas have the form g <- g / T + step for the logit gap g of two moves,
 so above T = 1 the gap tends to step * T / (T - 1).

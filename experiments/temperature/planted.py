@@ -1,4 +1,4 @@
-"""Shows that the detectors fire: one healthy run of each game is measured as it is, and with a fault planted.
+"""Shows that the detectors fire: a healthy run of each study is measured as it is, and with a fault planted.
 
 python -m experiments.temperature.planted    # replaces results/planted.csv
 """
@@ -17,7 +17,7 @@ from . import courses, protocol
 from .courses import Generation
 
 HERE = Path(__file__).parent
-HEALTHY = {"hex5-swap": "sai,noise_weight=0.25", "go4": "sai"}
+HEALTHY = {"table": "noise_weight=0.25,softmax_temp=1.25", "hex5-swap": "sai,noise_weight=0.25", "go4": "sai"}
 YOUNG, RELAPSE_EVERY = 3, 20
 
 

@@ -1,7 +1,8 @@
 """Trains and measures a study, and adds each run's rows to OUT/STUDY.csv. Runs that are there are skipped.
 
-    python -m experiments.temperature.run map --arms puct,32,1 puct,32,2 --seeds 3 4 5 --out runs/temperature
+    python -m experiments.temperature.run map --arms puct,32,1 puct,32,2 --seeds 3 4 5 --out runs/warmth
 
+It then prints a table of all the runs in that file.
 Several of these may write to one folder at a time, with different seeds.
 """
 
@@ -35,9 +36,11 @@ def main() -> None:
     try:
         cells = [study.arms[arm].with_seed(seed) for seed in given.seeds or () for arm in arms]
         saved = gz.sweep_runs(given.sweep, study) if given.sweep else None
-    except gz.UsageError as error:
+        given.out.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.read_bytes().startswith(b"arm,seed,generation,"):
+            parser.error(f"{path} holds something other than this study's runs: choose another --out")
+    except (gz.UsageError, OSError) as error:
         parser.error(str(error))
-    given.out.mkdir(parents=True, exist_ok=True)
 
     for cell in cells or [cell for cell in study.cells if cell.arm in arms]:
         arm, seed, start = cell.arm, cell.config.seed, time.monotonic()

@@ -74,7 +74,7 @@ def networks() -> Iterator[Table]:
 
 
 def planted() -> Table:
-    games = {"hex5-swap": "Hex 5x5", "go4": "Go 4x4"}
+    games = {"table": "Table", "hex5-swap": "Hex 5x5", "go4": "Go 4x4"}
     columns = SIGHT | HOLDS
     return [["Run", "Fault", *columns.values()]] + [
         [
