@@ -11,7 +11,7 @@ import gibbszero as gz
 
 HERE = Path(__file__).parent
 TITLES = {
-    "opening_top_share": "The top first move's share",
+    "opening_top_share": "The top first move's share, %",
     "beaten": "First moves from which White is beaten",
     "black_wins": "Black's wins in self-play",
     "premature": "Premature moves",
