@@ -140,7 +140,7 @@ def test_a_run_measures_alike_from_its_folder_and_is_not_made_twice(tmp_path, mo
     text = (run.HERE / "table.toml").read_text()
     grid, seeds = (
         text[text.index("[grid]") : text.index("# Every")],
-        text[text.index("seeds") : text.index("meas")],
+        text[text.index("seeds") : text.index("measures =")],
     )
     for old, new in {grid: "", seeds: "seeds = [0]\n", "generations = 100": "generations = 10"}.items():
         text = text.replace(old, new)
