@@ -31,10 +31,11 @@ def main() -> None:
     given = parser.parse_args()
     study, path = gz.load_study(HERE / f"{given.study}.toml"), given.out / f"{given.study}.csv"
     arms = given.arms or list(study.arms)
+    seeds = given.seeds or dict.fromkeys(cell.config.seed for cell in study.cells)
     if unknown := [arm for arm in arms if arm not in study.arms]:
         parser.error(f"{given.study} has no arm {unknown[0]}. Its arms are: {' '.join(study.arms)}")
     try:
-        cells = [study.arms[arm].with_seed(seed) for seed in given.seeds or () for arm in arms]
+        cells = [study.arms[arm].with_seed(seed) for seed in seeds for arm in arms]
         saved = gz.sweep_runs(given.sweep, study) if given.sweep else None
         given.out.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.read_bytes().startswith(b"arm,seed,generation,"):
@@ -42,7 +43,7 @@ def main() -> None:
     except (gz.UsageError, OSError) as error:
         parser.error(str(error))
 
-    for cell in cells or [cell for cell in study.cells if cell.arm in arms]:
+    for cell in cells:
         arm, seed, start = cell.arm, cell.config.seed, time.monotonic()
         if path.exists() and (arm, seed) in pd.read_csv(path, index_col=["arm", "seed"]).index:
             continue

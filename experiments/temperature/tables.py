@@ -7,7 +7,7 @@ import pandas as pd
 from experiments.evidence.judging import Cell, Table, arms, difference, mean
 
 from . import verdicts
-from .verdicts import RESULTS, read_runs
+from .verdicts import read, read_runs
 
 HEX5_STARTS = 26
 SEARCHES = {"puct": "PUCT", "gumbel": "Gumbel"}
@@ -24,10 +24,6 @@ HOLDS = {"beaten": "Beaten", "unlearning": "Unlearning", "worst_fall": "Worst fa
 TOP = {"opening_top_share": "Top first move"}
 BLACK = {"black_wins": "Black's wins"}
 PLAY = {"hard_alone": "Alone", "hard_searched": "With search", "value_sign_accuracy": "Value"}
-
-
-def read(name: str) -> pd.DataFrame:
-    return pd.read_csv(RESULTS / f"{name}.csv")
 
 
 def the_map() -> Iterator[Table]:
@@ -58,9 +54,10 @@ def the_map() -> Iterator[Table]:
 
 
 def in_table() -> Iterator[Table]:
+    runs = read_runs("table")
     for noise, heading in (("0.25", "With root noise"), ("0.0", "Without")):
         names = {f"noise_weight={noise},softmax_temp={t:.3}": f"T = {t:g}" for t in (1.0, 1.25, 1.5)}
-        yield arms(read_runs("table"), SIGHT | BLACK, names, heading)
+        yield arms(runs, SIGHT | BLACK, names, heading)
 
 
 def networks() -> Iterator[Table]:

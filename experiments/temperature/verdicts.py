@@ -56,8 +56,12 @@ RULES = (
 )
 
 
+def read(name: str) -> pd.DataFrame:
+    return pd.read_csv(RESULTS / f"{name}.csv")
+
+
 def read_runs(study: str) -> pd.DataFrame:
-    return protocol.runs(pd.read_csv(RESULTS / f"{study}.csv"))
+    return protocol.runs(read(study))
 
 
 def model_claims(model: pd.DataFrame) -> dict[int, bool]:
@@ -109,7 +113,7 @@ def judge(runs: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 def table() -> Table:
     lines = [["Claim", "Measure", "Setting", "At 1", "At 1.25", "Difference", "Corrected p", "Verdict"]]
-    for claim, holds in model_claims(pd.read_csv(RESULTS / "model.csv")).items():
+    for claim, holds in model_claims(read("model")).items():
         lines.append([str(claim), "share", "Model", *[""] * 4, "Reproduced" if holds else "Not reproduced"])
     for _, row in judge({each.study: read_runs(each.study) for each in SETTINGS.values()}).iterrows():
         caught = f"; would have caught {row.detectable:.3f}" if row.verdict == "Not reproduced" else ""
