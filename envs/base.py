@@ -119,6 +119,10 @@ class Env(abc.ABC):
         """The view that a network learns from, and each action's index in it (None if unchanged)."""
         return observation, None
 
+    def extra_planes(self, views: Array) -> Array | None:
+        """More planes for canonical views [B, ...], which follow from them. See `network.extra_planes`."""
+        return None
+
     def bordered(self, views: Array) -> Array | None:
         """Canonical views, batched or not, with a border of one cell, in a game whose edges matter."""
         return None

@@ -15,7 +15,7 @@ from agents.component import Component
 from agents.games import Game
 from agents.learning import optimiser, released, schedules
 from agents.learning.lanes import Holes, Tally, fresh_games
-from agents.learning.network import Params
+from agents.learning.network import Params, shown
 from agents.search import SearchSettings
 from agents.search.loop import fold_in
 from agents.settings import changed
@@ -126,8 +126,8 @@ class Learner(Component, kw_only=True):
 
     def fresh_params(self, key: Array) -> Params:
         """The network's untrained Flax variables."""
-        view, _ = self.env.canonical(self.env.observe(self.env.init(key)))
-        return self.network.init(key, view[None], False)
+        views, _ = shown(self.env, self.network, self.env.observe(self.env.init(key))[None])
+        return self.network.init(key, views, False)
 
     @property
     def views(self) -> int:

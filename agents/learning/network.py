@@ -116,6 +116,18 @@ class Prediction(NamedTuple):
     params: Params  # with the batch statistics updated, in training
 
 
+def shown(env: Env, network: nn.Module, observations: Array) -> tuple[Array, Array | None]:
+    """What a network is given for observations [B, ...], and each action's index in it if that differs."""
+    views, indices = jax.vmap(env.canonical)(observations)
+    if not getattr(getattr(network, "settings", None), "extra_planes", False):
+        return views, indices
+    if (planes := env.extra_planes(views)) is None:
+        raise SettingError(
+            f"network.extra_planes needs a game with a method of that name, and {env} has none"
+        )
+    return jnp.concatenate([views, planes], -1), indices
+
+
 def call(
     network: nn.Module, params: Params, views: Array, training: bool, keys: Array | None
 ) -> tuple[tuple[Any, ...], dict[str, Array], Params]:
@@ -151,7 +163,7 @@ def forward(
       keys: [B], for a network that draws random numbers in training.
       by_point: the heads with an entry for each point, which are put back into the game's order too.
     """
-    views, indices = jax.vmap(env.canonical)(observations)
+    views, indices = shown(env, network, observations)
     (logits, values), heads, params = call(network, params, views, training, keys)
     if values is None or values.ndim != 1:
         raise SettingError(

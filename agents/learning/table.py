@@ -15,7 +15,7 @@ from agents.learning.alphazero import AlphaZero
 from agents.learning.heads import Head
 from agents.learning.held_out import view_fingerprints
 from agents.learning.learner import LearnerState
-from agents.learning.network import Params
+from agents.learning.network import Params, shown
 from agents.learning.replay import Examples
 from agents.settings import SettingError, setting
 from agents.settings.learning import NetworkSettings
@@ -75,7 +75,7 @@ class Tabular(AlphaZero):
 
     def absorb(self, params: Params, batch: Examples) -> Params:
         """The table after this batch. A new position that finds no free slot is left out."""
-        views, places = jax.vmap(self.env.canonical)(batch.observation)
+        views, places = shown(self.env, self.network, batch.observation)
         policy = batch.policy if places is None else jnp.take_along_axis(batch.policy, places.argsort(), -1)
         names = _names(views)
         owners = _claim(jnp.asarray(params["slots"]["owners"]), jnp.where(batch.policy_weight, names, _EMPTY))

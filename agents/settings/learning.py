@@ -21,6 +21,7 @@ class NetworkSettings:
     )
     moves_left: bool = setting(False, "ratings: also predict the moves left, to finish won games quickly")
     own: Own = Own()
+    extra_planes: bool = setting(False, "Go, Hex, Othello: also show it features worked out from the board")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,4 +99,9 @@ class SearchFreeSettings:
         "with network.moves_left: of the moves rated above this, the quickest is played",
         low=0.5,
         high=1,
+    )
+    opening_label: str = setting(
+        "game",
+        "what a first stone learns from: its game, or the rating of the best reply, as the swap calls for",
+        choices=("game", "reply"),
     )

@@ -23,6 +23,7 @@ from envs.go.tools import TOOLS
 from envs.options import LIMITS, SIZES
 
 _NOBODY = -1
+_BLACK_PLANE = 6
 
 
 class GoState(NamedTuple):
@@ -159,6 +160,19 @@ class Go(BoardEnv):
         short = (grid.pack(liberties == n) & stones for n in (1, 2, 3))
         flags = (grid.everywhere(flag) for flag in (state.player == 0, state.player == 1, state.passes > 0))
         return grid.planes(state.own, state.other, *short, state.legal, *flags)
+
+    def extra_planes(self, views: Array) -> Array:
+        """Each point's owner if the game ended now (1 for the mover), that margin, and whether it wins."""
+
+        def counted(view: Array) -> Array:
+            stones = jax.vmap(self.grid.pack, 1, 1)(view[..., :2].reshape(-1, 2))
+            areas = self.grid.flood(stones, stones | (self.grid.everywhere() & ~union(stones))[:, None])
+            owners = jnp.subtract(*jax.vmap(self.grid.unpack, 1)(areas).astype(jnp.float32))
+            margin = owners.sum() + jnp.where(view[0, 0, _BLACK_PLANE], -self.komi, self.komi)
+            planes = jnp.broadcast_arrays(owners, jnp.tanh(margin / self.size), jnp.sign(margin))
+            return jnp.stack(planes, -1).reshape(self.size, self.size, -1)
+
+        return jax.vmap(counted)(views)
 
     def legal_action_mask(self, state: GoState) -> Array:
         return self.grid.unpack(state.legal, ~self.is_terminal(state))

@@ -14,6 +14,7 @@ from envs.base import Symmetry, choose
 from envs.boards.base import BoardEnv
 from envs.boards.bitboard import count, is_empty, only_point
 from envs.compiler.kernels import stored
+from envs.hex import features
 from envs.hex.tools import TOOLS
 from envs.options import LIMITS, SIZES
 
@@ -117,11 +118,15 @@ class Hex(BoardEnv):
         view = jnp.where(white, observation.swapaxes(0, 1), observation) | (np.arange(4) == _WHITE_PLANE)
         return view, jnp.where(white, self._symmetry(np.transpose).actions, np.arange(self.num_actions))
 
+    def extra_planes(self, views: Array) -> Array:
+        return features.planes(views)
+
     def bordered(self, views: Array) -> Array:
-        """Own and opposing stones, with each side's edges drawn as its stones. Corners stay empty."""
+        """Own and opposing stones, and any extra planes. Edges count as stones; corners stay empty."""
         edges = np.zeros((self.size + 2, self.size + 2, 2), bool)
         edges[[0, -1], 1:-1, 0] = edges[1:-1, [0, -1], 1] = True
-        return jnp.pad(views[..., :2], [(0, 0)] * (views.ndim - 3) + [(1, 1), (1, 1), (0, 0)]) | edges
+        padded = jnp.pad(views, [(0, 0)] * (views.ndim - 3) + [(1, 1), (1, 1), (0, 0)])
+        return jnp.concatenate([jnp.maximum(padded[..., :2], edges), padded[..., 4:]], -1)
 
     def legal_action_mask(self, state: HexState) -> Array:
         empty = self.grid.everywhere(~self.is_terminal(state)) & ~(state.own | state.other)

@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 from envs.base import Symmetry, choose
 from envs.boards.base import BoardEnv
 from envs.options import LIMITS, SIZES
-from envs.othello import bits
+from envs.othello import bits, features
 from envs.othello.bits import Squares
 from envs.othello.tools import TOOLS
 
@@ -75,6 +75,9 @@ class Othello(BoardEnv):
         return self.grid.planes(
             *map(jnp.stack, (state.own, state.other, state.legal, ~(state.own | state.other)))
         )
+
+    def extra_planes(self, views: Array) -> Array:
+        return features.planes(views)
 
     def legal_action_mask(self, state: OthelloState) -> Array:
         must_pass = (~state.legal.any() & ~state.over).astype(jnp.uint32)

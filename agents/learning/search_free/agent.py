@@ -10,7 +10,7 @@ from flax import struct
 from jax import Array
 
 from agents.agent import SearchingAgent, unsearched
-from agents.learning.network import Params, call
+from agents.learning.network import Params, call, shown
 from agents.search import Analysis
 from agents.search.loop import mask
 from agents.settings import SettingError
@@ -47,7 +47,7 @@ def rate(
     if turn:
         entries = turn.observation(np.arange(observations[0].size).reshape(observations.shape[1:]))
         observations = jnp.concatenate([observations, observations.reshape(count, -1)[:, entries]])
-    views, indices = jax.vmap(env.canonical)(observations)
+    views, indices = shown(env, network, observations)
     (logits, second), _, params = call(network, params, views, training, keys)
     with_length = getattr(getattr(network, "settings", None), "moves_left", False)
     if with_length and (second is None or second.shape != logits.shape):

@@ -188,4 +188,9 @@ class SearchFree(Learner, kw_only=True):
         )
 
     def _label(self, moves: Move, td_lambda: float) -> Labels:
-        return jax.vmap(replay.label, (0, None, None))(moves, self.search_free.length_penalty, td_lambda)
+        labels = jax.vmap(replay.label, (0, None, None))(moves, self.search_free.length_penalty, td_lambda)
+        if self.search_free.opening_label == "game":
+            return labels
+        # Self-play is hot at the second move and seldom swaps, so by its games a strong first stone is good.
+        start = store(self.env.observe(self.env.init(jax.random.key(0))))
+        return jax.vmap(replay.by_reply)(moves, labels, (moves.observation == start).all(-1))

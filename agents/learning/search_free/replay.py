@@ -60,6 +60,12 @@ def label(lane: Move, length_penalty: float, td_lambda: Array | float) -> Labels
     return jax.lax.scan(back, start, lane, reverse=True)[1]
 
 
+def by_reply(lane: Move, labels: Labels, chosen: Array) -> Labels:
+    """The `chosen` moves, bool[length], get the network's view of the position that they lead to."""
+    following = jnp.roll(lane.value, -1) * (1 - 2 * lane.player)
+    return labels._replace(chance=jnp.where(chosen & ~lane.ended, (1 + following) / 2, labels.chance))
+
+
 def sample(env: Env, key: Array, window: Move, labels: Labels, size: int, augment: bool) -> Examples:
     """Draws usable moves uniformly, each under a random symmetry.
 

@@ -11,6 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from agents.learning import generation, lanes
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
+from agents.learning.network import shown
 from agents.search import loop
 from gibbszero.choices import MOST_MEMBERS
 from gibbszero.config.settings import Config
@@ -136,7 +137,7 @@ def _peak(programs: dict[str, jax.stages.Compiled]) -> int:
 
 def _network_flops(learner: Learner) -> float:
     env, key = learner.env, jax.random.key(0)
-    view = jax.eval_shape(lambda: env.canonical(env.observe(env.init(key)))[0][None])
+    view = jax.eval_shape(lambda: shown(env, learner.network, env.observe(env.init(key))[None])[0])
     forward = jax.jit(lambda params, view: learner.network.apply(params, view, False))
     analysis: Any = forward.lower(jax.eval_shape(learner.fresh_params, key), view).cost_analysis()
     return float(analysis.get("flops", 0))
