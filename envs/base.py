@@ -37,7 +37,7 @@ class Symmetry(NamedTuple):
 class Env(abc.ABC):
     """The rules of a two-player zero-sum game. Its dataclass fields are the game's options.
 
-    Methods down to `bordered` are pure and unbatched, for `jit` and `vmap`; the rest run on the host.
+    Methods down to `bordered` are pure, and unbatched unless they say so; the rest run on the host.
     Besides the abstract methods, a game gives `num_actions` and `max_steps` (no game is longer),
     each as a field, class attribute or property. A class attribute `tools` may bring a solver, known
     openings and record formats: see `Tools`.

@@ -1,56 +1,72 @@
-"""Takes the finished sweeps' measures, writes them to results.csv, and prints them.
+"""Takes a finished sweep's measures, and writes them to results/ under the sweep's name.
 
-python -m experiments.efficiency.measure runs/efficiency
+python -m experiments.efficiency.measure runs/efficiency/hex
 """
 
 import argparse
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
 import gibbszero as gz
+from agents.learning.network import shown
 
-RESULTS = Path(__file__).with_name("results.csv")
-HEX_SECONDS, GAMES = 24, 200
-
-
-def training_seconds(run: gz.Run) -> pd.Series:
-    """Each generation is counted at the median's time, which leaves compilation out."""
-    return run.metrics.generation * run.metrics.seconds.diff().median()
-
-
-def hex_rows(sweep: Path) -> Iterator[dict[str, Any]]:
-    """The share of the tuning suite's hard positions that the network alone gets right after equal times."""
-    for (arm, seed), run in gz.sweep_runs(sweep).items():
-        seconds = training_seconds(run)
-        share = np.interp(HEX_SECONDS, seconds, run.metrics.perfect_share_hard, right=np.nan)
-        yield {"game": "hex5", "arm": arm, "seed": seed, "seconds": HEX_SECONDS, "result": share}
+RESULTS = Path(__file__).with_name("results")
+GAMES = 100
+SEARCH: dict[str, Any] = {
+    "simulations": 8,
+    "considered_moves": 8,
+    "value_scale": 0.4,
+    "rescale_values": False,
+}
+"""Of both sides in every match, so that it compares what they learnt."""
+FIRST_PARTS = {"rising": "rising_start"}
+"""The arms that go on from another, whose cost is theirs too."""
 
 
-def go_rows(sweep: Path) -> Iterator[dict[str, Any]]:
-    """The score against `base`, with both sides searching alike."""
+def network_flops(agent: Any) -> float:
+    """For one position, by XLA's count, which leaves out the taps of a kernel that lie off the board."""
+    env = agent.env
+    views = jax.eval_shape(
+        lambda: shown(env, agent.network, env.observe(env.init(jax.random.key(0)))[None])[0]
+    )
+    return jax.jit(agent.network.apply).lower(agent.params, views).cost_analysis()["flops"]
+
+
+def cost(run: gz.Run, flops: float) -> np.ndarray:
+    """FLOPs, and seconds. An example costs three evaluations, and a generation the median's time."""
+    last = run.metrics.iloc[-1]
+    examples = last.updates * run.config.training.batch_size * (2 if "tree_loss" in last else 1)
+    return np.array(
+        [flops * (last.evaluations + 3 * examples), last.generation * run.metrics.seconds.diff().median()]
+    )
+
+
+def measures(sweep: Path) -> pd.DataFrame:
     runs = gz.sweep_runs(sweep)
-    for (arm, seed), run in runs.items():
-        sides = [
-            gz.load_agent(one.path, simulations=8, considered_moves=8) for one in (run, runs["base", seed])
+    agents = {cell: gz.load_agent(run.path, **SEARCH) for cell, run in runs.items()}
+    bases = [agent for (arm, _), agent in agents.items() if arm == "base"]
+    rows = []
+    for (arm, seed), agent in agents.items():
+        if arm in FIRST_PARTS.values():
+            continue
+        parts = [runs[part, seed] for part in (FIRST_PARTS.get(arm), arm) if part]
+        flops, seconds = sum(cost(part, network_flops(agent)) for part in parts)
+        scores = [
+            0.5 if base is agent else gz.match(agent, base, GAMES, seed=n).score
+            for n, base in enumerate(bases)
         ]
-        score = np.nan if arm == "base" else gz.match(sides[0], sides[1], GAMES).score
-        yield {
-            "game": "go7",
-            "arm": arm,
-            "seed": seed,
-            "seconds": training_seconds(run).max(),
-            "result": score,
-        }
+        rows.append(
+            {"arm": arm, "seed": seed, "tflops": flops / 1e12, "seconds": seconds, "score": np.mean(scores)}
+        )
+    return pd.DataFrame(rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sweeps", type=Path, help="the folder that holds hex5 and go7")
-    sweeps = parser.parse_args().sweeps
-    table = pd.DataFrame([*hex_rows(sweeps / "hex5"), *go_rows(sweeps / "go7")]).round(3)
-    table.to_csv(RESULTS, index=False)
-    print(table.to_string(index=False))
+    parser.add_argument("sweep", type=Path)
+    sweep = parser.parse_args().sweep
+    measures(sweep).to_csv(RESULTS / f"{sweep.name}.csv", index=False, float_format="%.4f")

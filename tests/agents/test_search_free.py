@@ -132,6 +132,33 @@ def test_the_window_starts_as_random_play_and_labels_games_that_span_generations
             np.testing.assert_array_equal(ours[whole.usable], theirs[whole.usable])
 
 
+def test_a_first_stone_may_learn_from_the_best_reply_which_is_never_worse_than_even(state):
+    """The swap is rated as minus the best stone. All other moves keep their labels."""
+    experience = jax.tree.map(jnp.copy, state.experience)
+    for number in range(3):
+        experience, _ = generation.self_play(
+            build_learner(SMALL), state.params, experience, jax.random.key(number)
+        )
+    window = jax.tree.map(lambda x: x[:, -12:], experience.window)
+    by_game, by_reply = (
+        build_learner(SMALL.replace({"search_free.opening_label": how}))._label(window, 1.0)
+        for how in ("game", "reply")
+    )
+    first = ~np.asarray(window.observation & 0b11001100).any(-1) & by_game.usable
+    assert first.sum() > 5 and np.array_equal(
+        by_game.chance[~first & by_game.usable], by_reply.chance[~first & by_game.usable]
+    )
+    for action, chance in zip(window.action[first][:4], by_reply.chance[first], strict=False):
+        replies = np.delete(logits(state.params, ENV.play([int(action)])), action)
+        assert float(chance) == pytest.approx(1 / (1 + np.exp(float(replies.max()))), abs=1e-3)
+        assert chance <= 0.5
+
+
+def test_extra_planes_reach_the_network_inside_its_border():
+    planes = SMALL.replace({"network.extra_planes": True})
+    assert parameter_count(planes) - parameter_count(SMALL) == 3 * 3 * 8 * SMALL.network.channels
+
+
 def test_samples_are_usable_and_their_moves_turn_with_the_board(state):
     window, labels = state.experience.window, state.experience.labels
     only = labels._replace(usable=labels.usable & window.ended)
