@@ -39,18 +39,54 @@ def listed(values: Iterable[float], form: str) -> str:
     return ", ".join(format(value, form) for value in values)
 
 
+def ranked(game: str) -> Table:
+    """A run's Elo is against its game's `base` runs. Seconds count at the rate that `half` shows."""
+    runs = read("efficiency", game)
+    runs["elo"] = 400 * np.log10(runs.score / (1 - runs.score))
+    means = runs.groupby("arm")[["elo", "tflops", "seconds"]].mean()
+    columns = {"elo": "Elo"}
+    if "half" in means.index:
+        doubling = means.elo["base"] - means.elo["half"]
+        runs["timed"] = runs.elo - doubling * np.log2(runs.arm.map(means.seconds) / means.seconds["base"])
+        columns["timed"] = "Elo at equal seconds"
+    order = ["base", *means.drop("base").sort_values("elo", ascending=False).index]
+    table = arms(runs, columns, order, digits=0)
+    table = add_column(table, "TFLOPs", [f"{means.tflops[arm]:.2f}" for arm in order])
+    table = add_column(table, "Seconds", [f"{means.seconds[arm]:.0f}" for arm in order])
+    return add_column(table, "Elo by seed", [listed(by_arm(runs)[arm].elo, "+z.0f") for arm in order])
+
+
 def efficiency() -> Iterator[Table]:
-    results = pd.read_csv(STUDIES / "efficiency" / "results.csv")
-    hex5 = results[results.game == "hex5"].assign(result=100 * results.result)
-    by_seed = [listed(own.result, ".1f") for own in by_arm(hex5).values()]
-    yield add_column(arms(hex5, {"result": "Hard positions, %"}, digits=1), "By seed", by_seed)
-    yield [["Arm", "Seconds of training", "Score against `base`"]] + [
-        [f"`{run.arm}`", f"{run.seconds:.0f}", "" if run.arm == "base" else f"{run.result:.1%}"]
-        for _, run in results[results.game == "go7"].iterrows()
+    yield from map(ranked, ("hex", "go", "othello"))
+    for learner in "alphazero", "klent":
+        runs = read("efficiency", f"tune-{learner}")
+        yield arms(runs, {"value_error": "The value's squared error"}, heading=f"`{learner}`", digits=2)
+
+
+def one_by_one() -> Table:
+    runs = read("renju", "one-by-one-runs")
+    forks = ["plain", "forcing", "loss_adjusted", "extensions", "all"]
+    grades = {"attack": "Attack", "defence": "Defence", "block_four": "Block a four"}
+    table, scores = (
+        arms(runs, grades, forks, digits=2, paired=True),
+        [by_arm(runs)[arm].score for arm in forks[1:]],
+    )
+    table = add_column(table, "Score", ["", *(against(own, 0.5, 2) for own in scores)])
+    table = add_column(table, "By seed", ["", *(listed(own, ".1%") for own in scores)])
+    start = by_arm(runs)["attacker"]
+    return [
+        *table,
+        [
+            "Before the fork",
+            *(mean(start[grade], 2) for grade in grades),
+            against(start.score, 0.5, 2),
+            listed(start.score, ".1%"),
+        ],
     ]
 
 
 def renju() -> Iterator[Table]:
+    yield one_by_one()
     runs = read("renju", "runs")
     runs["tilt"] = runs.defence - runs.attack
     sides = {"attack": "Attack", "defence": "Defence", "tilt": "Defence - attack"}

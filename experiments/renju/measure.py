@@ -1,6 +1,7 @@
 """Takes the finished sweep's measures, and writes them to results/.
 
 python experiments/renju/measure.py runs/renju
+python experiments/renju/measure.py runs/one-by-one
 """
 
 import argparse
@@ -37,6 +38,7 @@ if __name__ == "__main__":
     rows = [
         {"arm": arm, "seed": seed} | measures(run, runs["plain", seed]) for (arm, seed), run in runs.items()
     ]
-    pd.DataFrame(rows).to_csv(RESULTS / "runs.csv", index=False, float_format="%.4f")
+    prefix = "one-by-one-" * (("attacker", 0) in runs)
+    pd.DataFrame(rows).to_csv(RESULTS / f"{prefix}runs.csv", index=False, float_format="%.4f")
     curves = gz.load_sweep(sweep)[["arm", "seed", "generation", "evaluations", *GRADES]]
-    curves.to_csv(RESULTS / "curves.csv", index=False, float_format="%.4f")
+    curves.to_csv(RESULTS / f"{prefix}curves.csv", index=False, float_format="%.4f")
