@@ -15,7 +15,7 @@ import gibbszero as gz
 from agents.learning.network import shown
 
 RESULTS = Path(__file__).with_name("results")
-GAMES = 100
+GAMES = 64
 SEARCH: dict[str, Any] = {
     "simulations": 8,
     "considered_moves": 8,
