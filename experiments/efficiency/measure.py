@@ -13,6 +13,7 @@ import pandas as pd
 
 import gibbszero as gz
 from agents.learning.network import shown
+from envs import Hex
 
 RESULTS = Path(__file__).with_name("results")
 GAMES = 64
@@ -23,6 +24,7 @@ SEARCH: dict[str, Any] = {
     "rescale_values": False,
 }
 """Of both sides in every match, so that it compares what they learnt."""
+HEX_SUITE = Path(__file__).with_name("hex7-reporting.jsonl")
 FIRST_PARTS = {"rising": "rising_start"}
 """The arms that go on from another, whose cost is theirs too."""
 
@@ -45,22 +47,32 @@ def cost(run: gz.Run, flops: float) -> np.ndarray:
     )
 
 
-def measures(sweep: Path) -> pd.DataFrame:
+def grades(run: gz.Run) -> dict[str, float]:
+    """Of the network alone, in the one game that has solved positions."""
+    if not isinstance(run.config.game, Hex):
+        return {}
+    found = gz.grade(gz.load_agent(run.path, simulations=0), HEX_SUITE)
+    return {name: found[name] for name in ("value_error", "perfect_share_hard", "hard_positions")}
+
+
+def measures(sweep: Path, arms: list[str] | None = None) -> pd.DataFrame:
+    """A row for each run of `arms`, or of every arm."""
     runs = gz.sweep_runs(sweep)
-    agents = {cell: gz.load_agent(run.path, **SEARCH) for cell, run in runs.items()}
-    bases = [agent for (arm, _), agent in agents.items() if arm == "base"]
+    bases = [gz.load_agent(run.path, **SEARCH) for (arm, _), run in runs.items() if arm == "base"]
     rows = []
-    for (arm, seed), agent in agents.items():
-        if arm in FIRST_PARTS.values():
+    for (arm, seed), run in runs.items():
+        if arm in FIRST_PARTS.values() or (arms and arm not in arms):
             continue
+        agent = gz.load_agent(run.path, **SEARCH)
         parts = [runs[part, seed] for part in (FIRST_PARTS.get(arm), arm) if part]
         flops, seconds = sum(cost(part, network_flops(agent)) for part in parts)
         scores = [
-            0.5 if base is agent else gz.match(agent, base, GAMES, seed=n).score
+            0.5 if (arm, seed) == ("base", n) else gz.match(agent, base, GAMES, seed=n).score
             for n, base in enumerate(bases)
         ]
         rows.append(
             {"arm": arm, "seed": seed, "tflops": flops / 1e12, "seconds": seconds, "score": np.mean(scores)}
+            | grades(run)
         )
     return pd.DataFrame(rows)
 

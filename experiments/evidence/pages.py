@@ -51,13 +51,21 @@ def ranked(game: str) -> Table:
         columns["timed"] = "Elo at equal seconds"
     order = ["base", *means.drop("base").sort_values("elo", ascending=False).index]
     table = arms(runs, columns, order, digits=0)
+    if "half" in order:
+        table[1 + order.index("half")][2] = ""  # It sets the rate.
     table = add_column(table, "TFLOPs", [f"{means.tflops[arm]:.2f}" for arm in order])
     table = add_column(table, "Seconds", [f"{means.seconds[arm]:.0f}" for arm in order])
     return add_column(table, "Elo by seed", [listed(by_arm(runs)[arm].elo, "+z.0f") for arm in order])
 
 
 def efficiency() -> Iterator[Table]:
-    yield from map(ranked, ("hex", "go", "othello"))
+    yield ranked("hex")
+    runs = read("efficiency", "hex")
+    order = ["base", *runs[runs.arm != "base"].groupby("arm").value_error.mean().sort_values().index]
+    hard = [listed(by_arm(runs)[arm].perfect_share_hard, ".0%") for arm in order]
+    table = arms(runs, {"value_error": "The value's squared error"}, order, digits=2)
+    yield add_column(table, "Winning moves in hard positions, by seed", hard)
+    yield from map(ranked, ("go", "othello"))
     for learner in "alphazero", "klent":
         runs = read("efficiency", f"tune-{learner}")
         yield arms(runs, {"value_error": "The value's squared error"}, heading=f"`{learner}`", digits=2)

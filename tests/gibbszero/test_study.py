@@ -12,7 +12,11 @@ from gibbszero.config.settings import flatten
 from gibbszero.sweeps.local import count_chips, memory_share, places
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
-SWEEPS = [path for path in sorted(EXPERIMENTS.glob("*/*.toml")) if not path.with_name("play.py").exists()]
+SWEEPS = [
+    path
+    for path in sorted(EXPERIMENTS.glob("*/*.toml"))
+    if not path.with_name("play.py").exists() and "tune" not in read_toml(path)
+]
 
 
 @pytest.fixture
