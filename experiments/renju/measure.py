@@ -1,7 +1,7 @@
 """Takes the finished sweep's measures, and writes them to results/.
 
-python experiments/renju/measure.py runs/renju
-python experiments/renju/measure.py runs/one-by-one
+python experiments/renju/measure.py runs/renju/additions
+python experiments/renju/measure.py runs/renju/one-by-one
 """
 
 import argparse
