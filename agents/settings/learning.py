@@ -102,6 +102,6 @@ class SearchFreeSettings:
     )
     opening_label: str = setting(
         "game",
-        "what a first stone learns from: its game, or the rating of the best reply, as the swap calls for",
+        "what a first stone learns from; with reply, the agent opens with the most even stone",
         choices=("game", "reply"),
     )

@@ -24,6 +24,7 @@ SMALL = gz.Config().replace(
         "training": {"updates": 4, "batch_size": 16, "window": 6},
     }
 )
+BY_REPLY = SMALL.replace({"search_free.opening_label": "reply"})
 ENV = SMALL.game
 
 
@@ -132,13 +133,11 @@ def test_the_window_starts_as_random_play_and_labels_games_that_span_generations
             np.testing.assert_array_equal(ours[whole.usable], theirs[whole.usable])
 
 
-def test_a_first_stone_may_learn_from_the_best_reply_which_is_never_worse_than_even(state):
-    """The swap is rated as minus the best stone. All other moves keep their labels."""
-    experience = jax.tree.map(jnp.copy, state.experience)
+def test_a_first_stone_may_learn_from_the_best_stone_in_reply(state):
+    """The swap is no reply here. All other moves keep their labels."""
+    experience, learner = jax.tree.map(jnp.copy, state.experience), build_learner(BY_REPLY)
     for number in range(3):
-        experience, _ = generation.self_play(
-            build_learner(SMALL), state.params, experience, jax.random.key(number)
-        )
+        experience, _ = generation.self_play(learner, state.params, experience, jax.random.key(number))
     window = jax.tree.map(lambda x: x[:, -12:], experience.window)
     by_game, by_reply = (
         build_learner(SMALL.replace({"search_free.opening_label": how}))._label(window, 1.0)
@@ -149,9 +148,22 @@ def test_a_first_stone_may_learn_from_the_best_reply_which_is_never_worse_than_e
         by_game.chance[~first & by_game.usable], by_reply.chance[~first & by_game.usable]
     )
     for action, chance in zip(window.action[first][:4], by_reply.chance[first], strict=False):
-        replies = np.delete(logits(state.params, ENV.play([int(action)])), action)
+        replies = np.delete(logits(state.params, ENV.play([int(action)]))[:-1], action)
         assert float(chance) == pytest.approx(1 / (1 + np.exp(float(replies.max()))), abs=1e-3)
-        assert chance <= 0.5
+
+
+def test_with_labels_by_reply_it_opens_with_the_stone_rated_most_even(state):
+    weights = state.params["params"]
+    params = state.params | {"params": weights | {"ratings_bias": weights["ratings_bias"] + 0.5}}
+    plain, even = (
+        (learner := build_learner(config)).agent(params, learner.search_to_win())
+        for config in (SMALL, BY_REPLY)
+    )
+    start, later = ENV.play([]), ENV.play(["a1"])
+    owners, found = plain.analyze(start).values[:9], even.analyze(start)
+    assert owners.max() > 0 and found.action == abs(owners).argmin() != owners.argmax()
+    np.testing.assert_allclose(found.values[:9], -abs(owners), atol=1e-6)
+    np.testing.assert_allclose(even.analyze(later).values, plain.analyze(later).values, atol=1e-6)
 
 
 def test_extra_planes_reach_the_network_inside_its_border():

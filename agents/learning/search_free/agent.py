@@ -81,10 +81,14 @@ class RatingAgent(SearchingAgent, kw_only=True):
 
     rotate: bool = struct.field(pytree_node=False)
     certainty: float
+    opens_evenly: bool = struct.field(pytree_node=False, default=False)
 
     def look(self, keys: Array, states: State) -> Analysis:
         observations, legal = jax.vmap(self.env.observe)(states), jax.vmap(self.env.legal_action_mask)(states)
         ratings = rate(self.env, self.network, self.params, observations, self.rotate)
+        if self.opens_evenly and self.env.has_swap:  # The opponent takes the better side of a first stone.
+            first = ~observations[..., :2].reshape(len(legal), -1).any(-1, keepdims=True)
+            ratings = ratings._replace(logits=jnp.where(first, -abs(ratings.logits), ratings.logits))
         logits = mask(ratings.logits, legal)
         values = jnp.tanh(logits / 2)  # 2 sigmoid - 1
         action = best_move(ratings, legal, self.certainty)

@@ -86,7 +86,8 @@ class SearchFree(Learner, kw_only=True):
         drawn = jax.vmap(jax.random.uniform)(keys) * weights[:, -1]
         actions = jnp.argmax((weights > drawn[:, None]) | (weights == weights[:, -1:]), -1)
 
-        value, moves_left = jnp.tanh(mask(ratings.logits, legal).max(-1) / 2), jnp.zeros(len(keys))
+        valued = legal.at[:, -1].set(False) if env.has_swap and self._by_reply else legal
+        value, moves_left = jnp.tanh(mask(ratings.logits, valued).max(-1) / 2), jnp.zeros(len(keys))
         if ratings.moves_left is not None:  # A winner is taken to hurry, and a loser to hold out.
             hurried = best_move(ratings, legal, settings.certainty)[:, None]
             shortest = jnp.take_along_axis(ratings.moves_left, hurried, -1)[:, 0]
@@ -157,6 +158,7 @@ class SearchFree(Learner, kw_only=True):
             search=search,
             rotate=settings.rotation != "never",
             certainty=settings.certainty,
+            opens_evenly=self._by_reply,
         )
 
     def for_agent(self, **options: Any) -> Self:
@@ -171,6 +173,10 @@ class SearchFree(Learner, kw_only=True):
     @property
     def _rotates(self) -> bool:
         return self.search_free.rotation == "always"
+
+    @property
+    def _by_reply(self) -> bool:
+        return self.search_free.opening_label == "reply"
 
     def _play(self, games: Game, actions: Array, value: Array, moves_left: Array) -> tuple[Game, Move]:
         env = self.env
@@ -189,8 +195,8 @@ class SearchFree(Learner, kw_only=True):
 
     def _label(self, moves: Move, td_lambda: float) -> Labels:
         labels = jax.vmap(replay.label, (0, None, None))(moves, self.search_free.length_penalty, td_lambda)
-        if self.search_free.opening_label == "game":
+        if not self._by_reply:
             return labels
-        # Self-play is hot at the second move and seldom swaps, so by its games a strong first stone is good.
+        # A first stone learns what it is worth to its owner, whoever the swap makes that.
         start = store(self.env.observe(self.env.init(jax.random.key(0))))
         return jax.vmap(replay.by_reply)(moves, labels, (moves.observation == start).all(-1))
