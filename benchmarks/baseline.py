@@ -20,8 +20,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from agents.agent import evaluator
 from agents.learning.network import NetworkSettings, Params, ResNet, predict
 from agents.search.loop import ILLEGAL, mask, transition
-from envs import Env, State
-from envs.base import choose
+from envs import Env, Go, State
+from envs.base import Symmetry, choose
 from envs.pgx_games import Pgx
 
 
@@ -37,6 +37,10 @@ class PgxGo(Pgx):
     @property
     def rules(self) -> Any:
         return type(super().rules)(size=self.size, komi=self.komi)
+
+    @property
+    def symmetries(self) -> tuple[Symmetry, ...]:
+        return Go(self.size, self.komi).symmetries
 
 
 class Samples(NamedTuple):

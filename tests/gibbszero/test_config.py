@@ -29,6 +29,10 @@ def test_the_presets_games():
     assert {name: gz.preset(name).game for name in gz.preset_names()} == {
         "hex5": envs.Hex(5, swap=False),
         "hex5-accelerator": envs.Hex(5, swap=False),
+        "hex7": envs.Hex(7, swap=True),
+        "hex7-accelerator": envs.Hex(7, swap=True),
+        "go7-accelerator": envs.Go(7, 9.5),
+        "othello-accelerator": envs.Othello(),
         "go5": envs.Go(5, 7.5),
         "go7": envs.Go(7, 9.5),
         "go7-sai": envs.Go(7, 9.5),
