@@ -75,6 +75,19 @@ def hex5(row: Result) -> Cells:
     return {"Seed": str(row["seed"]), "Time": f"{row['seconds']} s"} | percentages(row, grades)
 
 
+def hex7(row: Result) -> Cells:
+    return {
+        "Model": f"`{row['model']}`",
+        "Generation": str(row["generation"]),
+        "Minutes": str(row["minutes"]),
+        "Right swaps, of 49": str(row["openings"]),
+    } | percentages(row, {"early": "Hard, 8 to 16 stones", "late": "Hard, 20 to 26 stones"})
+
+
+def othello_curve(row: Result) -> Cells:
+    return {"Generation": str(row["generation"]), "Minutes": str(row["minutes"]), **match(row)}
+
+
 def go5(row: Result) -> Cells:
     return {
         "Seed": str(row["seed"]),
@@ -126,7 +139,8 @@ def models() -> str:
 
 
 def parts() -> dict[str, str]:
-    tables = {cells.__name__: table(cells) for cells in (race, compiled, hex5, go5, gnugo, othello, renju9)}
+    drawn = race, compiled, hex5, hex7, go5, gnugo, othello, othello_curve, renju9
+    tables = {cells.__name__: table(cells) for cells in drawn}
     return {"speed": saved_table(RESULTS / "speed"), "models": models(), **tables}
 
 

@@ -105,11 +105,14 @@ def test_the_readme_quotes_the_matches_and_grades_with_their_conditions():
         performance.read(name)["rows"] for name in ("hex5", "gnugo", "othello", "race")
     )
     alone = [row["alone"] for row in hex5]
+    *_, hex7 = (row for row in performance.read("hex7")["rows"] if row["model"] == "hex7")
     for words in (
         f"at most {max(row['seconds'] for row in hex5)} seconds",
         f"{min(alone):.0f}% to {max(alone):.0f}% of hard",
         f"at least {int(min(row['searched'] for row in hex5))}% with 64 simulations",
         f"With 200 simulations, the shipped `go7` model scores {performance.score(gnugo[-1]):.0%} in 100",
+        f"after {hex7['openings']} of the 49 openings",
+        f"from {hex7['minutes']} minutes on one core",
         f"scores {performance.score(othello[-1]):.0%} in 40 games",
         f"scored {race[0]['score']:.0%} on Go 7x7 against twenty of that untuned recipe",
         f"{race[2]['score']:.0%} from the empty board, in only {race[2]['distinct_games']} distinct games",

@@ -108,7 +108,8 @@ def test_first_moves_are_judged_by_the_value_or_by_the_swap(trained):
     right = sum((agent.analyze(agent.env.play([move])).value < 0) == won for move, won in enumerate(wins))
     assert trained.metrics.openings_right[3] == right
     assert gz.grade(gz.load_agent("perfect", "hex:size=3"))["openings_right"] == 9
-    assert gz.grade("hex7")["openings_right"] == 29
+    assert gz.grade("hex7:simulations=0")["openings_right"] == 48
+    assert gz.grade("hex7-value")["openings_right"] == 41
 
 
 def test_own_games(copy, command):
