@@ -35,7 +35,8 @@ def network_flops(agent: Any) -> float:
     views = jax.eval_shape(
         lambda: shown(env, agent.network, env.observe(env.init(jax.random.key(0)))[None])[0]
     )
-    return jax.jit(agent.network.apply).lower(agent.params, views).cost_analysis()["flops"]
+    counts: Any = jax.jit(agent.network.apply).lower(agent.params, views).cost_analysis()
+    return counts["flops"]
 
 
 def cost(run: gz.Run, flops: float) -> np.ndarray:
@@ -65,7 +66,7 @@ def measures(sweep: Path, arms: list[str] | None = None) -> pd.DataFrame:
             continue
         agent = gz.load_agent(run.path, **SEARCH)
         parts = [runs[part, seed] for part in (FIRST_PARTS.get(arm), arm) if part]
-        flops, seconds = sum(cost(part, network_flops(agent)) for part in parts)
+        flops, seconds = np.sum([cost(part, network_flops(agent)) for part in parts], 0)
         scores = [
             0.5 if (arm, seed) == ("base", n) else gz.match(agent, base, GAMES, seed=n).score
             for n, base in enumerate(bases)

@@ -89,6 +89,7 @@ class TreeTargets(AlphaZero):
 
     def move(self, params: Params, games: Game, keys: Array) -> tuple[Game, Position]:
         evaluate = evaluator(self.env, self.network, params)
+        tree: Any
         found, blunder, tree = search(self.env, evaluate, self.search, keys, games.state, games.moves)
         searched = (tree.node_visits > 1) & (tree.node_visits < tree.node_visits[:, :1])
         drawn = jax.vmap(jax.random.categorical)(fold_in(keys, 99), mask(jnp.zeros(searched.shape), searched))
