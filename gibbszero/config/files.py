@@ -30,6 +30,8 @@ _ADDED = {
     "grading.solve": False,
     "grading.exploit_every": None,
     "grading.exploit_budget": 1000,
+    "network.extra_planes": False,
+    "search_free.opening_label": "game",
 }
 """Settings that a saved config may be older than, each with the value by which its run was trained."""
 _PRESETS = Path(__file__).parents[1] / "presets"
