@@ -56,24 +56,23 @@ def grades(run: gz.Run) -> dict[str, float]:
     return {name: found[name] for name in ("value_error", "perfect_share_hard", "hard_positions")}
 
 
-def measures(sweep: Path, arms: list[str] | None = None) -> pd.DataFrame:
-    """A row for each run of `arms`, or of every arm."""
+def measures(sweep: Path) -> pd.DataFrame:
     runs = gz.sweep_runs(sweep)
-    bases = [gz.load_agent(run.path, **SEARCH) for (arm, _), run in runs.items() if arm == "base"]
+    agents = {cell: gz.load_agent(run.path, **SEARCH) for cell, run in runs.items()}
+    bases = [agent for (arm, _), agent in agents.items() if arm == "base"]
     rows = []
-    for (arm, seed), run in runs.items():
-        if arm in FIRST_PARTS.values() or (arms and arm not in arms):
+    for (arm, seed), agent in agents.items():
+        if arm in FIRST_PARTS.values():
             continue
-        agent = gz.load_agent(run.path, **SEARCH)
         parts = [runs[part, seed] for part in (FIRST_PARTS.get(arm), arm) if part]
         flops, seconds = np.sum([cost(part, network_flops(agent)) for part in parts], 0)
         scores = [
-            0.5 if (arm, seed) == ("base", n) else gz.match(agent, base, GAMES, seed=n).score
+            0.5 if base is agent else gz.match(agent, base, GAMES, seed=n).score
             for n, base in enumerate(bases)
         ]
         rows.append(
             {"arm": arm, "seed": seed, "tflops": flops / 1e12, "seconds": seconds, "score": np.mean(scores)}
-            | grades(run)
+            | grades(runs[arm, seed])
         )
     return pd.DataFrame(rows)
 
