@@ -6,6 +6,7 @@ Our Go has the shipped model and positions of up to 40 moves, so that its trees 
 
 import functools
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
@@ -17,9 +18,9 @@ from measuring import Program, Row, emit, take_turns
 
 import gibbszero as gz
 from agents.learning import generation
-from agents.learning.network import NetworkSettings, Params
+from agents.learning.network import Params
 from gibbszero.evaluation.grading.examiner import Examiner
-from gibbszero.players.model_files import SHIPPED, read_model
+from gibbszero.players.model_files import read_model
 from gibbszero.training.assembly import build_learner
 from gibbszero.training.programs import compiler_options
 
@@ -27,7 +28,8 @@ if __name__ == "__main__":
     jax.config.update("jax_num_cpu_devices", 2)  # So that the search uses a second core too.
 
 KEY = jax.random.key(0)
-GO_NETWORK = {"blocks": 3, "channels": 32}
+GO_MODEL = Path(__file__).with_name("go7-plain")
+"""Trained, so that its trees are as deep as a real run's, and without planes that the peer lacks."""
 
 
 class SelfPlay(Program):
@@ -66,12 +68,12 @@ def forward_pass(
 
 
 def self_play_and_limit(
-    config: gz.Config, devices: Sequence[jax.Device], model: str = ""
+    config: gz.Config, devices: Sequence[jax.Device], model: Path | None = None
 ) -> tuple[Program, Program, int]:
     """Self-play, the forward passes in it, and the evaluations that each of the two makes in a call."""
     learner, options = build_learner(config, devices), compiler_options(devices[0].platform)
     learner = learner.replace(held_out=Examiner(config).held_out())
-    trained = read_model(SHIPPED / model)[1] if model else None
+    trained = read_model(model)[1] if model else None
     begun = build_learner(config.replace({"self_play.random_opening": 40}), devices) if model else learner
     params, _, experience = generation.initialise(begun, KEY, trained)
     play = SelfPlay(generation.self_play, learner, params, experience, KEY, options=options)
@@ -81,14 +83,20 @@ def self_play_and_limit(
     return play, forward_pass(learner.network, params, shape, options, devices), evaluations
 
 
-def ours(name: str, config: gz.Config, repeats: int, target: float | None = None, model: str = "") -> Row:
+def ours(
+    name: str, config: gz.Config, repeats: int, target: float | None = None, model: Path | None = None
+) -> Row:
     *programs, evaluations = self_play_and_limit(config, jax.devices(), model)
     playing, alone = (figure.rate(evaluations) for figure in take_turns(programs, repeats))
     return Row(f"Self-play, {name}", "evaluations/s", playing, "Forward pass", alone, at_least=target)
 
 
+def go_config() -> gz.Config:
+    return gz.load_config(GO_MODEL / "config.toml")
+
+
 def baseline(simulations: int, games: int, moves: int, repeats: int) -> Row:
-    recipe = Baseline(PgxGo(), NetworkSettings(**GO_NETWORK), simulations, games, moves)
+    recipe = Baseline(PgxGo(), go_config().network, simulations, games, moves)
     params, shape = (
         recipe.fresh_params(KEY),
         (moves * (simulations + 1), games, *recipe.env.observation_shape),
@@ -103,11 +111,10 @@ def rows() -> Iterator[Row]:
     for simulations, games, moves, target in ((32, 256, 2, 0.92), (400, 64, 1, 0.85)):
         changes = {
             "search": {"simulations": simulations, "considered_moves": 16},
-            "network": GO_NETWORK,
             "self_play": {"games": games, "moves": moves},
         }
         name = f"Go 7x7, {simulations} simulations, batch {games}"
-        yield ours(name, gz.preset("go7", changes), 15, target, model="go7")
+        yield ours(name, go_config().replace(changes), 15, target, GO_MODEL)
         yield baseline(simulations, games, moves, repeats=5)
     for name in ("hex5-value", "hex7-value"):
         yield ours(f"`{name}`", gz.preset(name, {"self_play.moves": 8}), repeats=15)
