@@ -10,13 +10,12 @@ import gibbszero as gz
 from gibbszero.config.files import read_toml
 from gibbszero.config.settings import flatten
 from gibbszero.sweeps.local import count_chips, memory_share, places
+from gibbszero.sweeps.ranges import load_tuning
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
-SWEEPS = [
-    path
-    for path in sorted(EXPERIMENTS.glob("*/*.toml"))
-    if not path.with_name("play.py").exists() and "tune" not in read_toml(path)
-]
+STUDIES = [path for path in sorted(EXPERIMENTS.glob("*/*.toml")) if not path.with_name("play.py").exists()]
+TUNINGS = [path for path in STUDIES if "tune" in read_toml(path)]
+SWEEPS = [path for path in STUDIES if path not in TUNINGS]
 
 
 @pytest.fixture
@@ -164,3 +163,10 @@ def test_the_figures_redraw_from_the_results_alone(topic, tmp_path):
     assert {path.name for path in folder.glob("*.png")} == {
         path.name for path in (EXPERIMENTS / topic).glob("*.png")
     }
+
+
+@pytest.mark.parametrize("path", TUNINGS, ids=lambda path: path.stem)
+def test_the_committed_tunings_range_over_settings_of_their_own_learner(path, monkeypatch):
+    monkeypatch.chdir(EXPERIMENTS.parent)
+    tuning = load_tuning(path)
+    assert tuning.ranges and set(tuning.ranges) <= set(tuning.study({}).cells[0].config.flat())
