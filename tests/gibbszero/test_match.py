@@ -159,6 +159,11 @@ def test_the_shipped_model_is_small_and_plays_go():
     assert gz.load_agent("go7").env == envs.Go(7, 9.5) and result.wins >= 19
 
 
+@pytest.mark.slow
+def test_the_shipped_go_network_alone_does_not_pass_a_won_game_away():
+    assert gz.match("go7:simulations=0", "random", 100).wins == 100
+
+
 def test_all_pairs_at_once_play_the_games_that_each_pair_plays(trained):
     agents = [gz.load_agent(f"{trained.path}@{generation}:simulations=0") for generation in range(5)]
     together = play_pairs(agents[:2], agents, batch=2).record
