@@ -1,24 +1,22 @@
-"""The usual recipe, as the peer of whole training runs.
+"""The usual recipe's self-play, as the peer of ours.
 
-A pgx game, or ours where pgx has none; stock mctx's Gumbel search with 32 simulations and its defaults;
-Adam on each position once, with no replay and no symmetries. The network is our own ResNet.
+A pgx game, or ours where pgx has none, and stock mctx's Gumbel search with 32 simulations and its defaults.
+The network is our own ResNet.
 """
 
 import dataclasses
 import functools
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import mctx
-import optax
 from jax import Array
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh, PartitionSpec
 
 from agents.agent import evaluator
-from agents.learning.network import NetworkSettings, Params, ResNet, predict
+from agents.learning.network import NetworkSettings, Params, ResNet
 from agents.search.loop import ILLEGAL, mask, transition
 from envs import Env, Go, State
 from envs.base import Symmetry, choose
@@ -52,7 +50,7 @@ class Samples(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Baseline:
-    """An iteration makes `moves` moves in each of `games` lanes, and then trains on them.
+    """An iteration makes `moves` moves in each of `games` lanes.
 
     `search` is one of mctx's policies.
     """
@@ -62,8 +60,6 @@ class Baseline:
     simulations: int = 32
     games: int = 64
     moves: int = 128
-    batch_size: int = 128
-    learning_rate: float = 1e-3
     devices: int | None = None
     search: Callable[..., mctx.PolicyOutput] = mctx.gumbel_muzero_policy
 
@@ -116,39 +112,3 @@ class Baseline:
         value = jax.lax.scan(back, jnp.zeros(len(keys)), (reward, over), reverse=True)[1]
         samples = Samples(observation, policy, value, jnp.cumsum(over[::-1], 0)[::-1] > 0)
         return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), samples)
-
-    @functools.partial(jax.jit, static_argnums=0)
-    def update(
-        self, params: Params, moments: Any, samples: Samples, chosen: Array
-    ) -> tuple[Params, Any, Array]:
-        batch = jax.tree.map(lambda x: x[chosen], samples)
-        batch = jax.lax.with_sharding_constraint(batch, NamedSharding(self.mesh, PartitionSpec("lanes")))
-
-        def loss(params: Params) -> Array:
-            logits, values = predict(self.env, self.network, params, batch.observation)[:2]
-            value_loss = optax.l2_loss(values, batch.value) * batch.finished
-            return (optax.softmax_cross_entropy(logits, batch.policy) + value_loss).mean()
-
-        value, gradient = jax.value_and_grad(loss)(params)
-        change, moments = optax.adam(self.learning_rate).update(gradient, moments)
-        return optax.apply_updates(params, change), moments, value
-
-    def train(self, seconds: float, seed: int, report: Callable[[str], object]) -> Params:
-        """Every iteration does the same work, and is charged the least time that any took.
-
-        So neither compilation nor another job on the machine can count against the baseline.
-        """
-        key, everywhere = jax.random.key(seed), NamedSharding(self.mesh, PartitionSpec())
-        params = self.fresh_params(key)
-        params, moments = jax.device_put((params, optax.adam(self.learning_rate).init(params)), everywhere)
-        times: list[float] = []
-        while len(times) < 2 or len(times) * min(times) < seconds:
-            start, (key, play_key, order_key) = time.perf_counter(), jax.random.split(key, 3)
-            samples, total = jax.device_put(self.self_play(params, play_key), everywhere), 0.0
-            batches = jax.random.permutation(order_key, len(samples.value)).reshape(-1, self.batch_size)
-            for chosen in jax.device_get(batches):
-                params, moments, loss = self.update(params, moments, samples, chosen)
-                total += float(loss)
-            times.append(time.perf_counter() - start)
-            report(f"baseline iteration {len(times)}: {times[-1]:.1f} s, loss {total / len(batches):.3f}")
-        return jax.device_get(params)

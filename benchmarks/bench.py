@@ -13,7 +13,7 @@ from measuring import Figure, Row
 
 from gibbszero.runs.provenance import commit
 
-BENCHMARKS = (
+USUAL = (
     "games",
     "search",
     "self_play",
@@ -24,8 +24,10 @@ BENCHMARKS = (
     "exploits",
     "sweeps",
     "scaling",
-    "race",
 )
+ON_REQUEST = ("race",)
+"""These take hours."""
+BENCHMARKS = (*USUAL, *ON_REQUEST)
 MACHINE = "machine.txt"
 _PACKAGES = ("jax", "flax", "mctx", "pgx")
 _COLUMNS = (
@@ -137,10 +139,10 @@ def run(name: str, out: Path, resume: bool) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)} [all]")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)} [all but race]")
     parser.add_argument("--out", type=Path, default=Path("runs/bench"), help="for results [runs/bench]")
     parser.add_argument(
-        "--resume", action="store_true", help="use the results and trained baselines that are saved"
+        "--resume", action="store_true", help="use the results that are saved, and go on with the race's runs"
     )
     parser.add_argument("--show", action="store_true", help="run nothing, and print the saved results")
     arguments = parser.parse_args()
@@ -153,7 +155,7 @@ def main() -> None:
     claim(arguments.out, arguments.resume)
     print(heading(arguments.out), flush=True)
     failed = []
-    for name in arguments.names or BENCHMARKS:
+    for name in arguments.names or USUAL:
         if arguments.resume and (lines := saved_lines(arguments.out, name)):
             print(*lines, sep="\n", flush=True)
         elif not run(name, arguments.out, arguments.resume):

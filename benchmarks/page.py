@@ -5,6 +5,7 @@ not kept, the `machine`, and the `commit` that first recorded them. That commit 
 """
 
 import re
+import statistics
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,8 @@ from typing import Any
 
 from bench import saved_table, table_line, verdict
 from measuring import Figure, Row
+
+from gibbszero.sweeps.comparison import half_width
 
 RESULTS = Path(__file__).with_name("results")
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
@@ -40,13 +43,15 @@ def match(row: Result) -> Cells:
 
 
 def race(row: Result) -> Cells:
+    scores = row["scores"]
+    half = half_width(statistics.stdev(scores) / len(scores) ** 0.5, len(scores) - 1)
     return {
         "Game": row["game"],
-        "Games start from": row["start"],
-        "Distinct games": str(row["distinct_games"]),
-        "Our score": f"{row['score']:g}",
-        "Target": verdict(Row("", "", Figure([row["score"]]), at_least=0.5)),
-        "Our training's peak, MiB": f"{row['peak_mib']:,}",
+        "Our score, by seed": ", ".join(f"{score:.0%}" for score in scores),
+        "Mean (95% interval)": f"{statistics.mean(scores):.0%} ± {100 * half:.0f}",
+        "Target": verdict(Row("", "", Figure([statistics.mean(scores)]), at_least=0.5)),
+        "Our minutes": ", ".join(f"{seconds / 60:.1f}" for seconds in row["seconds"]),
+        "The baseline's": ", ".join(f"{seconds / 60:.1f}" for seconds in row["baseline_seconds"]),
     }
 
 
@@ -97,8 +102,8 @@ def go5(row: Result) -> Cells:
     }
 
 
-def gnugo(row: Result) -> Cells:
-    return {"`go7` with 200 simulations": row["seat"], **match(row)}
+def go7(row: Result) -> Cells:
+    return {"Against": row["opponent"], **othello_curve(row)}
 
 
 def othello(row: Result) -> Cells:
@@ -139,7 +144,7 @@ def models() -> str:
 
 
 def parts() -> dict[str, str]:
-    drawn = race, compiled, hex5, hex7, go5, gnugo, othello, othello_curve, renju9
+    drawn = race, compiled, hex5, hex7, go5, go7, othello, othello_curve, renju9
     tables = {cells.__name__: table(cells) for cells in drawn}
     return {"speed": saved_table(RESULTS / "speed"), "models": models(), **tables}
 

@@ -1,38 +1,39 @@
-"""Our training for 4 minutes against the baseline's for 20, with the same network.
+"""Our training against the usual recipe's, which has three times as long. races/README.md has the rules.
 
-Our time runs from the command and includes compilation, with no cache. Both networks then play with
-the same search. With --resume, the baseline is trained only if the results folder lacks its parameters.
+Each side's pace is timed first, and its runs are then that many generations, so that nothing else needs a
+quiet machine. With --resume, the plans and runs in the results folder are taken up where they stopped.
 """
 
+import csv
 import dataclasses
-import functools
+import itertools
+import json
+import math
+import shutil
+import statistics
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jax
-from baseline import Baseline, PgxGo
-from flax import serialization, struct
+from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 from measuring import Figure, Row, emit, generation_seconds, gibbszero
 
 import gibbszero as gz
 from agents.agent import SearchingAgent, evaluator
-from agents.learning.network import Params
 from agents.search import SearchSettings
-from envs import Env, Go, State
+from envs import Env, State
+from gibbszero.config.files import to_toml
 
-OUR_SECONDS, BASELINE_SECONDS, SEED = 240, 1200, 0
+SWEEPS = Path(__file__).with_name("races")
 RACES = {"go7": "Go 7x7", "hex7": "Hex 7x7"}
-SEARCH = SearchSettings(simulations=32, random_moves=0)
-MATCHES = {
-    "sampling from the empty board": ({"games": 100, "openings": "none"}, 8),
-    "all openings": ({"openings": "all"}, 0),
-}
-"""Each match's settings, and how many first moves are sampled with Gumbel's noise."""
+SECONDS = {"ours": 400, "baseline": 1200}
+SEEDS = 0, 1, 2
+SHARED = {"network.blocks": 3, "network.channels": 32, "checkpoints.state_every": 10}
+SEARCH, GAMES = SearchSettings(simulations=32, random_moves=0), 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,50 +80,85 @@ class Entrant(SearchingAgent, kw_only=True):
         return evaluator(self.env.games[self.side], self.network, self.params)(keys, states[self.side])
 
 
-def baseline_params(recipe: Baseline, file: Path) -> Params:
-    if not (file.exists() and "--resume" in sys.argv):
-        params = recipe.train(BASELINE_SECONDS, SEED, functools.partial(print, file=sys.stderr))
-        file.write_bytes(serialization.to_bytes(params))
-    return serialization.msgpack_restore(file.read_bytes())
-
-
-def our_params(config: Path) -> tuple[Params, int]:
-    """Those of the last generation that was saved in time, and the run's peak memory."""
-    with tempfile.TemporaryDirectory() as name:
-        out = Path(name) / "run"
-        command = gibbszero(
-            "train", config, "--out", out, "--seed", SEED, "--seconds", OUR_SECONDS, cache=name
+def best_arm(sweep: str) -> gz.Config:
+    with (SWEEPS / "tuning.csv").open() as file:
+        best = max(
+            (row for row in csv.DictReader(file) if row["sweep"] == sweep), key=lambda r: int(r["elo"])
         )
-        last = max(number for number, at in generation_seconds(command).items() if at <= OUR_SECONDS)
-        print(f"{config.stem}: generation {last} was saved in time", file=sys.stderr)
-        return gz.load_run(out).params(last), command.peak_bytes
+    return gz.load_study(SWEEPS / f"{sweep}.toml").arms[best["arm"]].config.replace(SHARED)
+
+
+def stretched(config: gz.Config, generations: int) -> gz.Config:
+    """The rate's decay spans the run, and the replay an eighth of it."""
+    return config.replace(
+        {
+            "generations": generations,
+            "training.decay_updates": generations * config.training.updates - config.training.warmup_updates,
+            "training.window": max(config.training.window, generations // 8),
+        }
+    )
+
+
+def generations_in_time(side: str, saved_at: list[float]) -> int:
+    """From when a trial's generations were saved. Only we pay for starting and compiling, and round down."""
+    pace = statistics.median(later - earlier for earlier, later in itertools.pairwise(saved_at))
+    if side == "ours":
+        return 1 + math.floor((SECONDS[side] - saved_at[0]) / pace)
+    return math.ceil(SECONDS[side] / pace)
+
+
+def plan(out: Path, name: str, side: str) -> Path:
+    """The config of a side's runs, sized by a short trial with no compile cache."""
+    file, config = out / f"{name}-{side}.toml", best_arm(f"{name}-{side}")
+    if not file.exists():
+        with tempfile.TemporaryDirectory() as folder:
+            trial = Path(folder, "trial.toml")
+            trial.write_text(to_toml(config.replace({"generations": 5})))
+            saved_at = generation_seconds(
+                gibbszero("train", trial, "--out", Path(folder, "run"), cache=folder)
+            )
+        # The last generation saves the whole state, and no generation's work overlaps its report.
+        times = [saved_at[generation] for generation in (1, 2, 3, 4)]
+        print(
+            f"{file.stem}: generations were saved at {', '.join(f'{t:.1f}' for t in times)} s",
+            file=sys.stderr,
+        )
+        file.write_text(to_toml(stretched(config, generations_in_time(side, times))))
+    return file
+
+
+def train(config: Path, seed: int) -> Path:
+    run = config.with_suffix("") / f"seed-{seed}"
+    gibbszero("train", config, "--out", run, "--seed", seed, cache=config.parent)
+    return run
+
+
+def result(runs: list[Path]) -> dict[str, Any]:
+    """Of the first run's match with the second, from openings of two random moves."""
+    file = runs[0] / "match.json"
+    if not file.exists():
+        agents: list[Any] = [gz.load_agent(run) for run in runs]
+        game = Paired((agents[0].env, agents[1].env))
+        ours, theirs = (
+            Entrant(env=game, side=side, network=agent.network, params=agent.params, search=SEARCH)
+            for side, agent in enumerate(agents)
+        )
+        file.write_text(json.dumps(gz.match(ours, theirs, GAMES, opening_moves=2).summary()))
+    return json.loads(file.read_text())
 
 
 def rows() -> Iterator[Row]:
-    files = {name: Path(__file__).with_name(f"race-{name}.toml") for name in RACES}
-    trained = {name: our_params(file) for name, file in files.items()}  # Before this process takes a device.
+    out = Path(sys.argv[1]) / "race"
+    if out.exists() and "--resume" not in sys.argv:
+        shutil.rmtree(out)
+    out.mkdir(parents=True, exist_ok=True)
+    plans = {name: [plan(out, name, side) for side in SECONDS] for name in RACES}
+    runs = {name: [[train(config, seed) for config in plans[name]] for seed in SEEDS] for name in RACES}
     for name, title in RACES.items():
-        config, (params, peak) = gz.load_config(files[name]), trained[name]
-        game = config.game
-        theirs = (
-            PgxGo(size=game.size, komi=game.komi, max_steps=game.max_steps) if isinstance(game, Go) else game
-        )
-        recipe = Baseline(theirs, config.network)
-        sides = params, baseline_params(recipe, Path(sys.argv[1]) / f"baseline-{name}.msgpack")
-        for how, (settings, sampled) in MATCHES.items():
-            common: dict[str, Any] = {
-                "env": Paired((game, theirs)),
-                "network": recipe.network,
-                "search": dataclasses.replace(SEARCH, random_moves=sampled),
-            }
-            ours, other = (Entrant(side=side, params=own, **common) for side, own in enumerate(sides))
-            found = gz.match(ours, other, **settings).summary()
-            score = (found["wins"] + found["draws"] / 2) / found["games"]
-            measure = f"{title}, 4 minutes against 20, {how} ({found['distinct_games']} distinct games)"
-            yield Row(measure, "score", Figure([score], None, peak), "The baseline", at_least=0.5)
+        scores = [(found["wins"] + found["draws"] / 2) / found["games"] for found in map(result, runs[name])]
+        measure = f"{title}, a third of the time, {len(SEEDS)} seeds"
+        yield Row(measure, "score", Figure(scores), "The tuned baseline", at_least=0.5)
 
 
 if __name__ == "__main__":
-    # On a CPU the baseline is much faster on two devices than on one.
-    jax.config.update("jax_num_cpu_devices", 2)
     emit(rows)

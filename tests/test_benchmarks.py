@@ -6,13 +6,14 @@ import json
 import jax
 import numpy as np
 import pytest
+import race
 from baseline import Baseline, PgxGo
 from bench import cells
 from measuring import Figure, Row
 from playing import RandomGames
-from race import Paired
 
 import envs
+import gibbszero as gz
 from agents.games import replay_records
 from agents.learning.network import NetworkSettings
 
@@ -55,8 +56,39 @@ def test_pgxs_go_follows_ours_through_the_races_games():
     ours, theirs = envs.Go(7, 9.5), PgxGo()
     games = RandomGames(ours, 32)
     keys = jax.random.split(jax.random.key(0), 32)
-    first, second = replay_records(Paired((ours, theirs)), keys, games.actions)[0].state
+    first, second = replay_records(race.Paired((ours, theirs)), keys, games.actions)[0].state
     np.testing.assert_array_equal(
         jax.vmap(ours.observe)(first)[..., :2], jax.vmap(theirs.observe)(second)[..., :2]
     )
     np.testing.assert_array_equal(jax.vmap(ours.rewards)(first), jax.vmap(theirs.rewards)(second))
+
+
+def test_a_race_charges_only_us_for_starting_and_rounds_against_us():
+    saved_at = [45, 52, 59, 80]
+    assert race.generations_in_time("ours", saved_at) == 51  # Saved at 395 s.
+    assert race.generations_in_time("baseline", saved_at) == 172  # 1,204 s of work.
+
+
+@pytest.mark.parametrize("name", race.RACES)
+def test_both_sides_of_a_race_had_as_many_tries_and_share_a_tower_and_openings(name, monkeypatch):
+    monkeypatch.chdir(race.SWEEPS.parents[1])
+    sweeps = [f"{name}-{side}" for side in race.SECONDS]
+    assert [len(gz.load_study(race.SWEEPS / f"{sweep}.toml").cells) for sweep in sweeps] == [8, 8]
+    ours, theirs = (race.stretched(race.best_arm(sweep), 80).flat() for sweep in sweeps)
+    for setting in "network.blocks", "network.channels", "self_play.random_opening", "training.window":
+        assert ours[setting] == theirs[setting]
+    assert (theirs["search.backend"], theirs["training.symmetries"]) == ("mctx", True)
+    for side in ours, theirs:
+        assert (
+            side["training.warmup_updates"] + side["training.decay_updates"] == 80 * side["training.updates"]
+        )
+
+
+@pytest.mark.slow
+def test_a_races_match_gives_each_side_its_own_network(tmp_path):
+    """A trained network beats a fresh one of another shape, in either order."""
+    gz.export("hex5", tmp_path / "trained")
+    fresh = gz.preset("hex5", {"generations": 0, "network.channels": 4, "network.extra_planes": True})
+    gz.train(fresh, tmp_path / "fresh")
+    runs = [tmp_path / "trained", tmp_path / "fresh"]
+    assert race.result(runs)["wins"] > 60 > 40 > race.result(runs[::-1])["wins"]
