@@ -61,7 +61,7 @@ def test_the_performance_page_is_that_of_the_committed_results():
 
 def test_redrawing_mends_an_edited_figure():
     page = performance.PAGE.read_text()
-    edited = page.replace("**missed**", "met").replace("44, 1, 5", "45, 1, 4")
+    edited = page.replace("**missed**", "met").replace("26, 7, 67", "27, 7, 66")
     assert edited != page == performance.redrawn(edited)
 
 
@@ -101,22 +101,21 @@ def test_the_readme_gives_every_missed_target():
 
 
 def test_the_readme_quotes_the_matches_and_grades_with_their_conditions():
-    hex5, gnugo, othello, race = (
-        performance.read(name)["rows"] for name in ("hex5", "gnugo", "othello", "race")
-    )
+    hex5, go7, othello, race = (performance.read(name)["rows"] for name in ("hex5", "go7", "othello", "race"))
     alone = [row["alone"] for row in hex5]
     *_, hex7 = (row for row in performance.read("hex7")["rows"] if row["model"] == "hex7")
+    *_, katago = (row for row in go7 if row["opponent"] == "KataGo")
+    go_race, hex_race = (performance.race(row)["Mean (95% interval)"] for row in race)
     for words in (
         f"at most {max(row['seconds'] for row in hex5)} seconds",
         f"{min(alone):.0f}% to {max(alone):.0f}% of hard",
         f"at least {int(min(row['searched'] for row in hex5))}% with 64 simulations",
-        f"With 200 simulations, the shipped `go7` model scores {performance.score(gnugo[-1]):.0%} in 100",
+        f"With 16 simulations, the shipped `go7` model scores {performance.score(katago):.1%} in 100",
         f"after {hex7['openings']} of the 49 openings",
         f"from {hex7['minutes']} minutes on one core",
         f"scores {performance.score(othello[-1]):.0%} in 40 games",
-        f"scored {race[0]['score']:.0%} on Go 7x7 against twenty of that untuned recipe",
-        f"{race[2]['score']:.0%} from the empty board, in only {race[2]['distinct_games']} distinct games",
-        f"{race[3]['score']:.0%} from openings that only we trained on",
+        f"{go_race} against it on Go 7x7",
+        f"{hex_race} on Hex 7x7",
     ):
         assert words in README
 
@@ -127,7 +126,7 @@ def test_the_game_that_beats_go7_is_blacks_by_another_librarys_count():
     for colour, point in moves:
         if point:
             board.play(*point, colour)
-    assert (board.area_score() - game.get_komi(), game.get_root().get("RE")) == (1.5, "B+1.5")
+    assert (board.area_score() - game.get_komi(), game.get_root().get("RE")) == (11.5, "B+11.5")
     assert ascii_boards.render_board(board) in (ROOT / "docs/exploits.md").read_text()
 
 
