@@ -4,6 +4,7 @@ import argparse
 import importlib.metadata
 import os
 import platform
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -121,6 +122,8 @@ def claim(out: Path, resume: bool) -> None:
             sys.exit(f"{out} has results from elsewhere, so choose another --out: {noted.read_text()}")
         for name in BENCHMARKS:
             (out / f"{name}.jsonl").unlink(missing_ok=True)
+        if (out / "race").exists():
+            shutil.rmtree(out / "race")
     out.mkdir(parents=True, exist_ok=True)
     noted.write_text(here)
 
@@ -128,6 +131,7 @@ def claim(out: Path, resume: bool) -> None:
 def run(name: str, out: Path, resume: bool) -> bool:
     """Prints a benchmark's rows as they come, and saves them if it finishes."""
     command, lines = [sys.executable, Path(__file__).with_name(f"{name}.py"), out, *["--resume"] * resume], []
+    (out / f"{name}.jsonl").unlink(missing_ok=True)  # Or --resume would take it for this run's.
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         for line in process.stdout or ():
             lines.append(line)

@@ -9,6 +9,7 @@ import dataclasses
 import itertools
 import json
 import math
+import os
 import shutil
 import statistics
 import sys
@@ -28,7 +29,9 @@ from agents.search import SearchSettings
 from envs import Env, State
 from gibbszero.config.files import to_toml
 
-SWEEPS = Path(__file__).with_name("races")
+ROOT, SWEEPS = Path(__file__).resolve().parents[1], Path(__file__).resolve().with_name("races")
+sys.path.append(str(ROOT))  # The baseline's configs name its game as benchmarks.baseline:PgxGo.
+
 RACES = {"go7": "Go 7x7", "hex7": "Hex 7x7"}
 SECONDS = {"ours": 400, "baseline": 1200}
 SEEDS = 0, 1, 2
@@ -148,7 +151,8 @@ def result(runs: list[Path]) -> dict[str, Any]:
 
 
 def rows() -> Iterator[Row]:
-    out = Path(sys.argv[1]) / "race"
+    out = Path(sys.argv[1]).resolve() / "race"
+    os.chdir(ROOT)  # Where the training commands find that game.
     if out.exists() and "--resume" not in sys.argv:
         shutil.rmtree(out)
     out.mkdir(parents=True, exist_ok=True)
@@ -156,8 +160,10 @@ def rows() -> Iterator[Row]:
     runs = {name: [[train(config, seed) for config in plans[name]] for seed in SEEDS] for name in RACES}
     for name, title in RACES.items():
         scores = [(found["wins"] + found["draws"] / 2) / found["games"] for found in map(result, runs[name])]
-        measure = f"{title}, a third of the time, {len(SEEDS)} seeds"
-        yield Row(measure, "score", Figure(scores), "The tuned baseline", at_least=0.5)
+        measure = f"{title}, a third of the time (by seed: {', '.join(f'{score:.0%}' for score in scores)})"
+        yield Row(
+            measure, "mean score", Figure([statistics.mean(scores)]), "The tuned baseline", at_least=0.5
+        )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Self-play, replay and labels included, beside the network's forward pass alone, which is its limit.
 
 The forward pass gets ready-made batches of the same size, in one loop with the same compiler options.
-Our Go has the shipped model and positions of up to 40 moves, so that its trees are as deep as real ones.
+Our Go has a trained model and positions of up to 40 moves, so that its trees are as deep as real ones.
 """
 
 import functools

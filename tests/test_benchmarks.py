@@ -2,7 +2,11 @@
 
 import itertools
 import json
+import os
+import subprocess
+import sys
 
+import bench
 import jax
 import numpy as np
 import pytest
@@ -70,8 +74,7 @@ def test_a_race_charges_only_us_for_starting_and_rounds_against_us():
 
 
 @pytest.mark.parametrize("name", race.RACES)
-def test_both_sides_of_a_race_had_as_many_tries_and_share_a_tower_and_openings(name, monkeypatch):
-    monkeypatch.chdir(race.SWEEPS.parents[1])
+def test_both_sides_of_a_race_had_as_many_tries_and_share_a_tower_and_openings(name):
     sweeps = [f"{name}-{side}" for side in race.SECONDS]
     assert [len(gz.load_study(race.SWEEPS / f"{sweep}.toml").cells) for sweep in sweeps] == [8, 8]
     ours, theirs = (race.stretched(race.best_arm(sweep), 80).flat() for sweep in sweeps)
@@ -92,3 +95,21 @@ def test_a_races_match_gives_each_side_its_own_network(tmp_path):
     gz.train(fresh, tmp_path / "fresh")
     runs = [tmp_path / "trained", tmp_path / "fresh"]
     assert race.result(runs)["wins"] > 60 > 40 > race.result(runs[::-1])["wins"]
+
+
+@pytest.mark.slow
+def test_the_race_finds_the_baselines_game_as_a_script_does():
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    code = "import race; print(type(race.best_arm('go7-baseline').game).__name__)"
+    folder = race.SWEEPS.parent
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=variables).split() == [
+        b"PgxGo"
+    ]
+
+
+def test_another_commit_does_not_resume_the_runs_of_a_race(tmp_path, monkeypatch):
+    (tmp_path / "race").mkdir()
+    for commit, kept in ("first", True), ("first", True), ("second", False):
+        monkeypatch.setattr(bench, "machine", commit.title)
+        bench.claim(tmp_path, resume=False)
+        assert (tmp_path / "race").exists() == kept

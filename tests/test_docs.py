@@ -95,7 +95,7 @@ def test_the_readme_quotes_the_speed_table():
 
 def test_the_readme_gives_every_missed_target():
     missed = [row for row in speed_rows() if "missed" in verdict(row)]
-    said = README.partition("six targets are missed")[2].partition("## ")[0]
+    said = README.partition("six targets of speed and memory are missed")[2].partition("## ")[0]
     figures = [number(figure) for row in missed for figure in (row.result, row.at_least or row.at_most)]
     assert len(missed) == 6 and set(figures) <= set(re.findall(r"\d+(?:\.\d+)?", said))
 
