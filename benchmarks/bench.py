@@ -26,9 +26,7 @@ USUAL = (
     "sweeps",
     "scaling",
 )
-ON_REQUEST = ("race",)
-"""These take hours."""
-BENCHMARKS = (*USUAL, *ON_REQUEST)
+BENCHMARKS = (*USUAL, "race")  # The race takes hours, so it runs only when named.
 MACHINE = "machine.txt"
 _PACKAGES = ("jax", "flax", "mctx", "pgx")
 _COLUMNS = (

@@ -112,15 +112,16 @@ def generations_in_time(side: str, saved_at: list[float]) -> int:
 
 def plan(out: Path, name: str, side: str) -> Path:
     """The config of a side's runs, sized by a short trial with no compile cache."""
-    file, config = out / f"{name}-{side}.toml", best_arm(f"{name}-{side}")
+    file = out / f"{name}-{side}.toml"
     if not file.exists():
+        config = best_arm(file.stem)
         with tempfile.TemporaryDirectory() as folder:
             trial = Path(folder, "trial.toml")
             trial.write_text(to_toml(config.replace({"generations": 5})))
             saved_at = generation_seconds(
                 gibbszero("train", trial, "--out", Path(folder, "run"), cache=folder)
             )
-        # The last generation saves the whole state, and no generation's work overlaps its report.
+        # The fifth is left out: as the last, it saves the whole state.
         times = [saved_at[generation] for generation in (1, 2, 3, 4)]
         print(
             f"{file.stem}: generations were saved at {', '.join(f'{t:.1f}' for t in times)} s",
@@ -159,7 +160,7 @@ def rows() -> Iterator[Row]:
     plans = {name: [plan(out, name, side) for side in SECONDS] for name in RACES}
     runs = {name: [[train(config, seed) for config in plans[name]] for seed in SEEDS] for name in RACES}
     for name, title in RACES.items():
-        scores = [(found["wins"] + found["draws"] / 2) / found["games"] for found in map(result, runs[name])]
+        scores = [result(pair)["score"] for pair in runs[name]]
         measure = f"{title}, a third of the time (by seed: {', '.join(f'{score:.0%}' for score in scores)})"
         yield Row(
             measure, "mean score", Figure([statistics.mean(scores)]), "The tuned baseline", at_least=0.5
