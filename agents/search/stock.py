@@ -22,7 +22,8 @@ def run(
     def recurrent_fn(
         _: None, key: Array, actions: Array, states: State
     ) -> tuple[mctx.RecurrentFnOutput, State]:
-        return transition(env, evaluate, jax.random.split(key, len(actions)), actions, states)
+        keys = jax.random.split(key, len(actions))
+        return transition(env, evaluate, keys, actions, states, settings.score_weight)
 
     return built(settings, "search.", env=env, settings=settings)._by_mctx(
         noise,
