@@ -15,9 +15,8 @@ def has_margin(env: Env) -> bool:
 def utility(env: Env, state: State, score_weight: float) -> Array:
     """float[2] by player: reward * (1 - w + w * tanh(|margin| / the board's side)), for w = `score_weight`.
 
-    With w = 0 all losses are alike, so the side that is behind plays anything, and its moves and the points
-    that it gives away teach nothing. KataGo adds the score for the same reason. The side is taken as
-    the root of the number of actions.
+    With w = 0 all losses are alike, so the side that is behind plays anything. The board's side is taken
+    as the root of the number of actions.
     """
     rewards = env.rewards(state)
     if not score_weight or not has_margin(env):

@@ -23,6 +23,7 @@ class Rule:
     Attributes:
       component: for a setting that names a class, its kind in agents.settings.registry.
       several: whether the value is a tuple of such values.
+      static: whether it is compiled in even if it takes fractions.
     """
 
     help: str
@@ -32,6 +33,7 @@ class Rule:
     choices: tuple[Any, ...] = ()
     component: str = ""
     several: bool = False
+    static: bool = False
 
 
 def setting(
@@ -57,7 +59,7 @@ def setting(
     kind = kind or (float if float in map(type, values) else type(values[0]) if values else int)
     negative = kind in (int, float) and any(value is not None and value < 0 for value in values)
     limits = {"low": -1e9 if negative else 0, "several": isinstance(default, tuple)} | limits
-    rule = Rule(help, kind, **limits)
+    rule = Rule(help, kind, static=static, **limits)
     static = static or rule.several or not (traced or kind is float)
     metadata = {"rule": rule, "static": static, "pytree_node": not static}
     return dataclasses.field(default=default, metadata=metadata)

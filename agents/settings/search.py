@@ -107,8 +107,8 @@ def check_tree_search(settings: SearchSettings) -> None:
         raise SettingError(f"search.{name} needs search.kind ismcts")
     for name in _switched_on(settings, "loss_adjusted", "extensions", "proofs") if settings.reuse else ():
         raise SettingError(f"search.reuse does not work with search.{name}, whose counts start at each root")
-    if settings.proofs and settings.score_weight:
-        raise SettingError("search.proofs does not work with search.score_weight: a proof has no margin")
+    for name in _switched_on(settings, "proofs", "forcing") if settings.score_weight else ():
+        raise SettingError(f"search.{name} does not work with search.score_weight: it counts all wins alike")
     if settings.reuse_visits and not (settings.reuse and settings.reuse_visits >= settings.simulations):
         raise SettingError("search.reuse_visits needs search.reuse, and must be at least search.simulations")
 

@@ -6,12 +6,13 @@ import jax
 import numpy as np
 import pytest
 from playing import stack
-from searching import run_search
+from searching import made_up_evaluator, run_search
 
 import agents
 import envs
 import gibbszero as gz
-from agents.search import SearchSettings
+from agents.agent import SearchingAgent
+from agents.search import SearchSettings, gumbel, puct
 from agents.search.utility import utility
 from agents.settings import SettingError
 
@@ -68,7 +69,23 @@ def test_the_value_learns_the_same_worth():
         assert len(for_black) and for_black == pytest.approx(worth(margin, 0.4), abs=1e-6)
 
 
-@pytest.mark.parametrize("other", [{"proofs": True}, {"kind": "ismcts"}])
+@pytest.mark.parametrize("other", [{"proofs": True}, {"kind": "puct", "forcing": "both"}, {"kind": "ismcts"}])
 def test_searches_that_count_only_wins_refuse_it(other):
     with pytest.raises(SettingError, match="score_weight"):
         SearchSettings(score_weight=0.5, **other).check()
+
+
+@pytest.mark.parametrize("policy", [gumbel, puct])
+def test_a_policys_seams_carry_it(policy):
+    assert policy.seams(SearchSettings(score_weight=0.4), made_up_evaluator(GO)).score_weight == 0.4
+
+
+class MadeUp(SearchingAgent):
+    def evaluate(self, keys, states):
+        return made_up_evaluator(GO)(keys, states)
+
+
+def test_an_analysis_ends_on_the_agents_own_scale():
+    agent = MadeUp(env=GO, network=None, params=None, search=SearchSettings(simulations=0, score_weight=0.4))
+    table = gz.analyze(gz.GameRecord(GO, (4, 0, PASS, PASS)), agent)
+    assert table.after.iloc[-1] == pytest.approx((1 + worth(-0.5, 0.4)) / 2)
