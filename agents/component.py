@@ -18,7 +18,7 @@ class Component(struct.PyTreeNode):
     """A frozen pytree. A subclass's field such as `alpha: float = 0.5` is a setting with no more ado.
 
     A float is traced. A whole number, truth value, text or tuple is static, so it may fix a shape.
-    `agents.setting` adds limits and a meaning, has a whole number traced, or makes a float static.
+    `agents.setting` adds limits and a meaning, or has a whole number traced.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -29,8 +29,7 @@ class Component(struct.PyTreeNode):
             field = given if isinstance(given, dataclasses.Field) else dataclasses.field(default=given)
             rule = field_rule(cls, field, annotation, field.default)
             if rule and ("rule" in field.metadata or "pytree_node" not in field.metadata):
-                fraction = rule.kind is float and not rule.several
-                traced = not rule.static and (field.metadata.get("pytree_node") or fraction)
+                traced = field.metadata.get("pytree_node") or (rule.kind is float and not rule.several)
                 field.metadata = types.MappingProxyType({**field.metadata, "pytree_node": traced})
                 setattr(cls, name, field)
         super().__init_subclass__(**options)

@@ -17,7 +17,6 @@ from agents.learning.learner import Learner, LearnerState, Tally
 from agents.learning.network import Params, forward
 from agents.learning.replay import Examples, Labels, Position, weighted_mean
 from agents.search import Analysis, SearchSettings, blank_memory, mask, search, search_on
-from agents.search.utility import utility
 from agents.settings import SettingError
 from envs.base import choose
 
@@ -113,7 +112,6 @@ class AlphaZero(Learner):
         games = jax.vmap(functools.partial(advance, env))(games, found.action)
         player = jax.vmap(env.current_player)(states)
         observations = jax.vmap(env.observe)(states)
-        results = jax.vmap(lambda state: utility(env, state, self.search.score_weight))(games.state)
         finals = {
             name: jax.vmap(head.final)(games.state) for name, head in self.heads().items() if head.final
         }
@@ -126,7 +124,7 @@ class AlphaZero(Learner):
             blunder=blunder,
             learnable=~held_out.contains(env, self.held_out, observations),
             ended=jax.vmap(env.is_terminal)(games.state),
-            result=results[:, 0].astype(jnp.float32),
+            result=jax.vmap(env.rewards)(games.state)[:, 0].astype(jnp.float32),
             ownership=jax.vmap(env.ownership)(games.state),
             finals=finals or None,
             game=before if self.keeps_states else None,

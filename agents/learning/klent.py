@@ -17,11 +17,9 @@ from agents.learning.network import Outputs, Params, ResNet, forward
 from agents.learning.replay import Examples, Labels, Position
 from agents.search import Analysis, SearchSettings, mask
 from agents.settings import SettingError, setting
-from agents.settings.records import ruled_fields
 from envs import Env, State
 
 _Q = "action_values"
-_OF_SEARCH_ALONE = [f"search.{name}" for name in ruled_fields(SearchSettings) if name != "score_weight"]
 
 
 class ActionValueNet(ResNet):
@@ -87,7 +85,7 @@ class Klent(AlphaZero):
     kl: float = setting(0.1, "beta: that of its divergence from the network's policy", high=100)
 
     keeps_actions: ClassVar[bool] = True
-    ignores: ClassVar[tuple[str, ...]] = (*_OF_SEARCH_ALONE, "search_free.")
+    ignores: ClassVar[tuple[str, ...]] = ("search.", "search_free.")
 
     def move(self, params: Params, games: Game, keys: Array) -> tuple[Game, Position]:
         found = self.agent(params, self.search_to_win()).decide(keys, games.state, games.moves)

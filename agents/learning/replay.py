@@ -30,7 +30,7 @@ class Position(NamedTuple):
     blunder: Array
     learnable: Array  # false if held out
     ended: Array  # the move ended the game
-    result: Array  # Black's reward, if so, weighed by `search.score_weight`
+    result: Array  # Black's reward, if so
     ownership: Array | None = None  # after the move, for Black
     finals: dict[str, Array] | None = None  # after the move, what each head keeps of a game's last state
     game: Game | None = None  # before the move, if the learner keeps states
@@ -56,7 +56,7 @@ class Examples(NamedTuple):
       policy_weight: [B], 0 for an example that is not to be learnt from.
       value_weight: [B], the same for whatever depends on how its game ended.
       ownership: [B, points], in a game of territory: 1 where the mover ended up with the point, or -1.
-      result: [B], the game's reward for the mover, weighed by `search.score_weight`.
+      result: [B], the game's reward for the mover.
       player: int[B], the mover.
       finals: by head, what its `final` gave for the game's last state.
       keys: uint32[B, ...], for dropout.

@@ -97,7 +97,6 @@ def seams(settings: SearchSettings, evaluate: Evaluate) -> Seams:
         select_root=functools.partial(halve, settings),
         select_inside=functools.partial(follow_policy, settings),
         target=lambda tree: jax.nn.softmax(improved_logits(settings, tree)),
-        score_weight=settings.score_weight,
     )
 
 

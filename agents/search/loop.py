@@ -20,7 +20,6 @@ from agents.search import backups, paths
 from agents.search.nodes import read
 from agents.search.paths import Paths
 from agents.search.trees import ILLEGAL, overlaid, plant, with_node
-from agents.search.utility import utility
 from agents.search.walks import Edges, back_up_mean, descend
 from envs import Env, State
 from envs.compiler.platforms import by_platform
@@ -56,7 +55,7 @@ def whole_budget(tree: Tree, simulation: Array) -> Array:
 class Seams(NamedTuple):
     """The pieces that make the loop a particular search. Elsewhere they are called hooks.
 
-    All but `select_inside` work on the whole batch.
+    All but one work on the whole batch.
 
     Attributes:
       evaluate: a new leaf's logits and value.
@@ -66,7 +65,6 @@ class Seams(NamedTuple):
       back_up: (tree, leaves [B], active [B]) to the tree. A node's visits stay 1 more than its moves' total.
         An accelerator has to walk the tree, unless this is the default or an agents.search.backups.Local.
       budget: (tree, simulation) to bool[B], whether each game takes this simulation.
-      score_weight: how much a finished game's margin counts in its reward.
     """
 
     evaluate: Evaluate
@@ -75,17 +73,15 @@ class Seams(NamedTuple):
     target: Callable[[Tree], Array]
     back_up: Callable[[Tree, Array, Array], Tree] = back_up_mean
     budget: Callable[[Tree, Array], Array] = whole_budget
-    score_weight: float = 0.0
 
 
 def transition(
-    env: Env, evaluate: Evaluate, keys: Array, actions: Array, states: State, score_weight: float = 0.0
+    env: Env, evaluate: Evaluate, keys: Array, actions: Array, states: State
 ) -> tuple[mctx.RecurrentFnOutput, State]:
     """Plays and evaluates one move in each game. This is mctx's `recurrent_fn`."""
     mover = jax.vmap(env.current_player)(states)
     states = jax.vmap(env.step)(states, actions)
-    over = jax.vmap(env.is_terminal)(states)
-    rewards = jax.vmap(lambda state: utility(env, state, score_weight))(states)
+    over, rewards = jax.vmap(env.is_terminal)(states), jax.vmap(env.rewards)(states)
     logits, values = evaluate(keys, states)
     output = mctx.RecurrentFnOutput(
         reward=jnp.where(mover == 0, rewards[:, 0], rewards[:, 1]).astype(jnp.float32),
@@ -183,7 +179,7 @@ def _simulate(
         active &= tree.node_visits[:, Tree.ROOT_INDEX] <= earlier
     walk = functools.partial(descend, seams.select_inside, tree, first)
     edge = by_platform(cpu=walk, accelerator=lambda: paths.descend(kept, tree, first)) if kept else walk()
-    tree, leaf, mover = _expand(env, seams, fold_in(keys, simulation), node, tree, edge, active)
+    tree, leaf, mover = _expand(env, seams.evaluate, fold_in(keys, simulation), node, tree, edge, active)
     if not local or not kept:
         return _Search(seams.back_up(tree, leaf, active), None)
 
@@ -197,14 +193,14 @@ def _simulate(
 
 
 def _expand(
-    env: Env, seams: Seams, keys: Array, node: Array, tree: Tree, edge: Edges, active: Array
+    env: Env, evaluate: Evaluate, keys: Array, node: Array, tree: Tree, edge: Edges, active: Array
 ) -> tuple[Tree, Array, Array]:
     """The tree with the node that each edge leads to; that node; and the player who moves into it."""
     parent, action = edge
     states, child = read(tree.embeddings, parent), read(tree.children_index, parent, action)
     states, child = jax.lax.optimization_barrier((states, child))
     mover = jax.vmap(env.current_player)(states)
-    step, states = transition(env, seams.evaluate, keys, action, states, seams.score_weight)
+    step, states = transition(env, evaluate, keys, action, states)
 
     # Each simulation owns a node. If it ends on a finished game that is already in the tree, it
     # backs that up again and leaves its own node unlinked, with no visits.

@@ -110,8 +110,7 @@ class SearchPolicy(Component, kw_only=True):
         env, settings = self.env, self.settings
         noise_keys, tree_keys, move_keys = (fold_in(keys, use) for use in (1, 2, 3))
         logits, extras = self.prepare(noise_keys, root)
-        hooks = self.select_root, self.select_inside, self.target, self.back_up, self.budget
-        seams = Seams(evaluate, *hooks, settings.score_weight)
+        seams = Seams(evaluate, self.select_root, self.select_inside, self.target, self.back_up, self.budget)
         seams = _lawful(seams) if is_users(settings.kind) else seams
         seams, extras = tactics.fitted(env, settings, seams, extras, root.states, root.moves)
         start = mctx.RootFnOutput(prior_logits=logits, value=root.values, embedding=root.states)

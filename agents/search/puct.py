@@ -76,7 +76,6 @@ def seams(settings: SearchSettings, evaluate: Evaluate) -> Seams:
         select_root=functools.partial(select_at_root, settings),
         select_inside=functools.partial(select, settings, settings.first_play_reduction),
         target=visit_shares,
-        score_weight=settings.score_weight,
     )
 
 

@@ -22,8 +22,7 @@ def run(
     def recurrent_fn(
         _: None, key: Array, actions: Array, states: State
     ) -> tuple[mctx.RecurrentFnOutput, State]:
-        keys = jax.random.split(key, len(actions))
-        return transition(env, evaluate, keys, actions, states, settings.score_weight)
+        return transition(env, evaluate, jax.random.split(key, len(actions)), actions, states)
 
     return built(settings, "search.", env=env, settings=settings)._by_mctx(
         noise,

@@ -23,7 +23,6 @@ class Rule:
     Attributes:
       component: for a setting that names a class, its kind in agents.settings.registry.
       several: whether the value is a tuple of such values.
-      static: whether it is compiled in even if it takes fractions.
     """
 
     help: str
@@ -33,25 +32,15 @@ class Rule:
     choices: tuple[Any, ...] = ()
     component: str = ""
     several: bool = False
-    static: bool = False
 
 
-def setting(
-    default: T,
-    help: str,
-    *,
-    traced: bool = False,
-    static: bool = False,
-    kind: type | None = None,
-    **limits: Any,
-) -> T:
+def setting(default: T, help: str, *, traced: bool = False, kind: type | None = None, **limits: Any) -> T:
     """A dataclass field whose values are checked. A component's field needs none to be a setting.
 
     Args:
       default: its type is the setting's.
       help: a few words on what it means.
       traced: for a whole number that fixes no shape, so that changing it needs no new compilation.
-      static: for a fraction that decides what is compiled. It then takes no schedule.
       kind: the type of a setting whose default is None.
       limits: `low` (0, unless the default is below) and `high` (1e9) for a number, or `choices`.
     """
@@ -59,8 +48,8 @@ def setting(
     kind = kind or (float if float in map(type, values) else type(values[0]) if values else int)
     negative = kind in (int, float) and any(value is not None and value < 0 for value in values)
     limits = {"low": -1e9 if negative else 0, "several": isinstance(default, tuple)} | limits
-    rule = Rule(help, kind, static=static, **limits)
-    static = static or rule.several or not (traced or kind is float)
+    rule = Rule(help, kind, **limits)
+    static = rule.several or not (traced or kind is float)
     metadata = {"rule": rule, "static": static, "pytree_node": not static}
     return dataclasses.field(default=default, metadata=metadata)
 

@@ -40,6 +40,6 @@ def check_points(name: str, field: dataclasses.Field, points: Points) -> Points:
     if not field.metadata.get("pytree_node") or field.default is None:
         raise SettingError(
             f"{name} cannot follow a schedule, since it is compiled in: only traced settings can, such as "
-            "most that take a fraction"
+            "those that take a fraction outside the network"
         )
     return tuple((at, checked(f"each value in the schedule of {name}", field, value)) for at, value in points)

@@ -61,9 +61,6 @@ class SearchSettings:
         0, "with reuse: the most visits of a root; 0: twice the simulations", high=1e6
     )
     own: Own = Own()
-    score_weight: float = setting(
-        0.0, "Go, Othello: the share of a result's worth that depends on its margin", static=True, high=1
-    )
 
     @property
     def most_simulations(self) -> int:
@@ -107,8 +104,6 @@ def check_tree_search(settings: SearchSettings) -> None:
         raise SettingError(f"search.{name} needs search.kind ismcts")
     for name in _switched_on(settings, "loss_adjusted", "extensions", "proofs") if settings.reuse else ():
         raise SettingError(f"search.reuse does not work with search.{name}, whose counts start at each root")
-    for name in _switched_on(settings, "proofs", "forcing") if settings.score_weight else ():
-        raise SettingError(f"search.{name} does not work with search.score_weight: it counts all wins alike")
     if settings.reuse_visits and not (settings.reuse and settings.reuse_visits >= settings.simulations):
         raise SettingError("search.reuse_visits needs search.reuse, and must be at least search.simulations")
 
@@ -136,8 +131,6 @@ def check_ismcts(settings: SearchSettings) -> None:
         raise SettingError(
             f"search.{name} does not work with search.kind ismcts: no one line is certain there"
         )
-    if settings.score_weight:
-        raise SettingError("search.kind ismcts counts only wins, so search.score_weight must be 0")
     if settings.backend == "mctx":
         raise SettingError("search.kind ismcts needs the default search.backend: mctx lacks that search")
 

@@ -32,7 +32,6 @@ _ADDED = {
     "grading.exploit_budget": 1000,
     "network.extra_planes": False,
     "search_free.opening_label": "game",
-    "search.score_weight": 0.0,
 }
 """Settings that a saved config may be older than, each with the value by which its run was trained."""
 _PRESETS = Path(__file__).parents[1] / "presets"

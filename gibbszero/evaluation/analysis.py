@@ -7,8 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents.agent import Agent, SearchingAgent
-from agents.search.utility import utility
+from agents.agent import Agent
 from envs import BoardEnv, Env, State, spec_of
 from envs.base import PLAYERS
 from gibbszero.errors import MISTAKES, UsageError
@@ -43,8 +42,7 @@ def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int
     players = np.array([int(env.current_player(state)) for state in states])
     black = (1 + found.value * (1 - 2 * players)) / 2
     if env.is_terminal(states[-1]):
-        weight = agent.search.score_weight if isinstance(agent, SearchingAgent) else 0.0
-        black[-1] = (1 + utility(env, states[-1], weight)[0]) / 2
+        black[-1] = (1 + env.rewards(states[-1])[0]) / 2
     best = [agent.env.format_move(int(action)) for action in found.action[:-1]]
     if agent.env.has_swap != env.has_swap:  # Its view of the first two moves is of another game.
         black[:2], best[:2] = black[:3][-1], record.move_names()[:2]

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agents.learning.search_free.agent import half_turn
-from agents.search.utility import has_margin
 from agents.settings.registry import find, is_users
 from agents.settings.search import SearchSettings
 from envs import Env
@@ -101,8 +100,6 @@ def _of_search(values: Mapping[str, Any], env: Env) -> _Reasons:
         yield "search.random_moves", f"no game has more than {env.max_steps} moves"
     if min(SearchSettings.considered_moves, values["search.considered_moves"]) >= env.num_actions:
         yield "search.considered_moves", f"the game has only {env.num_actions} actions"
-    if not has_margin(env):
-        yield "search.score_weight", "the game has no score"
 
 
 def _of_run(values: Mapping[str, Any], env: Env, devices: int | None) -> _Reasons:

@@ -246,11 +246,3 @@ def test_a_game_brings_its_solver_openings_and_record_format(command, tmp_path):
     record = gz.GameRecord(parts.Squares(4), (5, 2))
     gz.write_record(record, tmp_path / "game.sgf")
     assert gz.read_record(tmp_path / "game.sgf", parts.Squares(9)) == record
-
-
-def test_a_fraction_may_be_compiled_in():
-    class Mine(agents.Agent):
-        fixed: float = agents.setting(0.25, "static", static=True)
-        free: float = agents.setting(1, "traced, though its default is whole")
-
-    assert jax.tree.leaves(Mine(env=envs.Hex(3))) == [0.0, 1]

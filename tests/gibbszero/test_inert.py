@@ -110,7 +110,6 @@ def test_every_setting_changes_a_run_or_warns(base, traced):
         ({"init_with": "both"}, "init_from is not given"),
         ({"schedules.search.c_puct": [[0, 1], [5, 2]]}, "search.kind is gumbel"),
         ({"search.random_moves": 40}, "more than 9 moves"),
-        ({"search.score_weight": 0.5}, "no score"),
         ({"training.window": 1}, "room for a game"),
         ({"game": "hex:size=6", "self_play.moves": 40, "grading.hold_out": False}, "no suite"),
         ({"game": "toys:Nim", "training.symmetries": False}, "no symmetries"),
