@@ -10,15 +10,17 @@ from jax import Array
 
 from agents.agent import Agent, NetworkAgent, evaluator, unsearched
 from agents.games import Game, advance
-from agents.learning import held_out, optimiser, replay
+from agents.learning import held_out, optimiser, replay, resigning
 from agents.learning.heads import Head, head_losses, ownership
 from agents.learning.lanes import fresh_games, play_lanes
-from agents.learning.learner import Learner, LearnerState, Tally
-from agents.learning.network import Params, forward
+from agents.learning.learner import BATCH_AXIS, Learner, LearnerState, Tally
+from agents.learning.network import Params, forward, predict
 from agents.learning.replay import Examples, Labels, Position, weighted_mean
-from agents.search import Analysis, SearchSettings, blank_memory, mask, search, search_on
+from agents.search import Analysis, SearchSettings, blank_memory, fold_in, mask, search, search_on
 from agents.settings import SettingError
 from envs.base import choose
+
+_OWNERS = 2**30  # Folded into a key, and far from any number that `move` would fold in.
 
 
 class Experience(NamedTuple):
@@ -45,6 +47,10 @@ class AlphaZero(Learner):
     def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
         if getattr(getattr(self.network, "settings", None), "moves_left", False):
             raise SettingError("network.moves_left is for the learner search_free")
+        if self.self_play_settings.resign and (finals := [n for n, h in self.heads().items() if h.final]):
+            raise SettingError(
+                f"self_play.resign ends games early, but the head {finals[0]!r} learns from their last state"
+            )
         network_key, games_key = jax.random.split(key)
         keys = jax.random.split(games_key, self.self_play_settings.games)
         games = self._with_memory(fresh_games(self.env, self.self_play_settings, keys))
@@ -131,12 +137,22 @@ class AlphaZero(Learner):
             action=found.action if self.keeps_actions else None,
         )
 
+    def _move_or_resign(self, params: Params, games: Game, keys: Array) -> tuple[Game, Position]:
+        settings, (after, position) = self.self_play_settings, self.move(params, games, keys)
+        first = 0 if self.mesh.size == 1 else jax.lax.axis_index(BATCH_AXIS) * len(keys)
+        to_the_end = resigning.plays_out(first + jnp.arange(len(keys)), settings.played_out_share)
+        owners, keys = None, fold_in(keys, _OWNERS)
+        if "ownership" in self.heads():  # For a `ResNet`, XLA shares this pass with the root's.
+            observations = jax.vmap(self.env.observe)(games.state)
+            owners = predict(self.env, self.network, params, observations, True, keys).ownership
+        worst = jnp.where(to_the_end, -jnp.inf, -settings.resign_threshold)
+        return after, resigning.resigned(position, worst, owners, keys)
+
     def self_play(self, params: Params, experience: Experience, keys: Array) -> tuple[Experience, Tally]:
-        moves, move = self.self_play_settings.moves, functools.partial(self.move, params)
+        settings, moves = self.self_play_settings, self.self_play_settings.moves
+        move = functools.partial(self._move_or_resign if settings.resign else self.move, params)
         start = functools.partial(self._restart, experience)
-        games, latest, tally = play_lanes(
-            self.env, self.self_play_settings, move, experience.games, keys, start
-        )
+        games, latest, tally = play_lanes(self.env, settings, move, experience.games, keys, start)
         window = replay.append(experience.window, latest)
         labels = self._label(window)
 

@@ -33,7 +33,7 @@ class Tally(NamedTuple):
     length: Array  # their moves, random openings included
     labelled: Array  # their searched positions
     dropped: Array  # those of them lost to blunders
-    record: Array  # int32[max_steps]: the last of them, padded with -1
+    record: Array  # int32[max_steps]: the last of them that nobody resigned, padded with -1
     opening: Array  # its random moves
     result: Array  # its reward for Black
     deal: Array | None = None  # see Game
@@ -78,7 +78,10 @@ def play_lanes(
     def step(carry: tuple[Game, Game], number: Array) -> tuple[tuple[Game, Game], tuple[Any, Array]]:
         games, notes = move(carry[0], fold_in(keys, 2 * number))
         fresh = (start or functools.partial(fresh_games, env, settings))(fold_in(keys, 2 * number + 1))
-        if_ended = fresh._replace(opening=fresh.moves), games._replace(memory=None)
+        finished = games._replace(memory=None)
+        if settings.resign:  # Only a whole game is a record.
+            finished = jax.vmap(choose)(jax.vmap(env.is_terminal)(games.state), finished, carry[1])
+        if_ended = fresh._replace(opening=fresh.moves), finished
         return jax.vmap(choose)(notes.ended, if_ended, (games, carry[1])), (notes, games.moves)
 
     none_finished = games._replace(record=jnp.full_like(games.record, NO_MOVE), memory=None)

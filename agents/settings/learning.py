@@ -35,6 +35,9 @@ class SelfPlaySettings:
     exploit_starts: float = setting(
         0.0, "the share of games that start where the last attack found a mistake", high=1
     )
+    resign: bool = setting(False, "end a game once its mover's search finds it lost")
+    resign_threshold: float = setting(0.9, "lost means a value below minus this", high=1)
+    played_out_share: float = setting(0.25, "the share of the lanes in which nobody resigns", high=1)
 
 
 @dataclasses.dataclass(frozen=True)

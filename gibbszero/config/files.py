@@ -32,6 +32,9 @@ _ADDED = {
     "grading.exploit_budget": 1000,
     "network.extra_planes": False,
     "search_free.opening_label": "game",
+    "self_play.resign": False,
+    "self_play.resign_threshold": 0.9,
+    "self_play.played_out_share": 0.25,
 }
 """Settings that a saved config may be older than, each with the value by which its run was trained."""
 _PRESETS = Path(__file__).parents[1] / "presets"

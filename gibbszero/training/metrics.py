@@ -89,7 +89,7 @@ def play_metrics(
 
 
 def finished_games(env: Env, tally: Tally, count: int) -> list[Row]:
-    """The last game of each of the first lanes that finished one."""
+    """The last game of each of the first lanes that played one to its end."""
     return [
         {
             "moves": [env.format_move(int(action)) for action in tally.record[lane] if action >= 0],
@@ -97,5 +97,5 @@ def finished_games(env: Env, tally: Tally, count: int) -> list[Row]:
             "result": float(tally.result[lane]),
             **({} if tally.deal is None else {"deal": int(tally.deal[lane])}),
         }
-        for lane in np.flatnonzero(tally.games)[:count]
+        for lane in np.flatnonzero(tally.record[:, 0] >= 0)[:count]
     ]

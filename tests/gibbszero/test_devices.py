@@ -81,6 +81,21 @@ for out, generations in zip(sys.argv[1:], (1, 3, 3)):
     assert alone.metrics.loss[1] != pytest.approx(trained.metrics.loss[1], abs=1e-4)
 
 
+@pytest.mark.slow
+def test_two_devices_resign_in_the_lanes_that_one_does(tmp_path):
+    """The one lane that plays out is on the first device."""
+    resigning = {"resign": True, "resign_threshold": 0, "played_out_share": 0.01, "moves": 9}
+    config = tiny.CONFIG.replace(
+        {"generations": 1, "network.name": "toys:Normalised", "self_play": resigning | {"saved_games": 16}}
+    )
+    (tmp_path / "config.toml").write_text(to_toml(config))
+    status, _, errors = tiny.finish(tiny.start(tmp_path / "config.toml", tmp_path / "two", "--devices", 2))
+    assert status == 0, errors
+    one, two = gz.train(config, tmp_path / "one"), gz.load_run(tmp_path / "two")
+    assert one.games(1) == two.games(1) and len(one.games(1)) < 16
+    assert one.metrics.game_length[1] == two.metrics.game_length[1]
+
+
 def test_each_device_draws_from_its_own_lanes_and_tells_no_other():
     """A slot's value numbers it. The third device has nothing to learn from."""
     code = """
