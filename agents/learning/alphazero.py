@@ -1,6 +1,7 @@
 """AlphaZero: search makes the targets, and the network learns them. https://arxiv.org/abs/1712.01815"""
 
 import functools
+import warnings
 from typing import ClassVar, NamedTuple
 
 import jax
@@ -47,10 +48,6 @@ class AlphaZero(Learner):
     def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
         if getattr(getattr(self.network, "settings", None), "moves_left", False):
             raise SettingError("network.moves_left is for the learner search_free")
-        if self.self_play_settings.resign and (finals := [n for n, h in self.heads().items() if h.final]):
-            raise SettingError(
-                f"self_play.resign ends games early, but the head {finals[0]!r} learns from their last state"
-            )
         network_key, games_key = jax.random.split(key)
         keys = jax.random.split(games_key, self.self_play_settings.games)
         games = self._with_memory(fresh_games(self.env, self.self_play_settings, keys))
@@ -137,6 +134,13 @@ class AlphaZero(Learner):
             action=found.action if self.keeps_actions else None,
         )
 
+    def _resigns(self) -> bool:
+        finals = [name for name, head in self.heads().items() if head.final]
+        if self.self_play_settings.resign and finals:
+            why = f"the head {finals[0]!r} learns from a game's last state"
+            warnings.warn(f"self_play.resign has no effect, since {why}", stacklevel=1)
+        return self.self_play_settings.resign and not finals
+
     def _move_or_resign(self, params: Params, games: Game, keys: Array) -> tuple[Game, Position]:
         settings, (after, position) = self.self_play_settings, self.move(params, games, keys)
         first = 0 if self.mesh.size == 1 else jax.lax.axis_index(BATCH_AXIS) * len(keys)
@@ -150,7 +154,7 @@ class AlphaZero(Learner):
 
     def self_play(self, params: Params, experience: Experience, keys: Array) -> tuple[Experience, Tally]:
         settings, moves = self.self_play_settings, self.self_play_settings.moves
-        move = functools.partial(self._move_or_resign if settings.resign else self.move, params)
+        move = functools.partial(self._move_or_resign if self._resigns() else self.move, params)
         start = functools.partial(self._restart, experience)
         games, latest, tally = play_lanes(self.env, settings, move, experience.games, keys, start)
         window = replay.append(experience.window, latest)

@@ -9,7 +9,7 @@ from playing import same
 
 import envs
 import gibbszero as gz
-from agents import AlphaZero, Head, SettingError, start_run
+from agents import AlphaZero, Head, start_run
 from agents.learning.generation import self_play
 from agents.learning.resigning import plays_out
 from gibbszero.training.assembly import build_learner
@@ -81,10 +81,11 @@ def test_the_lanes_that_play_out_are_their_share_of_every_part(share, count):
     assert lanes.sum() == count and np.ptp(lanes.reshape(8, 32).sum(1)) <= 1
 
 
-def test_a_head_that_needs_the_last_state_is_refused():
-    class Last(AlphaZero):
+def test_nobody_resigns_if_a_head_needs_the_last_state():
+    class Last(Gloomy):
         def heads(self):
             return {"last": Head(lambda batch: batch.finals["last"], jnp.subtract, final=GO.current_player)}
 
-    with pytest.raises(SettingError, match="self_play.resign.*'last'"):
-        start_run(learner(Last), jax.random.key(0))
+    with pytest.warns(UserWarning, match=r"self_play\.resign has no effect.*'last'"):
+        window, *_ = play(kind=Last, resign_threshold=0.7)
+    assert window.ended.any() and set(window.result[window.ended].tolist()) <= {-1, 0, 1}
