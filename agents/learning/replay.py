@@ -56,7 +56,8 @@ class Examples(NamedTuple):
       policy_weight: [B], 0 for an example that is not to be learnt from.
       value_weight: [B], the same for whatever depends on how its game ended.
       ownership: [B, points], in a game of territory: 1 where the mover ended up with the point, or -1.
-      result: [B], the game's reward for the mover.
+        If it was resigned, as the head `ownership` predicted.
+      result: [B], the game's reward for the mover. If it was resigned, the value then: take its sign.
       player: int[B], the mover.
       finals: by head, what its `final` gave for the game's last state.
       keys: uint32[B, ...], for dropout.

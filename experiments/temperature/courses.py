@@ -34,8 +34,8 @@ def trained(config: gz.Config) -> Iterator[Generation]:
     for number in range(1, (config.generations or 0) + 1):
         state, tally, _ = agents.step_run(learner, state, key, number)
         tally = jax.device_get(tally)
-        records = np.asarray(tally.record)[np.flatnonzero(tally.games)[: config.self_play.saved_games]]
-        black_wins = tally.black_wins.sum() / tally.games.sum() if len(records) else np.nan
+        records = np.asarray(tally.record)[tally.record[:, 0] >= 0][: config.self_play.saved_games]
+        black_wins = tally.black_wins.sum() / tally.games.sum() if tally.games.any() else np.nan
         yield Generation(number, network_alone(learner, state.params), records, float(black_wins))
 
 
