@@ -61,7 +61,7 @@ def test_the_performance_page_is_that_of_the_committed_results():
 
 def test_redrawing_mends_an_edited_figure():
     page = performance.PAGE.read_text()
-    edited = page.replace("**missed**", "met").replace("26, 7, 67", "27, 7, 66")
+    edited = page.replace("**missed**", "met").replace("33, 11, 56", "34, 11, 55")
     assert edited != page == performance.redrawn(edited)
 
 
@@ -126,7 +126,7 @@ def test_the_game_that_beats_go7_is_blacks_by_another_librarys_count():
     for colour, point in moves:
         if point:
             board.play(*point, colour)
-    assert (board.area_score() - game.get_komi(), game.get_root().get("RE")) == (11.5, "B+11.5")
+    assert (board.area_score() - game.get_komi(), game.get_root().get("RE")) == (1.5, "B+1.5")
     assert ascii_boards.render_board(board) in (ROOT / "docs/exploits.md").read_text()
 
 
