@@ -146,7 +146,7 @@ class AlphaZero(Learner):
         first = 0 if self.mesh.size == 1 else jax.lax.axis_index(BATCH_AXIS) * len(keys)
         to_the_end = resigning.plays_out(first + jnp.arange(len(keys)), settings.played_out_share)
         owners, keys = None, fold_in(keys, _OWNERS)
-        if "ownership" in self.heads():  # For a `ResNet`, XLA shares this pass with the root's.
+        if "ownership" in self.heads():
             observations = jax.vmap(self.env.observe)(games.state)
             owners = predict(self.env, self.network, params, observations, True, keys).ownership
         worst = jnp.where(to_the_end, -jnp.inf, -settings.resign_threshold)
