@@ -1,20 +1,30 @@
-"""Run folders as each format saved them. Never remake one: a later format must open or migrate it."""
+"""Runs, sweeps, tunings and exported agents as each format saved them.
+
+Never remake one: a later format must open or migrate it.
+"""
 
 import json
+import logging
 import shutil
 from pathlib import Path
 
 import jax
 import pytest
+import tiny
 from playing import same
 
 import gibbszero as gz
 from gibbszero.config.files import FORMAT_VERSION
+from gibbszero.players import agent_files
 from gibbszero.runs.resuming import newest_whole
+from gibbszero.sweeps import folder
 from gibbszero.training.assembly import build_learner, state_shapes
 
 SAVED = Path(__file__).parent / "saved_runs"
 RUNS = sorted(SAVED.glob("format-*/*"))
+NPZ, SWEEPS, EXPORTS = SAVED / "format-1/npz", SAVED / "sweep-format-1", SAVED / "export-format-1"
+CELLS = sorted(SWEEPS.rglob("seed-*"))
+RATED_GAMES = 8
 
 
 def name(path):
@@ -23,9 +33,11 @@ def name(path):
 
 def test_the_present_format_has_its_runs():
     assert (SAVED / f"format-{FORMAT_VERSION}/hex") in RUNS
+    assert (SAVED / f"sweep-format-{folder.FORMAT_VERSION}/population").is_dir()
+    assert (SAVED / f"export-format-{agent_files.FORMAT_VERSION}/searching").is_dir()
 
 
-@pytest.mark.parametrize("path", RUNS, ids=name)
+@pytest.mark.parametrize("path", RUNS + CELLS, ids=name)
 def test_a_saved_run_opens_whole_and_plays_as_it_did(path):
     run = gz.load_run(path)
     row = json.loads((path / "metrics.jsonl").read_text().splitlines()[-1])
@@ -41,7 +53,7 @@ def test_a_saved_run_opens_whole_and_plays_as_it_did(path):
 
 @pytest.mark.parametrize(
     "path",
-    [pytest.param(path, marks=[] if path.name == "hex" else pytest.mark.slow) for path in RUNS],
+    [pytest.param(path, marks=[] if path.name in ("hex", "npz") else pytest.mark.slow) for path in RUNS],
     ids=name,
 )
 def test_a_saved_run_resumes(path, tmp_path, command):
@@ -52,3 +64,104 @@ def test_a_saved_run_resumes(path, tmp_path, command):
     assert same(run.params(1), old.params(1)) and not same(run.params(2), old.params(1))
     assert run.saved_states.load(2)["training.updates"] == 2 * old.config.training.updates
     assert run.metrics.games[2] > run.metrics.games[1] == old.metrics.games[1]
+    assert run.games(1) == old.games(1) and run.games(2)
+
+
+def trained(sweep):
+    """What its cells' training has written, apart from the configs, which may gain settings."""
+    written = [*sweep.rglob("seed-*/*.jsonl"), *sweep.rglob("*.npz")]
+    assert written
+    return {path.relative_to(sweep): path.read_bytes() for path in written}
+
+
+def edited(study, tmp_path, old, new):
+    assert old in study.read_text()
+    (path := tmp_path / study.name).write_text(study.read_text().replace(old, new))
+    return path
+
+
+def test_a_saved_runs_ratings_are_not_played_again(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "gibbszero")
+    table = gz.rate(shutil.copytree(NPZ, tmp_path / "run"), games=RATED_GAMES)
+    _, *saved = map(json.loads, (NPZ / "ratings/elo.jsonl").read_text().splitlines())
+    assert "0 played, 1 cached" in caplog.text
+    assert table.elo.tolist() == pytest.approx([row["elo"] for row in saved])
+
+
+def test_a_saved_population_keeps_its_results_and_ratings(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "gibbszero")
+    out = shutil.copytree(SWEEPS / "population", tmp_path / "sweep")
+    ends = gz.load_sweep(out).query("generation == 1")
+    assert ends.finished.all() and ends.arm.tolist() == ["plain", "warm"]
+    assert ends["search.softmax_temp"].tolist() == [1.25, 2.0]
+    assert gz.rate_sweep(out, games=RATED_GAMES).runs.elo.tolist() == pytest.approx(ends.elo.tolist())
+    assert "0 played, 1 cached" in caplog.text
+
+
+@pytest.mark.slow
+def test_a_saved_population_is_finished_and_goes_further(tmp_path, command):
+    saved, study = SWEEPS / "population", SWEEPS / "population.toml"
+    out = shutil.copytree(saved, tmp_path / "sweep")
+    status, output, _ = command("sweep", study, "--out", out, "--population", 2)
+    assert status == 0 and "0 trained, 2 already finished" in output and trained(out) == trained(saved)
+    longer = edited(study, tmp_path, "generations = 1", "generations = 2")
+    assert gz.sweep(longer, out, population=2) == ([], ["plain/seed-0", "warm/seed-0"], {})
+    for key, old in gz.sweep_runs(saved).items():
+        check_extended(gz.sweep_runs(out)[key], old)
+    assert command("report", out, "--out", tmp_path / "report.png")[0] == 0
+
+
+def check_extended(run, old):
+    assert run.generations == [0, 1, 2] and run.metrics.seconds[1] == old.metrics.seconds[1]
+    assert same(run.params(1), old.params(1)) and not same(run.params(2), old.params(1))
+    assert run.saved_states.load(2)["training.updates"] == 2 * old.config.training.updates
+
+
+def test_a_saved_tuning_is_finished_with_the_same_winner(tmp_path):
+    pytest.importorskip("optuna")
+    saved = SWEEPS / "tuning"
+    found = gz.tune(SWEEPS / "tuning.toml", out := shutil.copytree(saved, tmp_path / "tuning"))
+    assert found.trials.state.tolist() == ["complete"] * 2 and len(found.fresh) == 4
+    assert found.settings == {
+        "training.learning_rate": gz.load_config(saved / "winner.toml").training.learning_rate
+    }
+    assert trained(out) == trained(saved)
+
+
+@pytest.mark.slow
+def test_a_saved_tuning_takes_more_trials_and_generations(tmp_path):
+    pytest.importorskip("optuna")
+    saved = SWEEPS / "tuning"
+    study = edited(SWEEPS / "tuning.toml", tmp_path, "trials = 2", "trials = 3")
+    study = edited(study, tmp_path, "generations = 1", "generations = 2")
+    found = gz.tune(study, out := shutil.copytree(saved, tmp_path / "tuning"))
+    assert found.trials.state.tolist() == ["complete"] * 3 and len(found.fresh) == 4
+    for key, old in gz.sweep_runs(saved / "trials").items():
+        check_extended(gz.sweep_runs(out / "trials")[key], old)
+
+
+@pytest.mark.parametrize(("kind", "simulations"), [("model", 4), ("searching", 8)])
+def test_an_exported_network_is_its_runs(kind, simulations):
+    agent = gz.load_agent(EXPORTS / kind)
+    assert agent.search.simulations == simulations and same(agent.params, gz.load_run(NPZ).params(1))
+
+
+@pytest.mark.parametrize(
+    ("kind", "game"),
+    [
+        ("model", "a1 a2 c3 c1 b2 b1"),
+        ("searching", "a1 a2 b2 c2 c1 b3 a3"),
+        ("perfect", "a1 b2 a2 a3 c1 c2"),
+    ],
+)
+def test_an_exported_agent_plays_as_it_did(kind, game):
+    agent, moves = gz.load_agent(EXPORTS / kind), game.split()
+    for played in range(1, len(moves)):
+        action = agent.act(jax.random.key(0), agent.env.play(moves[:played]))
+        assert action == agent.env.parse_move(moves[played])
+
+
+@pytest.mark.slow
+def test_a_run_starts_from_an_exported_model(tmp_path):
+    config = tiny.CONFIG.replace({"init_from": str(EXPORTS / "model"), "generations": 1})
+    assert same(gz.train(config, tmp_path / "fork").params(0), gz.load_run(NPZ).params(1))
