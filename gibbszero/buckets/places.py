@@ -11,6 +11,9 @@ from typing import Any
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path, users_folder
 
+MANIFEST = "sweep.json"
+SWEEP_LOCK, WRITING_LOCK = ".sweep.lock", ".lock.writing"
+"""Held while a sweep runs in a folder, and while a run trains in a copy."""
 _URL = re.compile(r"(gs|s3):/+(.*)", re.IGNORECASE | re.DOTALL)  # A Path keeps only one of the two slashes.
 _RETRIES = {"max_retries": 6, "retry_timeout": datetime.timedelta(seconds=10)}
 

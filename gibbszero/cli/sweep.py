@@ -1,9 +1,11 @@
 """`gibbszero sweep`."""
 
 import argparse
+import contextlib
 import tempfile
 from pathlib import Path
 
+from gibbszero.buckets.mirror import Gone
 from gibbszero.buckets.places import named, url_of
 from gibbszero.cli.arguments import given_workers
 from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
@@ -27,13 +29,23 @@ def run(arguments: argparse.Namespace) -> None:
             raise UsageError(f"there is no {what} {arguments.cell}: the study has 0 to {count - 1}")
     elif arguments.devices is not None:
         raise UsageError("a worker has one device: --devices goes with --cell")
-    study, out = running.opened(study, arguments.out) if arguments.out else (study, None)
+    study, out = _opened(study, arguments)
     if arguments.dry_run or out is None:
         _list_cells(study, out, arguments)
     elif arguments.cell is not None:
         _run_here(study, out, arguments)
     else:
         _run_all(study, out, arguments)
+
+
+def _opened(study: Study, arguments: argparse.Namespace) -> tuple[Study, Path | None]:
+    """A dry run leaves alone the copy of a sweep that its bucket has lost, and finds every cell new."""
+    if not arguments.dry_run:
+        return running.opened(study, arguments.out)
+    if arguments.out:
+        with contextlib.suppress(Gone):
+            return running.opened(study, arguments.out, to_train=False)
+    return study, None
 
 
 def _list_cells(study: Study, out: Path | None, arguments: argparse.Namespace) -> None:

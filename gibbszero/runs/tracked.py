@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gibbszero.buckets.folders import MANIFEST
+from gibbszero.buckets.places import MANIFEST
 from gibbszero.runs.run import Run
 
 Log = Callable[[dict[str, Any]], None]

@@ -122,7 +122,7 @@ def _ready(out: Path, cell: Cell) -> Path:
         with claim(path, _LINGERING_SECONDS):  # That worker may be only just dying.
             pass
     if url_of(out):
-        fetch_run(path, "metrics")
+        fetch_run(path, "metrics", afresh=True)
         if cell.source and not (path / CONFIG).exists():
             fetch_run(out / cell_name(cell.source, cell.config.seed), "all")
     return path

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gibbszero import files
-from gibbszero.buckets.folders import MANIFEST as MANIFEST
 from gibbszero.buckets.folders import manifest_lock, upload_manifest
+from gibbszero.buckets.places import MANIFEST, SWEEP_LOCK
 from gibbszero.config.settings import STOPPING_RULE, Config
 from gibbszero.errors import UsageError
 from gibbszero.runs.run import CONFIG, METRICS, Run, split_generation
@@ -144,4 +144,4 @@ def record(out: Path, study: Study) -> None:
 
 def claim(out: Path) -> contextlib.AbstractContextManager[None]:
     """Holds the folder against another sweep."""
-    return files.locked(out / ".sweep.lock", "another sweep is running in it")
+    return files.locked(out / SWEEP_LOCK, "another sweep is running in it")

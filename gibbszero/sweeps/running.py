@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gibbszero.buckets.folders import fetched
+from gibbszero.buckets.folders import fetched, fetched_to_train
 from gibbszero.buckets.mirror import fetch_run
 from gibbszero.buckets.places import url_of
 from gibbszero.choices import MOST_WORKERS
@@ -86,9 +86,9 @@ def _check_on_devices(
     return Checked(devices[0].platform, count_chips(devices), room), notes
 
 
-def opened(study: Study, out: str | os.PathLike[str]) -> tuple[Study, Path]:
+def opened(study: Study, out: str | os.PathLike[str], to_train: bool = True) -> tuple[Study, Path]:
     """The study as its folder names the arms, and that folder, or the copy of one in a bucket."""
-    path = fetched(out, "metrics").absolute()
+    path = (fetched_to_train(out) if to_train else fetched(out, "metrics")).absolute()
     study = in_earlier_folders(path, study)
     for cell in study.cells if url_of(path) else ():
         if cell.source and not folder.is_finished(path / cell.name, cell.config):

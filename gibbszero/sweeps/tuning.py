@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gibbszero.buckets.folders import fetched
+from gibbszero.buckets.folders import fetched_to_train, set_aside_if_gone
 from gibbszero.buckets.places import local, named
 from gibbszero.config.files import to_toml
 from gibbszero.config.settings import STOPPING_RULE, Config
@@ -71,13 +71,14 @@ def tune(
     import pandas as pd
 
     tuning, path = load_tuning(study), local(out).absolute()
+    set_aside_if_gone(path)
     if strangers := [entry.name for entry in path.glob("[!.]*") if entry.name not in (TRIALS, FRESH, WINNER)]:
         raise UsageError(f"{out} is not a folder of trials and is not empty (it holds {min(strangers)})")
     workers = functools.partial(
         Sweeper, platform, workers_per_device, ray, Trackers(tensorboard, wandb), population
     )
     with workers() as sweeper:
-        search = _Search(tuning, fetched(named(path / TRIALS), "metrics"), sweeper)
+        search = _Search(tuning, fetched_to_train(named(path / TRIALS)), sweeper)
         rows = search.run(on_trial or (lambda row: None))
     if not (complete := [row for row in rows if row["state"] == "complete"]):
         raise TrainingError(f"no trial ended with a value of {tuning.settings.measure}")
@@ -88,7 +89,7 @@ def tune(
     config = again.arms[best["trial"]].config.replace({"seed": 0})
     write_text(path / WINNER, to_toml(config))
     with workers() as sweeper:
-        _train(sweeper, again, fetched(named(path / FRESH), "metrics"))
+        _train(sweeper, again, fetched_to_train(named(path / FRESH)))
     ends = final_values(load_sweep(path / FRESH), [tuning.settings.measure], again.last)
     ends = ends[ends.arm.isin(again.arms) & ends.seed.isin(seeds)]  # Earlier ones may be the trials' by now.
     return Tuned(settings, config, pd.DataFrame(rows), ends.reset_index(drop=True))

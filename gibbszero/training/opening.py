@@ -61,7 +61,7 @@ def plan(
             raise UsageError(
                 "a run in a bucket saves each checkpoint as one file: leave checkpoints.format out"
             )
-        mirror.fetch_run(path, "all")
+        mirror.fetch_run(path, "all", afresh=True)
     config = check_folder(path, asked)
     if config.training.sampling != asked.training.sampling and len(devices) > 1:
         _log.warning("%s is older than training.sampling, and keeps to global sampling", path)
@@ -141,7 +141,7 @@ def open_run(
             copy = stack.enter_context(mirror.writing(path)) if in_bucket else None
     with hosts.together():
         if in_bucket and not hosts.is_leader():
-            mirror.fetch_run(path, "all")
+            mirror.fetch_run(path, "all", afresh=True)
         check_folder(path, config)  # Another process may have come and gone in the meantime.
         row, start = newest_whole(Run(path), like) or (None, None)
         if row:

@@ -1,6 +1,7 @@
 """Runs and sweeps in an emulated bucket, from machines that vanish."""
 
 import itertools
+import json
 import os
 import shutil
 import sys
@@ -13,7 +14,7 @@ from watching import free_port, on_loopback, wait_for
 
 import gibbszero as gz
 from gibbszero import files
-from gibbszero.buckets import mirror, places
+from gibbszero.buckets import folders, mirror, places
 from gibbszero.config.files import to_toml
 
 pytest.importorskip("moto")
@@ -163,14 +164,14 @@ def test_a_fetch_keeps_measures_and_a_failed_one_keeps_the_metrics(emulator, mac
     elo.write_text("second")
     machine()
     with mirror.writing(places.local(URL)) as copy:
-        write(copy, "newer")
+        write(copy, "old, newer")
     machine(0)
     emulator.fault = lambda method, path: path.endswith("metrics.jsonl")
     with pytest.raises(gz.UsageError, match="cannot reach"):
         metrics()
     emulator.fault = None
     assert (path / "metrics.jsonl").read_text() == "old"
-    assert metrics() == "newer" and elo.read_text() == "second"
+    assert metrics() == "old, newer" and elo.read_text() == "second"
 
 
 def test_a_folder_above_a_run_is_not_fetched_over_it(emulator, machine):
@@ -180,6 +181,189 @@ def test_a_folder_above_a_run_is_not_fetched_over_it(emulator, machine):
     with pytest.raises(gz.UsageError, match="not a run folder"):
         gz.load_run("s3://bucket/runs")
     assert metrics() == "newer"
+
+
+def save(url, run, generations, keep_every=0):
+    """Goes on with a stand-in for a run, and prunes it as training does. `run` tells it from others."""
+    with mirror.writing(path := places.local(url)) as copy:
+        (path / "config.toml").write_text(f"[game]\nsize = 3\n[checkpoints]\nkeep_every = {keep_every}\n")
+        files.append_row(path / "provenance.jsonl", {"started": run})
+        for generation in generations:
+            files.append_row(path / "metrics.jsonl", {"generation": generation, "run": run})
+            for kind in ("params", "state"):
+                (path / "checkpoints" / kind).mkdir(parents=True, exist_ok=True)
+                files.write_text(path / f"checkpoints/{kind}/{generation}.npz", f"{run} {generation}")
+            if not keep_every or (generation - 2) % keep_every:
+                (path / f"checkpoints/state/{generation - 2}.npz").unlink(missing_ok=True)
+        copy.upload()
+    return held(path)
+
+
+def save_sweep(run, *arms):
+    with folders.manifest_lock(path := places.local(URL)):
+        (path / "sweep.json").write_text(json.dumps({"arms": arms}))
+        folders.upload_manifest(path)
+    for arm in arms:
+        save(f"{URL}/{arm}/seed-0", run, range(2))
+    return held(path)
+
+
+def held(folder):
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("[!.]*.*")}
+
+
+def delete(part=""):
+    """From the bucket, every object that has this in its name."""
+    store = places.store_of(places.local(URL))
+    for item in store.list().collect():
+        if part in item["path"]:
+            store.delete(item["path"])
+
+
+def set_aside():
+    return sorted(files.users_folder().glob(f"set-aside/*/{URL.replace('://', '/')}"))
+
+
+@pytest.mark.parametrize("kind", ["run", "sweep"])
+@pytest.mark.parametrize(
+    "deleted", [[""], [".json", ".toml", ".npz"], ["config.toml", "sweep.json"]], ids=str
+)
+def test_reading_an_emptied_bucket_fails_and_leaves_the_copy(emulator, machine, command, kind, deleted):
+    before = save(URL, "first", range(3)) if kind == "run" else save_sweep("first", "a")
+    for part in deleted:
+        delete(part)
+    for _ in range(2):
+        status, _, errors = command("report", URL)
+        assert status == 2 and str(places.local(URL)) in errors and errors.count("\n") == 1
+    assert held(places.local(URL)) == before and not set_aside()
+
+
+def test_a_store_without_the_bucket_leaves_a_sweeps_copy(emulator, machine):
+    (path := places.local("s3://absent/study")).mkdir(parents=True)
+    (path / "sweep.json").write_text("{}")
+    with pytest.raises(gz.UsageError, match="cannot reach"):
+        gz.load_sweep("s3://absent/study")
+    assert not folders.fetch_manifest(path) and (path / "sweep.json").exists()
+
+
+def test_a_run_that_is_deleted_from_its_bucket_starts_again(emulator, machine, caplog):
+    first = gz.train(tiny.CONFIG.replace({"generations": 2}), URL)
+    (first.path / "report.png").write_text("of the first")
+    before = held(first.path)
+    delete()
+    second = gz.train(tiny.CONFIG.replace({"generations": 1, "seed": 1}), URL)
+    [kept] = set_aside()
+    assert str(kept) in caplog.text and held(kept) == before and gz.load_run(kept).generations == [0, 1, 2]
+    assert not (second.path / "report.png").exists()
+    machine()
+    assert gz.load_run(URL).config.seed == 1 and gz.load_run(URL).generations == [0, 1]
+
+
+def test_a_run_that_goes_on_elsewhere_sets_nothing_aside(emulator, machine, caplog):
+    save(URL, "first", range(3))
+    machine()
+    further = save(URL, "first", range(3, 6))
+    machine(0)
+    emulator.fault = lambda method, path: path.endswith("params/5.npz")
+    with pytest.raises(gz.UsageError, match="cannot reach"):
+        folders.fetched(URL, "all")
+    emulator.fault = None
+    assert held(folders.fetched(URL, "all")) == further and not set_aside() and not caplog.text
+
+
+@pytest.mark.parametrize("lost", ["checkpoints/", "params/1", "state/2"])
+def test_checkpoints_that_the_bucket_has_lost_stay_and_go_up_again(emulator, machine, caplog, lost):
+    save(URL, "first", range(3), keep_every=1)
+    machine()
+    further = save(URL, "first", range(3, 6), keep_every=1)
+    machine(0)
+    if lost == "checkpoints/":
+        folders.fetched(URL, "all")
+    delete(lost)
+    assert held(folders.fetched(URL, "all")) == further and "has lost files" in caplog.text
+    with mirror.writing(places.local(URL)) as copy:
+        copy.upload()
+    machine()
+    assert held(folders.fetched(URL, "all")) == further
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_another_run_at_the_url_is_not_mixed_with_the_copy(emulator, machine, caplog, training):
+    save(URL, "first", range(4))
+    (places.local(URL) / "report.png").write_text("of the first")
+    first = held(places.local(URL))
+    delete()
+    machine()
+    second = save(URL, "second", range(2))
+    machine(0)
+    if training:
+        with mirror.writing(places.local(URL)) as copy:
+            copy.upload()
+    assert held(folders.fetched(URL, "all")) == second
+    [kept] = set_aside()
+    assert held(kept) == first and str(kept) in caplog.text
+
+
+def test_a_run_that_is_put_under_our_own_lease_is_not_overwritten(emulator, machine):
+    first, second = save(URL, "first", range(4)), save("s3://bucket/other", "second", range(2))
+    delete("checkpoints/")
+    for name, data in second.items():
+        places.store_of(places.local(URL)).put(name, data)
+    with mirror.writing(places.local(URL)) as copy:
+        copy.upload()
+    assert list(map(held, set_aside())) == [first]
+    machine()
+    assert held(folders.fetched(URL, "all")) == second
+
+
+@pytest.mark.parametrize("name", ["config.toml", "metrics.jsonl", "checkpoints/params/1.npz"])
+def test_an_object_that_is_replaced_does_not_take_the_copys_with_it(emulator, machine, name):
+    before = save(URL, "first", range(3))
+    machine()
+    folders.fetched(URL, "all")
+    places.store_of(places.local(URL)).put(name, b"")
+    folders.fetched(URL, "metrics")
+    assert held(folders.fetched(URL, "all")) == before | {name: b""}
+    assert list(map(held, set_aside())) == [before]
+
+
+def test_a_bucket_that_is_restored_from_a_backup_is_shown_and_the_rest_kept(emulator, machine):
+    store, backup = places.store_of(places.local(URL)), save(URL, "first", range(2))
+    later = save(URL, "first", range(2, 5))
+    delete()
+    for name, data in backup.items():
+        store.put(name, data)
+    assert held(folders.fetched(URL, "all")) == backup and list(map(held, set_aside())) == [later]
+
+
+@pytest.mark.parametrize("kinds", ["sweep sweep", "sweep run", "run sweep"])
+def test_a_sweep_that_replaces_or_is_replaced_is_not_mixed(emulator, machine, kinds):
+    def make(kind, run):
+        return save(URL, run, range(2)) if kind == "run" else save_sweep(run, "a", run)
+
+    first = make(kinds.split()[0], "first")
+    delete()
+    machine()
+    second = make(kinds.split()[1], "second")
+    machine(0)
+    assert held(folders.fetched(URL, "all")) == second and list(map(held, set_aside())) == [first]
+
+
+def test_a_cell_that_is_deleted_leaves_the_results_and_is_kept(emulator, machine):
+    before = save_sweep("first", "a", "b")
+    delete("b/seed-0")
+    left = held(folders.fetched(URL))
+    [kept] = set_aside()
+    assert not any(name.startswith("b/") for name in left) and left | held(kept) == before
+
+
+def test_a_copy_is_not_set_aside_under_a_process_that_trains_in_it(emulator, machine):
+    before = save_sweep("first", "a")
+    with mirror.writing(places.local(f"{URL}/a/seed-0")):
+        delete()
+        with pytest.raises(gz.UsageError, match="in use"):
+            folders.fetched_to_train(URL)
+    assert held(places.local(URL)) == before
 
 
 @pytest.mark.parametrize(
@@ -245,3 +429,29 @@ def test_a_sweep_goes_on_from_another_machine(emulator, machine, trained, tmp_pa
     assert command("report", URL, "--out", tmp_path / "figure.pdf")[0] == 0
     assert same(gz.sweep_runs(URL)["fork", 0].params(), trained.params())
     assert not [name for name in os.listdir() if name.startswith("s3")]
+
+
+@pytest.mark.slow
+def test_a_sweep_that_is_deleted_from_its_bucket_starts_again(emulator, machine, tmp_path, command):
+    study, config = tmp_path / "study.toml", tiny.CONFIG.replace({"generations": 1})
+    study.write_text(to_toml(config).replace("seed = 0\n", "") + "[arms.a]\n")
+    before = save_sweep("first", "a", "b")
+    delete()
+    status, output, _ = command("sweep", study, "--out", URL, "--dry-run")
+    assert status == 0 and "new" in output and held(places.local(URL)) == before
+    assert gz.sweep(study, URL) == ([], ["a/seed-0"], {}) and list(map(held, set_aside())) == [before]
+    assert set(gz.load_sweep(URL).arm) == {"a"}
+
+
+def test_a_tuning_that_is_deleted_from_its_bucket_is_set_aside_whole(
+    emulator, machine, tmp_path, monkeypatch
+):
+    save(f"{URL}/trials/trial-0/seed-0", "first", range(2))
+    (places.local(URL) / "winner.toml").write_text("of the first")
+    before, study = held(places.local(URL)), tmp_path / "tune.toml"
+    study.write_text('preset = "hex5"\n[tune]\nminimise = "loss"\n[ranges]\nsearch.simulations = [4, 8]\n')
+    delete()
+    monkeypatch.setitem(sys.modules, "optuna", None)  # It stops before the first trial.
+    with pytest.raises(gz.UsageError, match="needs Optuna"):
+        gz.tune(study, URL)
+    assert not held(places.local(URL)) and list(map(held, set_aside())) == [before]
