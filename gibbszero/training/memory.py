@@ -16,7 +16,11 @@ from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.training.assembly import state_shapes
 
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_CGROUP_LIMITS = {
+    "": "/sys/fs/cgroup{}/memory.max",
+    "memory": "/sys/fs/cgroup/memory{}/memory.limit_in_bytes",
+}
+"""A group's limit, by its controller's name in /proc/self/cgroup. Version 2 has no name there."""
 
 
 def size_of(shapes: Any) -> int:
@@ -112,8 +116,27 @@ def require_at_most(parts: dict[str, int], available: int) -> None:
 
 
 def host_memory() -> int:
-    texts = [Path(path).read_text().strip() for path in _CGROUP_LIMITS if Path(path).is_file()]
-    return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())])
+    """The least of the machine's memory and the limits of this process's cgroup and those above it.
+
+    Slurm limits a job's group, some levels above a task's. A container sees its own group as the root.
+    """
+
+    def read(path: str) -> str:
+        try:
+            return Path(path).read_text().strip()
+        except OSError:
+            return ""
+
+    groups = {}
+    for line in read("/proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        groups.update(dict.fromkeys(controllers.split(","), group))
+    limits = [psutil.virtual_memory().total]
+    for controller, pattern in _CGROUP_LIMITS.items():
+        own = Path(groups.get(controller, "/"))
+        texts = [read(pattern.format(group)) for group in (own, *own.parents)]
+        limits += [int(text) for text in texts if text.isdigit()]
+    return min(limits)
 
 
 def readable(size: int) -> str:
