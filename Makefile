@@ -22,7 +22,9 @@ INSTALLED := $(VENV)/installed-$(ACCELERATOR)
 SEARCH_AND_CONTRACT := $(addprefix tests/,agents/test_search.py agents/test_walks.py agents/test_paths.py envs/test_contract.py)
 # `make -n` would run a line that names $(MAKE) itself.
 SUBMAKE = $(MAKE) --no-print-directory
-HAS_PGX := -c 'import sys; from importlib.util import find_spec; sys.exit(not all(map(find_spec, ("jax", "pgx"))))'
+HAS := -c 'import sys; from importlib.util import find_spec; sys.exit(not all(map(find_spec, sys.argv[1:])))'
+# The modules by which this build of JAX is known. Either CUDA's plugin will do, since two would clash.
+BUILD := jax $(if $(filter cuda%,$(ACCELERATOR)),jax_plugins)$(if $(filter tpu,$(ACCELERATOR)),libtpu)
 
 .PHONY: train install lab notebooks test test-slow test-ci test-newest install-newest test-notebooks lint bench accelerator-check pins
 
@@ -68,10 +70,10 @@ lint: $(VENV)/installed-dev
 bench: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/bench.py $(ARGS)
 
-# A compute node may have no network, so this installs nothing if $(VENV) or $(PYTHON) has JAX and pgx.
+# A compute node may have no network, so this installs nothing if $(VENV) or $(PYTHON) has this build of JAX and pgx.
 accelerator-check:
-	@if $(BIN)/python $(HAS_PGX) 2>/dev/null; then python="$(BIN)/python"; \
-	elif [ ! -e $(BIN)/python ] && $(PYTHON) $(HAS_PGX); then python="$(PYTHON)"; \
+	@if $(BIN)/python $(HAS) $(BUILD) pgx 2>/dev/null; then python="$(BIN)/python"; \
+	elif ! $(BIN)/python $(HAS) $(BUILD) 2>/dev/null && $(PYTHON) $(HAS) $(BUILD) pgx; then python="$(PYTHON)"; \
 	else python="$(BIN)/python"; $(SUBMAKE) $(VENV)/installed-pgx || exit; fi; \
 	$$python benchmarks/accelerator_check.py $(PLATFORM) $(ARGS)
 
