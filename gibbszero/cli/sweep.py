@@ -65,7 +65,7 @@ def _list_cells(study: Study, out: Path | None, arguments: argparse.Namespace) -
             if arguments.cell in (None, number):
                 print(f"{number:4}  {cell.name:{width}}  {state:14}  {' '.join(own)}".rstrip())
         if found.platform != "cpu" and arguments.cell is None:
-            groups = populations(study, arguments.population, found.room, found.chips * (sharers or 1))
+            groups = populations(study, arguments.population, found.room(), found.chips * (sharers or 1))
         if len(groups) < len(study.cells):
             print(f"They train as {len(groups)} populations, of up to {max(map(len, groups))} cells.")
         if (count := _files(groups, out)) > _MANY_FILES:

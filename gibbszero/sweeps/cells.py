@@ -140,7 +140,9 @@ def attempt(out: Path, cell: Cell, options: dict[str, Any]) -> str | None:
     return attempt_group(named(out), [cell], options).get(cell.name)
 
 
-def attempt_group(sweep: str, group: Sequence[Cell], options: dict[str, Any]) -> dict[str, str]:
+def attempt_group(
+    sweep: str, group: Sequence[Cell], options: dict[str, Any], devices: int = 1
+) -> dict[str, str]:
     """A worker's job: a cell or a population. Says why any failed, and leaves their tracebacks in logs."""
     out = local(sweep)
     if not (fetch_manifest(out) if url_of(out) else folder.is_sweep(out)):
@@ -150,7 +152,7 @@ def attempt_group(sweep: str, group: Sequence[Cell], options: dict[str, Any]) ->
     try:
         with compiling.cached(out / _COMPILED):
             if len(group) > 1:
-                failures = complete_together(out, group, devices=1, **options)
+                failures = complete_together(out, group, devices=devices, **options)
             else:
                 complete(out, group[0], devices=1, **options)
     except Exception as error:  # A user's own game or learner may raise anything.

@@ -4,7 +4,7 @@ import concurrent.futures
 import os
 import queue
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -107,21 +107,26 @@ class LocalPool:
                 worker.close()
         self._threads.shutdown(cancel_futures=True)
 
-    def _run(self, group: Sequence[Cell]) -> dict[str, str]:
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Makes the call in a free worker, and again in a new one if that dies."""
         index = self._free.get()
         try:
             for _ in range(RETRIES + 1):
                 try:
-                    return self._worker(index).call(
-                        cells.attempt_group, named(self._out), group, self._options
-                    )
+                    return self._worker(index).call(function, *arguments)
                 except WorkerDied as error:
                     cause = f"{error}, on all {RETRIES + 1} tries (see {self._log(index)})"
                     with self._lock:
                         self._workers.pop(index, None)
-            return {cell.name: cause for cell in group}
+            raise WorkerDied(cause)
         finally:
             self._free.put(index)
+
+    def _run(self, group: Sequence[Cell]) -> dict[str, str]:
+        try:
+            return self.call(cells.attempt_group, named(self._out), group, self._options)
+        except WorkerDied as error:
+            return {cell.name: str(error) for cell in group}
 
     def _worker(self, index: int) -> Worker:
         with self._lock:

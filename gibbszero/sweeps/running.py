@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import logging
+import operator
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -18,7 +19,8 @@ from gibbszero.sweeps import cells, folder
 from gibbszero.sweeps.caveats import inert_in_arms
 from gibbszero.sweeps.cluster import RayPool
 from gibbszero.sweeps.grouping import check_size, populations
-from gibbszero.sweeps.local import LocalPool, count_chips, places
+from gibbszero.sweeps.in_process import InProcessPool, holds_accelerator
+from gibbszero.sweeps.local import LocalPool, check_sharing, count_chips, places
 from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.sweeps.study import Cell, Study, cell_name, load_study
 from gibbszero.sweeps.tailing import Tail
@@ -30,6 +32,9 @@ from gibbszero.training.metrics import Row
 _POLL_SECONDS = 1
 _FILLED = 0.6  # The share of a device that a population is sized for, since its need is an estimate.
 _UNSEEN_BYTES = 12 * 2**30  # What JAX has of the smallest usual accelerator.
+_log = logging.getLogger("gibbszero")
+
+Pool = LocalPool | InProcessPool | RayPool
 
 
 class Outcome(NamedTuple):
@@ -41,11 +46,16 @@ class Outcome(NamedTuple):
 
 
 class Checked(NamedTuple):
-    """This machine's platform and chips, and by arm the runs that fit a worker's share of a device."""
+    """This machine's platform and chips, the bytes of a worker's share of one, and a run's bytes by arm."""
 
     platform: str
     chips: int
-    room: dict[str, int]
+    share: int
+    needs: dict[str, int]
+
+    def room(self, shares: int = 1) -> dict[str, int]:
+        """By arm, the runs that fit so many shares."""
+        return {arm: shares * max(int(_FILLED * self.share / need), 1) for arm, need in self.needs.items()}
 
 
 def check(
@@ -60,18 +70,32 @@ def checked(
 ) -> Checked:
     if per_device is not None and not (isinstance(per_device, int) and 1 <= per_device <= MOST_WORKERS):
         raise UsageError(f"workers_per_device must be from 1 to {MOST_WORKERS}, not {per_device!r}")
+    if not elsewhere and holds_accelerator(platform):
+        return _checked_by(operator.call, study, out, platform, 1)
     variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     if elsewhere or platform == "cpu":
         variables["JAX_PLATFORMS"] = "cpu"
     with contextlib.closing(Worker(Place(variables))) as worker:
-        folder.check(out, study)
-        try:
-            where = None if elsewhere else platform, per_device or 1, elsewhere
-            found, notes = worker.call(_check_on_devices, out, study, *where)
-        except WorkerDied as error:
-            raise UsageError(f"the study could not be checked: {error}") from None
+        wanted = None if elsewhere else platform
+        return _checked_by(worker.call, study, out, wanted, per_device or 1, elsewhere)
+
+
+def _checked_by(
+    call: Callable[..., Any],
+    study: Study,
+    out: Path,
+    platform: str | None,
+    sharers: int,
+    elsewhere: bool = False,
+) -> Checked:
+    """`call` calls a function in the process that is to use the devices."""
+    folder.check(out, study)
+    try:
+        found, notes = call(_check_on_devices, out, study, platform, sharers, elsewhere)
+    except WorkerDied as error:
+        raise UsageError(f"the study could not be checked: {error}") from None
     for note in notes:
-        logging.getLogger("gibbszero").warning("%s", note)
+        _log.warning("%s", note)
     return found
 
 
@@ -80,10 +104,9 @@ def _check_on_devices(
 ) -> tuple[Checked, list[str]]:
     devices = find_devices(platform)
     needs = cells.measure_arms(out, study, devices[0], None if elsewhere else sharers)
-    available = (_UNSEEN_BYTES if elsewhere else memory.available(devices[:1])) // sharers
-    room = {arm: max(int(_FILLED * available / need), 1) for arm, need in needs.items()}
+    share = (_UNSEEN_BYTES if elsewhere else memory.available(devices[:1])) // sharers
     notes = inert_in_arms({arm: cell.config for arm, cell in study.arms.items()})
-    return Checked(devices[0].platform, count_chips(devices), room), notes
+    return Checked(devices[0].platform, count_chips(devices), share, needs), notes
 
 
 def opened(study: Study, out: str | os.PathLike[str], to_train: bool = True) -> tuple[Study, Path]:
@@ -110,6 +133,8 @@ def sweep(
     on_generation: Callable[[str, Row], object] | None = None,
 ) -> Outcome:
     """Trains every unfinished cell of a study in `out`, and carries on past one that fails.
+
+    Cells train in worker processes, or in this one if it has already taken the accelerator.
 
     Args:
       out: may be in a bucket, as `gs://bucket/study` or `s3://bucket/study`.
@@ -148,7 +173,7 @@ class Sweeper(contextlib.ExitStack):
         check_size(population)
         self._platform, self._per_device, self._ray, self._population = platform, per_device, ray, population
         self._options: dict[str, Any] = {"platform": platform, **trackers._asdict()}
-        self._pool: LocalPool | RayPool | None = None
+        self._pool: Pool | None = None
         self._found: Checked | None = None
 
     def run(
@@ -159,11 +184,7 @@ class Sweeper(contextlib.ExitStack):
         on_generation: Callable[[str, Row], object] | None = None,
     ) -> Outcome:
         study, path = opened(study, out)
-        if self._found and self._found.room.keys() >= study.arms.keys():  # These arms only go further.
-            folder.check(path, study)
-        else:
-            self._found = checked(study, path, self._platform, self._per_device, self._ray is not None)
-        found = self._found
+        found = self._found = self._check(study, path)
         waiting = [cell for cell in study.cells if not folder.is_finished(path / cell.name, cell.config)]
         unfinished = {cell.name for cell in waiting}
         outcome = Outcome([cell.name for cell in study.cells if cell.name not in unfinished], [], {})
@@ -171,7 +192,8 @@ class Sweeper(contextlib.ExitStack):
             self._start(path, found, len(study.cells))
         assert self._pool
         folder.record(path, study)
-        room = found.room if self._where[0] != "cpu" else None
+        shares = found.chips if isinstance(self._pool, InProcessPool) else 1
+        room = found.room(shares) if self._where[0] != "cpu" else None
         groups = [
             g
             for g in populations(study, self._population, room, self._where[1])
@@ -187,8 +209,28 @@ class Sweeper(contextlib.ExitStack):
         _run(self._pool, groups, outcome, poll)
         return outcome
 
+    def _check(self, study: Study, path: Path) -> Checked:
+        found, pool = self._found, self._pool
+        if found and found.needs.keys() >= study.arms.keys():  # These arms only go further.
+            folder.check(path, study)
+            return found
+        if found and isinstance(pool, LocalPool | InProcessPool):
+            # The pool has the devices, so it checks. On an accelerator, a worker sees only its own share.
+            sharers = (self._per_device or 1) if found.platform == "cpu" else 1
+            return found._replace(needs=_checked_by(pool.call, study, path, self._platform, sharers).needs)
+        return checked(study, path, self._platform, self._per_device, self._ray is not None)
+
     def _start(self, path: Path, found: Checked, cell_count: int) -> None:
-        if self._ray is None:
+        if self._ray is None and holds_accelerator(self._platform):
+            check_sharing(found.platform, self._per_device or 1)
+            if found.chips * (self._per_device or 1) > 1:
+                _log.warning(
+                    "This process has taken the %s, so it trains the cells itself, one population at a time. "
+                    "To have workers, start the sweep before JAX's first computation",
+                    found.platform.upper(),
+                )
+            self._pool, self._where = InProcessPool(path, found.chips, self._options), (found.platform, 1)
+        elif self._ray is None:
             where = places(found.platform, found.chips, self._per_device, cell_count)
             self._pool, self._where = (
                 LocalPool(path, where, self._options),
@@ -202,7 +244,7 @@ class Sweeper(contextlib.ExitStack):
 
 
 def _run(
-    pool: LocalPool | RayPool,
+    pool: Pool,
     waiting: list[list[Cell]],
     outcome: Outcome,
     poll: Callable[[Iterable[Cell]], None],

@@ -31,6 +31,16 @@ def devices(platform: str | None) -> list[Any]:
     return jax.devices(platform)
 
 
+def started() -> bool:
+    """Whether JAX has taken its devices. Asking for them would take them, so this tries to change them."""
+    import jax
+
+    option = "jax_num_cpu_devices"
+    other = max(jax.config.values[option], 0) + 1
+    with configured({option: other}):
+        return bool(jax.config.values[option] != other)
+
+
 def cpu_split(platform: str | None, count: int | None) -> dict[str, Any]:
     """The option that makes `count` devices of the CPU, if the CPU may be what runs."""
     wanted = count is not None and 1 < count <= _MOST_CPU_DEVICES and platform in (None, "cpu")
