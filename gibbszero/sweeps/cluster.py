@@ -1,6 +1,7 @@
 """Running cells on a Ray cluster that is already up."""
 
 import concurrent.futures
+import importlib.util
 import logging
 import os
 import pickle
@@ -11,6 +12,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from gibbszero.buckets.places import named
 from gibbszero.config import local_modules
 from gibbszero.errors import UsageError
@@ -19,6 +22,8 @@ from gibbszero.sweeps.study import Cell
 from gibbszero.sweeps.worker import call_pickled
 
 _CONNECT_SECONDS = 10
+_CLIENT_PORT = 10001
+"""Where a head serves Ray Client, unless it was told otherwise."""
 
 
 class RayPool:
@@ -33,10 +38,10 @@ class RayPool:
         self._tasks: list[Any] = []
         self._ours = not ray.is_initialized()
         if self._ours:
-            _check_listening(address)
+            address = _way_in(address)
             try:
                 ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-            except (ConnectionError, RuntimeError, ValueError) as error:
+            except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
                 raise UsageError(f"cannot join the Ray cluster at {address}: {error}") from None
         have = ray.cluster_resources()
         platform = options["platform"] or next((p for p in ("gpu", "tpu") if have.get(p.upper())), "cpu")
@@ -99,17 +104,45 @@ def _user_paths() -> list[str]:
     return [os.path.abspath(path) for path in sys.path if not path.startswith(own)]
 
 
+def _way_in(address: str) -> str:
+    """The address by which this machine can join. Only a node can use HOST:PORT: others need Ray Client."""
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or address
+    if address == "auto":
+        return address
+    _check_listening(address)
+    if "://" not in address:
+        if _runs_a_raylet():
+            return address
+        host = address.rpartition(":")[0]
+        address = f"ray://{host}:{_CLIENT_PORT}"
+        try:
+            _check_listening(address)
+        except UsageError as error:
+            raise UsageError(
+                f"this machine is not a node of the cluster, so it needs Ray Client, but {error}. "
+                f"Install ray[client] on the head before it starts, or give its port as ray://{host}:PORT"
+            ) from None
+    if not importlib.util.find_spec("grpc"):
+        raise UsageError(f"joining {address} needs Ray Client: pip install '.[ray]' in the checkout")
+    return address
+
+
+def _runs_a_raylet() -> bool:
+    return any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"]))
+
+
 def _check_listening(address: str) -> None:
     """Ray itself retries a wrong address for many minutes."""
-    if address == "auto":
-        return
     try:
         parts = urllib.parse.urlsplit(address if "://" in address else f"//{address}")
         host, port = parts.hostname, parts.port
     except ValueError:
         host = port = None
     if not host or not port:
-        raise UsageError(f"--ray takes the HOST:PORT of a running cluster, or auto, not {address!r}")
+        raise UsageError(
+            f"--ray takes a running cluster's HOST:PORT, ray://HOST:PORT or auto, not {address!r}"
+        )
     try:
         socket.create_connection((host, port), _CONNECT_SECONDS).close()
     except OSError as error:

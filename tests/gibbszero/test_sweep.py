@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from watching import free_port, saving, wait_for
 
 import gibbszero as gz
 from gibbszero.config.files import to_toml
+from gibbszero.sweeps.cluster import RayPool
 
 ARMS = """
 [arms.warm]
@@ -253,8 +255,8 @@ def test_a_local_sweep_survives_a_killed_worker(tmp_path):
 
 @pytest.fixture
 def cluster(tmp_path_factory):
-    """A Ray head on loopback, with telemetry off. Gives its process, address and environment."""
-    home, port = tmp_path_factory.mktemp("home"), free_port()
+    """A Ray head on loopback, with telemetry off. Gives its process, address, client port and environment."""
+    home, port, client_port = tmp_path_factory.mktemp("home"), free_port(), free_port()
     # Without this file, Ray asks cloud metadata services where it is, even with usage statistics off.
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     env = tiny.environment() | {
@@ -269,6 +271,7 @@ def cluster(tmp_path_factory):
     with tempfile.TemporaryDirectory() as scratch:  # Short, since it holds Unix sockets.
         flags = f"--head --block --port {port} --node-ip-address 127.0.0.1 --num-cpus 2 --num-gpus 0"
         flags += " --include-dashboard false --disable-usage-stats --object-store-memory 100000000"
+        flags += f" --ray-client-server-port {client_port}"
         command = [
             sys.executable,
             "-m",
@@ -283,7 +286,7 @@ def cluster(tmp_path_factory):
         try:
             wait_for(head, lambda: os.path.exists(f"{scratch}/ray_current_cluster"))
             assert head.poll() is None
-            yield head, f"127.0.0.1:{port}", env
+            yield head, f"127.0.0.1:{port}", client_port, env
         finally:
             family = [parent, *parent.children(recursive=True)] if head.poll() is None else []
             head.send_signal(signal.SIGTERM)
@@ -293,7 +296,7 @@ def cluster(tmp_path_factory):
 
 @pytest.mark.slow
 def test_a_ray_sweep_survives_a_killed_worker(cluster, tmp_path):
-    head, address, env = cluster
+    head, address, _, env = cluster
     arms = '[arms.long]\ngenerations = 40\n[arms.fork]\ninit_from = "long"\nlearner = "toys:Counting"'
     study, run = write_study(tmp_path, arms=arms), tmp_path / "out/long/seed-0"
     parent = start(study, tmp_path / "out", "--ray", address, env=env)
@@ -306,9 +309,40 @@ def test_a_ray_sweep_survives_a_killed_worker(cluster, tmp_path):
     assert gz.load_run(run).games(40) == alone.games(40) and gz.load_run(run).generations == alone.generations
 
 
-def test_a_ray_address_where_nothing_listens_is_refused(tmp_path):
-    from gibbszero.sweeps.cluster import RayPool
+@pytest.mark.slow
+def test_a_login_node_runs_sweeps_on_the_cluster(cluster, tmp_path):
+    _, address, client_port, env = cluster
+    study = write_study(tmp_path, arms='[arms.only]\ngenerations = 1\nlearner = "toys:Counting"')
+    code = f"""
+import psutil, gibbszero as gz, gibbszero.sweeps.cluster
+psutil.process_iter = lambda *_: []  # No raylet runs here, for us or for Ray.
+gibbszero.sweeps.cluster._CLIENT_PORT = {client_port}
+outcome = gz.sweep("{study}", "{tmp_path}/out", ray="{address}")
+assert outcome.trained == ["only/seed-0"], outcome
+"""
+    status, _, errors = tiny.finish(tiny.launch([sys.executable, "-c", code], env))
+    assert status == 0, errors
 
+
+def test_a_login_node_is_told_if_the_head_serves_no_clients(tmp_path, monkeypatch):
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("it tried to join"))
+    monkeypatch.setattr("psutil.process_iter", lambda *_: [])
+    monkeypatch.setattr("gibbszero.sweeps.cluster._CLIENT_PORT", free_port())
+    with socket.create_server(("127.0.0.1", 0)) as head:
+        monkeypatch.setenv("RAY_ADDRESS", address := f"127.0.0.1:{head.getsockname()[1]}")
+        for given in (address, "auto"):
+            with pytest.raises(gz.UsageError, match="not a node of the cluster"):
+                RayPool(tmp_path, given, None, {})
+
+
+def test_a_login_node_is_told_if_it_lacks_ray_client(tmp_path, monkeypatch):
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("it tried to join"))
+    monkeypatch.setitem(sys.modules, "grpc", None)
+    with socket.create_server(("127.0.0.1", 0)) as head, pytest.raises(gz.UsageError, match=r"\.\[ray\]"):
+        RayPool(tmp_path, f"ray://127.0.0.1:{head.getsockname()[1]}", None, {})
+
+
+def test_a_ray_address_where_nothing_listens_is_refused(tmp_path):
     for address, cause in [(f"127.0.0.1:{free_port()}", "no Ray cluster answers"), ("local", "HOST:PORT")]:
         with pytest.raises(gz.UsageError, match=cause):
             RayPool(tmp_path, address, None, {})
