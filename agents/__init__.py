@@ -9,6 +9,7 @@ from envs import namespaces
 
 if TYPE_CHECKING:
     from agents.agent import Agent, NetworkAgent, SearchingAgent, evaluator, unsearched
+    from agents.cache.evaluation import cached
     from agents.component import Component
     from agents.errors import SettingError
     from agents.games import Game, advance, new_game
@@ -31,6 +32,7 @@ __all__, __getattr__, __dir__ = namespaces.lazy(
     {
         "agents.agent": "Agent NetworkAgent SearchingAgent evaluator unsearched",
         "agents.learning.alphazero": "AlphaZero Experience",
+        "agents.cache.evaluation": "cached",
         "agents.component": "Component",
         "agents.errors": "SettingError",
         "agents.games": "Game advance new_game",

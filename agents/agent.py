@@ -11,6 +11,7 @@ from flax import struct
 from jax import Array
 from mctx import Tree
 
+from agents.cache.evaluation import ByObservation
 from agents.component import Component
 from agents.learning.network import Params, forward
 from agents.search import Analysis, Evaluate, SearchSettings, search, temperatures
@@ -97,7 +98,7 @@ def unsearched(action: Array, policy: Array, value: Array) -> Analysis:
 def evaluator(env: Env, network: nn.Module, params: Params) -> Evaluate:
     """What a search asks of a network: (keys [B], states [B]) to (logits [B, A], values [B])."""
     params = network.for_search(params) if hasattr(network, "for_search") else params
-    return lambda keys, states: forward(env, network, params, jax.vmap(env.observe)(states))[:2]
+    return ByObservation(env, lambda observations: forward(env, network, params, observations)[:2])
 
 
 class SearchingAgent(Agent, kw_only=True):

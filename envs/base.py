@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from envs.compiler.tracing import reads_keys
 from envs.drawing import svg
 from envs.drawing.overlays import Note, Notes, notes_of
 from envs.drawing.svg import Drawing
@@ -239,9 +240,7 @@ _MOST_LISTED = 10
 
 @functools.cache
 def _uses_key(env: Env) -> bool:
-    program = jax.make_jaxpr(env.init)(jax.eval_shape(lambda: jax.random.key(0))).jaxpr
-    used = [*program.outvars, *(given for equation in program.eqns for given in equation.invars)]
-    return any(variable is program.invars[0] for variable in used)
+    return reads_keys(env.init, jax.eval_shape(lambda: jax.random.key(0)))
 
 
 @functools.cache

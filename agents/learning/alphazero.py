@@ -1,15 +1,20 @@
 """AlphaZero: search makes the targets, and the network learns them. https://arxiv.org/abs/1712.01815"""
 
+import dataclasses
 import functools
 import warnings
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
+from flax import struct
 from jax import Array
 
 from agents.agent import Agent, NetworkAgent, evaluator, unsearched
+from agents.cache import choice
+from agents.cache.evaluation import Cached, store_for
 from agents.games import Game, advance
 from agents.learning import held_out, optimiser, replay, resigning
 from agents.learning.heads import Head, head_losses, ownership
@@ -17,9 +22,11 @@ from agents.learning.lanes import fresh_games, play_lanes
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState, Tally
 from agents.learning.network import Params, forward, predict
 from agents.learning.replay import Examples, Labels, Position, weighted_mean
-from agents.search import Analysis, SearchSettings, blank_memory, fold_in, mask, search, search_on
+from agents.search import Analysis, Evaluate, SearchSettings, blank_memory, fold_in, mask, search, search_on
 from agents.settings import SettingError
+from envs import State
 from envs.base import choose
+from envs.compiler.platforms import accelerated
 
 _OWNERS = 2**30  # Folded into a key, and far from any number that `move` would fold in.
 
@@ -32,6 +39,18 @@ class Experience(NamedTuple):
     labels: Labels
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Cache:
+    """One generation's cache, and whose answers it holds. A subclass may search with other weights too."""
+
+    network: nn.Module
+    params: Params
+    evaluate: Cached
+
+    def serves(self, learner: Learner, params: Params) -> bool:
+        return params is self.params and learner.network is self.network and learner.env is self.evaluate.env
+
+
 class AlphaZero(Learner):
     """Self-play with search, a window of replay, and a loss on the policy, the value and any further heads.
 
@@ -40,6 +59,8 @@ class AlphaZero(Learner):
         or to start games from.
       keeps_actions: whether it keeps the move that was played, which is then `batch.action`.
     """
+
+    _cache: _Cache | None = struct.field(pytree_node=False, default=None, repr=False, kw_only=True)
 
     keeps_states: ClassVar[bool] = False
     keeps_actions: ClassVar[bool] = False
@@ -72,16 +93,45 @@ class AlphaZero(Learner):
 
         `games` and `keys` are [lanes], as is what it returns.
         """
-        given = (
-            self.env,
-            evaluator(self.env, self.network, params),
-            self.search,
-            keys,
-            games.state,
-            games.moves,
-        )
+        given = self.env, self.cached_evaluator(params), self.search, keys, games.state, games.moves
         decision, memory = (search(*given), None) if games.memory is None else search_on(*given, games.memory)
         return self._play(games._replace(memory=memory), decision.analysis, decision.blunder)
+
+    def cached_evaluator(self, params: Params) -> Evaluate:
+        """`agents.evaluator`, which goes through self-play's cache if that is on and has these parameters."""
+        if self._cache and self._cache.serves(self, params):
+            return self._cache.evaluate
+        return evaluator(self.env, self.network, params)
+
+    def cache_rows(self, params: Params) -> int:
+        settings = self.self_play_settings
+        lanes = settings.games // self.mesh.size
+        if settings.cache == "on" or (settings.cache == "auto" and self._cache_pays(params, lanes)):
+            return choice.rows_for(self.env, self.search, lanes, settings.moves)
+        return 0
+
+    def _cache_pays(self, params: Params, lanes: int) -> bool:
+        """A subclass's own `move` may search under `vmap`, where no cache works."""
+        if type(self).move is not AlphaZero.move:
+            return False
+
+        def evaluate(params: Params, keys: Array, states: State) -> tuple[Array, Array]:
+            return evaluator(self.env, self.network, params)(keys, states)
+
+        flops = choice.position_flops(self.env, evaluate, params)
+        moves = choice.USUAL_REPEATS * self.self_play_settings.moves
+        return choice.pays(self.search, lanes, moves, flops, self._accelerated)
+
+    @property
+    def _accelerated(self) -> bool:
+        return accelerated(self.mesh.devices.flat[0])
+
+    def _with_cache(self, params: Params, lanes: int) -> Self:
+        if not (rows := self.cache_rows(params)):
+            return self
+        evaluate, store = evaluator(self.env, self.network, params), store_for(self.env, rows, lanes)
+        cached = Cached(self.env, evaluate, store, self._accelerated)
+        return self.replace(_cache=_Cache(self.network, params, cached))
 
     def heads(self) -> dict[str, Head]:
         """What is learnt besides the policy and the value, by the name of the network's output.
@@ -154,17 +204,20 @@ class AlphaZero(Learner):
 
     def self_play(self, params: Params, experience: Experience, keys: Array) -> tuple[Experience, Tally]:
         settings, moves = self.self_play_settings, self.self_play_settings.moves
-        move = functools.partial(self._move_or_resign if self._resigns() else self.move, params)
+        player = self._with_cache(params, len(keys))
+        move = functools.partial(player._move_or_resign if self._resigns() else player.move, params)
         start = functools.partial(self._restart, experience)
         games, latest, tally = play_lanes(self.env, settings, move, experience.games, keys, start)
         window = replay.append(experience.window, latest)
         labels = self._label(window)
 
         just_ended = window.legal.any(-1) & (labels.end >= labels.end.shape[1] - moves)
+        evaluations = tally.positions * (self.search.most_simulations + 1)
         tally = tally._replace(
-            evaluations=tally.positions * (self.search.most_simulations + 1),
+            evaluations=evaluations,
             labelled=just_ended.sum(1),
             dropped=(just_ended & labels.dropped).sum(1),
+            cache_hits=player._cache.evaluate.store.hits[...].clip(0, evaluations) if player._cache else None,
         )
         return Experience(games, window, labels), tally
 

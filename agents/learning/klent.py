@@ -85,12 +85,15 @@ class Klent(AlphaZero):
     kl: float = setting(0.1, "beta: that of its divergence from the network's policy", high=100)
 
     keeps_actions: ClassVar[bool] = True
-    ignores: ClassVar[tuple[str, ...]] = ("search.", "search_free.")
+    ignores: ClassVar[tuple[str, ...]] = ("search.", "search_free.", "self_play.cache")
 
     def move(self, params: Params, games: Game, keys: Array) -> tuple[Game, Position]:
         found = self.agent(params, self.search_to_win()).decide(keys, games.state, games.moves)
         actions = jax.vmap(jax.random.categorical)(keys, jnp.log(found.policy))
         return self._play(games, found._replace(action=actions), jnp.zeros(len(keys), bool))
+
+    def cache_rows(self, params: Params) -> int:
+        return 0
 
     def self_play(self, params: Params, experience: Experience, keys: Array) -> tuple[Experience, Tally]:
         experience, tally = super().self_play(params, experience, keys)

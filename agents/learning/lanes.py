@@ -37,6 +37,7 @@ class Tally(NamedTuple):
     opening: Array  # its random moves
     result: Array  # its reward for Black
     deal: Array | None = None  # see Game
+    cache_hits: Array | None = None  # the evaluations that the cache answered, if there was one
 
 
 class Holes(NamedTuple):

@@ -129,6 +129,10 @@ class Learner(Component, kw_only=True):
         views, _ = shown(self.env, self.network, self.env.observe(self.env.init(key))[None])
         return self.network.init(key, views, False)
 
+    def cache_rows(self, params: Params) -> int:
+        """The answers that each device's cache keeps in self-play, or 0. `params` may be mere shapes."""
+        return 0
+
     @property
     def views(self) -> int:
         """How many times the network sees each position that it plays or learns from."""

@@ -47,6 +47,20 @@ def fold_in(keys: Array, number: Array | int) -> Array:
     return jax.vmap(jax.random.fold_in, (0, None))(keys, number)
 
 
+@jax.custom_batching.custom_vmap
+def greatest_of_members(number: Array) -> Array:
+    """A scalar as it is, but under `vmap` the greatest of all, as one that the members share.
+
+    A loop or a branch that it steers then stays one, where `vmap` would run all and choose afterwards.
+    """
+    return number
+
+
+@greatest_of_members.def_vmap
+def _greatest(size: int, batched: list[bool], numbers: Array) -> tuple[Array, bool]:
+    return greatest_of_members(numbers.max(0)), False
+
+
 def whole_budget(tree: Tree, simulation: Array) -> Array:
     """Every unfinished game takes every simulation."""
     return ~tree.root_invalid_actions.all(-1)
@@ -120,33 +134,33 @@ def grow(
     if local and backups.disturbs(local, seams.select_inside, tree):
         local = None
     search = _Search(tree, _paths(env, seams, tree, earlier) if local else None)
-    simulate, period = (
-        functools.partial(_simulate, env, seams, local, keys, earlier),
-        local.period if local else 0,
-    )
+    simulate = functools.partial(_simulate, env, seams, local, keys, earlier)
+    period = local.period if local else 0
 
-    def run(first: Array | int, count: int, search: _Search) -> _Search:
+    def run(going: Array | bool, first: Array | int, count: int, search: _Search) -> _Search:
         with jax.named_scope(SCOPE):
-            return jax.lax.fori_loop(0, count, lambda n, search: simulate(first + n, search), search)
+            return jax.lax.fori_loop(0, count, lambda n, search: simulate(going, first + n, search), search)
 
     if seams.budget is whole_budget and not period:
-        return run(0, simulations, search).tree
+        return run(True, 0, simulations, search).tree
     count = math.gcd(period or 1, simulations)
 
-    def next_round(carry: tuple[Array, _Search]) -> tuple[Array, _Search]:
+    def has_budget(tree: Tree, done: Array) -> Array:
+        return (done < simulations) & seams.budget(tree, done).any()
+
+    def next_round(carry: tuple[Array, Array, _Search]) -> tuple[Array, Array, _Search]:
         """The host waits to hear of the budget once for `count` simulations."""
-        done, search = carry
-        tree, stored = simulate(done, search) if count == 1 else run(done, count, search)
+        going, done, search = carry
+        tree, stored = simulate(going, done, search) if count == 1 else run(going, done, count, search)
         if stored and period:
             afresh = functools.partial(paths.follow_all, seams.select_inside, tree=tree)
             stored = by_platform(stored, cpu=lambda stored: stored, accelerator=afresh)
-        return done + count, _Search(tree, stored)
+        return going & has_budget(tree, done + count), done + count, _Search(tree, stored)
 
-    def going(carry: tuple[Array, _Search]) -> Array:
-        return (carry[0] < simulations) & seams.budget(carry[1].tree, carry[0]).any()
-
+    # A member of a population that is done idles until all are. `vmap` itself would copy its tree and cache.
+    start = has_budget(tree, jnp.int32(0)), jnp.int32(0), search
     with jax.named_scope(SCOPE if count == 1 else "rounds"):
-        return jax.lax.while_loop(going, next_round, (jnp.int32(0), search))[1].tree
+        return jax.lax.while_loop(lambda carry: greatest_of_members(carry[0]), next_round, start)[2].tree
 
 
 class _Search(NamedTuple):
@@ -170,11 +184,12 @@ def _simulate(
     local: backups.Local | None,
     keys: Array,
     earlier: int,
+    going: Array | bool,
     simulation: Array,
     search: _Search,
 ) -> _Search:
     (tree, kept), node = search, earlier + simulation + 1
-    active, first = seams.budget(tree, simulation), seams.select_root(tree)
+    active, first = going & seams.budget(tree, simulation), seams.select_root(tree)
     if earlier:
         active &= tree.node_visits[:, Tree.ROOT_INDEX] <= earlier
     walk = functools.partial(descend, seams.select_inside, tree, first)

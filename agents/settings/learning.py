@@ -38,6 +38,11 @@ class SelfPlaySettings:
     resign: bool = setting(False, "end a game once its mover's search finds it lost")
     resign_threshold: float = setting(0.9, "lost means a value below minus this", high=1)
     played_out_share: float = setting(0.25, "the share of the lanes in which nobody resigns", high=1)
+    cache: str = setting(
+        "auto",
+        "remember the network's answers for a generation; auto: where that is faster",
+        choices=("auto", "on", "off"),
+    )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,6 +13,7 @@ from agents.settings.search import SearchSettings
 from agents.solvers.index import Index, tagged
 from agents.solvers.positions import Positions, batch_size, in_batches
 from envs import State
+from envs.compiler.tracing import reads_keys
 
 _CHECKED = 512  # Positions that are asked twice, to tell an agent that draws lots.
 
@@ -105,8 +106,7 @@ def _uses_keys(agent: Agent) -> bool:
     keys = jax.random.split(jax.random.key(0), 1)
     states = jax.eval_shape(jax.vmap(agent.env.init), keys)
     moves = jnp.zeros(1, int)
-    program = jax.make_jaxpr(lambda k, s, m, a: a.decide(k, s, m))(keys, states, moves, agent).jaxpr
-    return any(given is program.invars[0] for equation in program.eqns for given in equation.invars)
+    return reads_keys(lambda k, s, m, a: a.decide(k, s, m), keys, states, moves, agent)
 
 
 @jax.jit

@@ -24,6 +24,11 @@ PORTABLE = _MEANINGS[_given]
 """None unless the variable is set. False vouches for envs.compiler.kernels, which then skips its probe."""
 
 
+def accelerated(device: jax.Device) -> bool:
+    """Whether this device runs an accelerator's forms."""
+    return device.platform != "cpu" or bool(PORTABLE)
+
+
 def by_platform(*arrays: Any, cpu: Callable[..., Result], accelerator: Callable[..., Result]) -> Result:
     """One of two functions of these arrays, chosen when the program is compiled for a device."""
     if PORTABLE:

@@ -50,6 +50,7 @@ def describe(costs: Costs) -> str:
             f"Training's estimate: {readable(costs.estimate)}.",
             f"Network: {costs.network_flops:.3g} FLOPs a position, "
             f"and {costs.generation_flops:.3g} a generation.",
+            f"Evaluation cache: {'on' if costs.cache else 'off'} (self_play.cache is {costs.cache_setting}).",
             "",
             f"{'':12}  launches  waits for the host  collectives",
             *(

@@ -35,6 +35,7 @@ _ADDED = {
     "self_play.resign": False,
     "self_play.resign_threshold": 0.9,
     "self_play.played_out_share": 0.25,
+    "self_play.cache": "auto",
 }
 """Settings that a saved config may be older than, each with the value by which its run was trained."""
 _PRESETS = Path(__file__).parents[1] / "presets"

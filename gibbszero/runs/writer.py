@@ -29,7 +29,13 @@ from gibbszero.training import hosts
 _LOCK = ".lock"
 _NETWORK_LAG_SECONDS = 15
 _HARMLESS = {CONFIG + files.PARTIAL, ".DS_Store"}
-_MAY_CHANGE = (*STOPPING_RULE, "checkpoints.state_every", "checkpoints.format", "training.updates_per_call")
+_MAY_CHANGE = (
+    *STOPPING_RULE,
+    "checkpoints.state_every",
+    "checkpoints.format",
+    "training.updates_per_call",
+    "self_play.cache",
+)
 
 
 def check_folder(path: Path, config: Config) -> Config:

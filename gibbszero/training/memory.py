@@ -10,6 +10,7 @@ import psutil
 
 import envs
 from agents.agent import Agent
+from agents.cache.table import row_bytes
 from agents.learning.learner import Learner, LearnerState
 from envs.compiler import platforms
 from gibbszero.config.settings import Config
@@ -45,10 +46,10 @@ def _levels(env: envs.Env, simulations: int, extended: bool = False) -> int:
 def parts(config: Config, learner: Learner, state: LearnerState | None = None) -> dict[str, int]:
     """The bytes that a generation holds at its fullest on all its devices, by what they are for.
 
-    Without the shapes of its `state`, that is left out.
+    Without the shapes of its `state`, that and the cache are left out.
     """
     env, network, games = config.game, config.network, config.self_play.games
-    accelerated = _accelerated(learner.mesh.devices.flat[0])
+    accelerated = platforms.accelerated(learner.mesh.devices.flat[0])
     width = jnp.dtype(network.dtype).itemsize if accelerated else 4
     layer = learner.views * width * math.prod(env.observation_shape[:-1]) * network.channels
     kernels = [leaf.shape for leaf in jax.tree.leaves(state.params) if leaf.ndim == 4] if state else []
@@ -63,6 +64,10 @@ def parts(config: Config, learner: Learner, state: LearnerState | None = None) -
         ),
         activations: 2 * layer * games,
     }
+    if state and (rows := learner.cache_rows(state.params)):
+        playing["the evaluation cache (self_play.cache)"] = (
+            learner.mesh.size * rows * row_bytes(env.num_actions)
+        )
     # The gradient needs each convolution's input and output.
     updating = {activations: layer * config.training.batch_size * (2 * layers + 1)}
     found = max(playing, updating, key=lambda parts: sum(parts.values()))
@@ -84,13 +89,17 @@ def check_fits(config: Config, learner: Learner, sharers: int = 1) -> LearnerSta
     return state
 
 
-def check_agent_fits(agent: Agent, games: int) -> None:
-    """Refuses a search whose trees for this many games at once are more than the device holds."""
+def check_agent_fits(agent: Agent, games: int, cache_rows: int = 0) -> None:
+    """Refuses a search whose trees and cache for this many games at once are more than the device holds."""
     search = getattr(agent, "search", None)
     simulations = getattr(search, "most_simulations", getattr(search, "simulations", 0))
     device = jax.local_devices()[0]
-    trees = tree_bytes(agent.env, games, simulations, _accelerated(device) * _levels(agent.env, simulations))
-    require({f"{games} search trees (simulations)": trees}, [device])
+    accelerated = platforms.accelerated(device)
+    trees = tree_bytes(agent.env, games, simulations, accelerated * _levels(agent.env, simulations))
+    needs = {f"{games} search trees (simulations)": trees}
+    if cache_rows:
+        needs["the evaluation cache (cache)"] = cache_rows * row_bytes(agent.env.num_actions)
+    require(needs, [device])
 
 
 def require(parts: dict[str, int], devices: list[jax.Device], sharers: int = 1) -> None:
@@ -141,7 +150,3 @@ def host_memory() -> int:
 
 def readable(size: int) -> str:
     return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.0f} MiB"
-
-
-def _accelerated(device: jax.Device) -> bool:
-    return device.platform != "cpu" or bool(platforms.PORTABLE)

@@ -70,6 +70,7 @@ def play_metrics(
 ) -> Row:
     """Running totals, and figures of this generation's play. A share of no games is None."""
     sums = {name: int(np.sum(getattr(tally, name), dtype=np.int64)) for name in Tally._fields[:8]}
+    sums["cache_hits"] = 0 if tally.cache_hits is None else int(np.sum(tally.cache_hits, dtype=np.int64))
 
     def ratio(part: str, whole: str) -> float | None:
         return sums[part] / sums[whole] if sums[whole] else None
@@ -82,6 +83,7 @@ def play_metrics(
         "draw_rate": ratio("draws", "games"),
         "game_length": ratio("length", "games"),
         "blunder_dropped_share": ratio("dropped", "labelled"),
+        "cache_hit_share": ratio("cache_hits", "evaluations"),
         "positions_per_second": round(sums["positions"] / play_seconds, 1),
         "evaluations_per_second": round(sums["evaluations"] / play_seconds, 1),
         "updates_per_second": round(updates / update_seconds, 2),

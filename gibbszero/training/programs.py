@@ -11,20 +11,22 @@ from agents.learning import generation
 from agents.learning.learner import Learner, LearnerState
 from agents.learning.network import Params
 
-_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": ""}
-"""Eigen's convolutions in place of YNNPACK's, which use one core and are slower for small networks."""
-_UPDATE: dict[str, Any] = {"xla_backend_optimization_level": 1}
+_YNNPACK = "xla_cpu_experimental_ynn_fusion_type"
+"""What XLA hands to YNNPACK. Its convolutions use one core, so Eigen's are faster for small networks."""
+_PLAY: dict[str, Any] = {_YNNPACK: "LIBRARY_FUSION_TYPE_REDUCE"}
+"""It pools a board three times as fast as XLA's own loops."""
+_UPDATE: dict[str, Any] = {_YNNPACK: "", "xla_backend_optimization_level": 1}
 """An update spends its time in libraries, so it runs as fast with less optimisation. Self-play does not."""
 _RUN_ONCE: dict[str, Any] = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
 
 
 def compiler_options(platform: str) -> dict[str, Any]:
     """Those that speed a network up, if this XLA knows them."""
-    return _usable(platform, _CPU_OPTIONS)
+    return _usable(platform, _PLAY)
 
 
 def update_options(platform: str) -> dict[str, Any]:
-    return _usable(platform, _CPU_OPTIONS | _UPDATE)
+    return _usable(platform, _UPDATE)
 
 
 def _usable(platform: str, options: dict[str, Any]) -> dict[str, Any]:

@@ -53,15 +53,18 @@ ENTRY %main (x: f32[4]) -> f32[4] {
 
 def test_a_programs_text_is_counted_by_turns_of_its_loops():
     module = Module(PROGRAM)
-    assert module.one_turn("simulations") == Counts(launches=7, unknown_loops=1, branches=1, collectives=1)
-    assert module.whole() == Counts(71, 10, 10, 10) and module.whole().waits == 20
+    assert module.one_turn("simulations") == Counts(launches=6, unknown_loops=1, branches=1, collectives=1)
+    assert module.whole() == Counts(61, 10, 10, 10) and module.whole().waits == 20
     assert module.one_turn("moves") is None
 
 
 @pytest.mark.parametrize(("memory", "verdict"), [(60, "so it fits."), (61, "fits only if"), (81, "not fit")])
 def test_a_job_fits_within_the_share_that_jax_takes(memory, verdict):
-    costs = Costs("a card", 1, 1, 80 << 30, memory << 30, 0, None, Counts(), Counts(), 1.0, 1.0, {})
+    costs = Costs(
+        "a card", 1, 1, 80 << 30, memory << 30, 0, None, Counts(), Counts(), "auto", True, 1.0, 1.0, {}
+    )
     assert verdict in describe(costs) and "simulation" not in describe(costs)
+    assert "cache: on (self_play.cache is auto)" in describe(costs)
     assert as_json(costs)["fits"] == (memory == 60)
 
 
@@ -90,7 +93,8 @@ def test_every_preset_compiles_within_a_fifth_of_its_estimated_memory(name):
     assert 0.8 <= costs.memory / costs.estimate <= 1.2 and costs.memory < 0.75 * costs.capacity
     assert costs.update.waits == 0 and (1 <= costs.update.collectives <= 4) == (name == "go9")
     step = costs.simulation or costs.move
-    assert step.waits == {"cards": 1, "renju9": 1, "renju15": 1}.get(name, 0)
+    assert step.waits == (name in ("cards", "renju9", "renju15")) + costs.cache
+    assert costs.cache == (name in ("go7-sai", "renju15"))
     assert 20 < step.launches <= (100 if name == "go7-sai" else 400)
 
 

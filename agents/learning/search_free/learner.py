@@ -46,6 +46,7 @@ class SearchFree(Learner, kw_only=True):
     agent_options: ClassVar[tuple[str, ...]] = ("certainty", "rotation")
     ignores: ClassVar[tuple[str, ...]] = (
         "search.",
+        "self_play.cache",
         "self_play.resign",
         "self_play.played_out_share",
         "training.value_weight",

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 import jax
@@ -14,6 +14,8 @@ from jax import Array
 
 from agents import arena
 from agents.agent import Agent
+from agents.cache.choice import USUAL_REPEATS
+from agents.cache.matches import cache_pays, cache_rows, with_cache
 from agents.games import Game
 from agents.settings import changed
 from envs import Env
@@ -49,7 +51,8 @@ def match(
       env: the game for sides given by name; by default that of a trained one.
       sgf: a new `.sgf` file or folder, in which to save the games.
       on_game: called with each finished game.
-      settings: `openings`, `opening_moves`, `temperature`, `clock`, `timeout` and `seed`; see MatchSettings.
+      settings: `openings`, `opening_moves`, `temperature`, `clock`, `timeout`, `seed` and `cache`; see
+        MatchSettings.
 
     Raises:
       OSError: with the match as its `result`, if the games were played and could not be saved.
@@ -103,17 +106,36 @@ def _play(
             for side in sides
         ]
     batched = settings.clock is None and all(isinstance(side, Agent) for side in sides)
-    for side in sides:
-        if isinstance(side, Agent):
-            check_agent_fits(side, min(_BATCH, len(openings.moves)) if batched else 1)
     starts, deals = arena.identities(env, openings), arena.deals(openings)
-    play = _on_device if batched else functools.partial(_on_host, clock=settings.clock)
-    with contextlib.closing(play(sides, openings, play_key)) as records:
+    if batched:
+        at_once = min(_BATCH, len(openings.moves))
+        records = _on_device(
+            [_ready(side, at_once, count, settings.cache) for side in sides], openings, play_key
+        )
+    else:
+        for side in sides:
+            if isinstance(side, Agent):
+                check_agent_fits(side, 1)
+        records = _on_host(sides, openings, play_key, settings.clock)
+    with contextlib.closing(records):
         for game, record in zip(range(count), records, strict=False):
             record = record._replace(start=starts[game // 2], deal=deals[game // 2])
             if on_game:
                 on_game(record)
             yield record
+
+
+def _ready(agent: Agent, at_once: int, games: int, cache: str) -> Agent:
+    """The agent with its cache, if it gets one. It is refused if it needs more memory than there is."""
+    cached = cache == "on" or (cache == "auto" and cache_pays(agent, at_once, games))
+    check_agent_fits(agent, at_once, cache_rows(agent, at_once) if cached else 0)
+    return with_cache(agent, at_once) if cached else agent
+
+
+def cache_for_series(agents: Iterable[Agent], games: int) -> str:
+    """The setting `cache` for each of many like matches, which share one compilation."""
+    at_once = min(_BATCH, -(-games // 2))
+    return "on" if all(cache_pays(agent, at_once, USUAL_REPEATS * games) for agent in agents) else "auto"
 
 
 def _openings(env: Env, settings: MatchSettings, key: Array) -> Game:

@@ -22,7 +22,7 @@ from gibbszero import files
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.arena.elo import Evidence, bradley_terry
-from gibbszero.evaluation.arena.match import match
+from gibbszero.evaluation.arena.match import cache_for_series, match
 from gibbszero.evaluation.arena.settings import RatingSettings
 from gibbszero.players.loading import generation_agent
 from gibbszero.runs import sources
@@ -173,7 +173,9 @@ class _MatchCache:
         name = f"{names[pair[0]]} {names[pair[1]]} {settings.games} {settings.simulations} {settings.seed}"
         if name not in self._rows:
             seed = int(sources.digest(name.encode())[:8], 16)
-            found = match(load(pair[0]), load(pair[1]), settings.games, seed=seed).evidence
+            agents = load(pair[0]), load(pair[1])
+            cache = cache_for_series(agents, settings.games)
+            found = match(*agents, settings.games, seed=seed, cache=cache).evidence
             self._rows[name] = {"match": name, "generations": [n for _, n in pair], **found._asdict()}
             self.played += 1
             if self.writable:

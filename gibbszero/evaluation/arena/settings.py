@@ -23,6 +23,11 @@ class MatchSettings:
     )
     timeout: float = setting(TIMEOUT, "seconds that an outside engine may take to answer", low=0.01, high=1e6)
     seed: int = setting(0, "of every random choice", high=2**32 - 1)
+    cache: str = setting(
+        "auto",
+        "a search remembers the network's answers; auto: where that is faster",
+        choices=("auto", "on", "off"),
+    )
 
 
 @dataclasses.dataclass(frozen=True)

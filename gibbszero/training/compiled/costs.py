@@ -13,6 +13,7 @@ from agents.learning import generation, lanes
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
 from agents.learning.network import shown
 from agents.search import loop
+from envs.compiler.tracing import count_flops
 from gibbszero.choices import MOST_MEMBERS
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
@@ -35,7 +36,9 @@ class Costs:
       simulation: of one turn of the search's loop; None without a search.
       move: of one move in all lanes; None for a learner that does not use agents.learning.lanes.
       update: of one update, with its share of the call that holds it.
-      network_flops: of one position's forward pass.
+      cache_setting: `self_play.cache`.
+      cache: whether self-play then has its evaluation cache on this card.
+      network_flops: of one position's forward pass, in its matrix products and convolutions.
       generation_flops: the network's, in all runs' self-play and updates. An update counts as three passes.
       texts: the compiler's final text of `self_play` and `update`.
     """
@@ -49,6 +52,8 @@ class Costs:
     simulation: Counts | None
     move: Counts | None
     update: Counts
+    cache_setting: str
+    cache: bool
     network_flops: float
     generation_flops: float
     texts: dict[str, str] = dataclasses.field(repr=False)
@@ -89,6 +94,8 @@ def compile_for(config: Config, gpu: str = "h100", devices: int = 1, population:
         simulation=play.one_turn(loop.SCOPE),
         move=play.one_turn(lanes.SCOPE),
         update=Counts(*(-(-count // calls) for count in update.whole())),
+        cache_setting=config.self_play.cache,
+        cache=bool(learner.cache_rows(state.params)),
         network_flops=flops,
         generation_flops=flops * population * _passes(config, learner),
         texts=texts,
@@ -138,9 +145,8 @@ def _peak(programs: dict[str, jax.stages.Compiled]) -> int:
 def _network_flops(learner: Learner) -> float:
     env, key = learner.env, jax.random.key(0)
     view = jax.eval_shape(lambda: shown(env, learner.network, env.observe(env.init(key))[None])[0])
-    forward = jax.jit(lambda params, view: learner.network.apply(params, view, False))
-    analysis: Any = forward.lower(jax.eval_shape(learner.fresh_params, key), view).cost_analysis()
-    return float(analysis.get("flops", 0))
+    params = jax.eval_shape(learner.fresh_params, key)
+    return float(count_flops(lambda params, view: learner.network.apply(params, view, False), params, view))
 
 
 def _passes(config: Config, learner: Learner) -> int:

@@ -19,7 +19,7 @@ _COLLECTIVE = re.compile(
 
 
 class Counts(NamedTuple):
-    """What a loop of known length holds counts once for each turn; any other loop's, or a branch's, once."""
+    """A loop of known length counts for each turn, any other loop once, and a branch by its costliest way."""
 
     launches: int = 0
     unknown_loops: int = 0
@@ -89,8 +89,12 @@ class Module:
             opcode = instruction.opcode
             if opcode == "while" and (trips := _TRIPS.search(instruction.text)):
                 parts.append(Counts(*(int(trips[1]) * n for n in self._count(instruction.body))))
+            elif opcode == "conditional":
+                branches = map(self._count, instruction.called)
+                parts += [Counts(branches=1), Counts(*map(max, zip(*branches, strict=True)))]
             else:
-                kinds = opcode in _LAUNCHES, opcode == "while", opcode == "conditional"
-                parts.append(Counts(*kinds, bool(_COLLECTIVE.fullmatch(opcode))))
+                parts.append(
+                    Counts(opcode in _LAUNCHES, opcode == "while", 0, bool(_COLLECTIVE.fullmatch(opcode)))
+                )
                 parts += map(self._count, instruction.called)
         return Counts(*map(sum, zip(*parts, strict=True)))
