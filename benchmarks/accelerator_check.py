@@ -28,7 +28,7 @@ PARTS = {
     "training": ("training",),
     "resuming": ("resuming",),
     "population": ("population",),
-    "speed": ("network", "pgx_with_mctx"),
+    "speed": ("network", "cache", "pgx_with_mctx"),
 }
 """Each part's findings. A part has a process of its own, and this one takes no device."""
 SWITCH = "GIBBSZERO_PORTABLE"
@@ -173,7 +173,7 @@ def main() -> int:
     parser.add_argument("--platform", choices=("cpu", "gpu", "tpu"), help="fail unless this kind is there")
     parser.add_argument("--out", type=Path, default=Path("accelerator-check.json"), help="[%(default)s]")
     parser.add_argument(
-        "--seconds", type=float, default=460, help="after which what is unfinished fails [460]"
+        "--seconds", type=float, default=560, help="after which what is unfinished fails [560]"
     )
     arguments = parser.parse_args()
     try:

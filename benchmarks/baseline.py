@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 from jax.sharding import Mesh, PartitionSpec
+from jax.typing import ArrayLike
 
 from agents.agent import evaluator
 from agents.learning.network import NetworkSettings, Params, ResNet
@@ -39,6 +40,42 @@ class PgxGo(Pgx):
     @property
     def symmetries(self) -> tuple[Symmetry, ...]:
         return Go(self.size, self.komi).symmetries
+
+
+@dataclasses.dataclass(frozen=True)
+class Paired(Env):
+    """One game in two implementations, each for the network that learnt from its planes. The first judges."""
+
+    games: tuple[Env, Env]
+
+    @property
+    def num_actions(self) -> int:
+        return self.games[0].num_actions
+
+    @property
+    def max_steps(self) -> int:
+        return self.games[0].max_steps
+
+    def init(self, key: Array) -> State:
+        return tuple(game.init(key) for game in self.games)
+
+    def step(self, state: State, action: ArrayLike) -> State:
+        return tuple(game.step(own, action) for game, own in zip(self.games, state, strict=True))
+
+    def observe(self, state: State) -> Array:
+        return self.games[0].observe(state[0])
+
+    def legal_action_mask(self, state: State) -> Array:
+        return self.games[0].legal_action_mask(state[0])
+
+    def current_player(self, state: State) -> Array:
+        return self.games[0].current_player(state[0])
+
+    def is_terminal(self, state: State) -> Array:
+        return self.games[0].is_terminal(state[0])
+
+    def rewards(self, state: State) -> Array:
+        return self.games[0].rewards(state[0])
 
 
 class Samples(NamedTuple):

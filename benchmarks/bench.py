@@ -18,6 +18,7 @@ USUAL = (
     "games",
     "search",
     "self_play",
+    "cache",
     "othello",
     "cards",
     "start",

@@ -24,7 +24,7 @@ from self_play import KEY, self_play_and_limit
 import gibbszero as gz
 from gibbszero import files
 from gibbszero.runs import provenance
-from gibbszero.training.assembly import find_devices
+from gibbszero.training.assembly import build_learner, find_devices, state_shapes
 
 OF_THE_NETWORK, TIMES_PGX_WITH_MCTX = 0.7, 3.0
 """The targets of self-play's rate."""
@@ -133,43 +133,60 @@ def population(folder: Path, tiny: bool) -> Finding:
 
 
 def speed(folder: Path, tiny: bool) -> None:
-    """`go7-sai` from fresh weights. The rates are evaluations a second.
+    """`go7-sai` from fresh weights, without the cache and with it. The rates are evaluations a second.
 
-    A target says how fast we should be, and not whether the device works, so missing one fails nothing.
+    The peer is compared with the way that `auto` chooses. A target says how fast we should be, and not
+    whether the device works, so missing one fails nothing.
     """
     changes = {"search.simulations": 4, "network": _TINY_NETWORK, "self_play.games": 8} if tiny else {}
+    learner = build_learner(gz.preset("go7-sai", changes))
+    auto = "on" if learner.cache_rows(state_shapes(learner).params) else "off"
     config = gz.preset("go7-sai", changes | {"self_play.moves": 4})
     search, games, rates = config.search, config.self_play.games, {}
 
-    def compared(theirs: Figure, target: float) -> Finding:
-        ratio = rates["ours"].median / theirs.median
+    def programs(cache: str) -> tuple[Program, Program, int]:
+        return self_play_and_limit(config.replace({"self_play.cache": cache}), jax.devices()[:1])
+
+    def rate(cache: str) -> Figure:
+        if cache not in rates:
+            raise RuntimeError(f"our own self-play could not be timed with the cache {cache}")
+        return rates[cache]
+
+    def compared(ours: Figure, theirs: Figure, target: float | None = None) -> Finding:
+        ratio = ours.median / theirs.median
         return {
             "passed": True,
             "ratio": round(ratio, 3),
-            **({} if tiny else {"target": target, "met": ratio >= target}),
-            "ours": _summary(rates["ours"]),
+            **({} if tiny or not target else {"target": target, "met": ratio >= target}),
+            "ours": _summary(ours),
             "theirs": _summary(theirs),
             "games": games,
             "simulations": search.simulations,
         }
 
     def network() -> Finding:
-        *programs, evaluations = self_play_and_limit(config, jax.devices()[:1])
-        rates["ours"], alone = (figure.rate(evaluations) for figure in take_turns(programs, 3))
-        return compared(alone, OF_THE_NETWORK)
+        play, forward, evaluations = programs("off")
+        rates["off"], alone = (figure.rate(evaluations) for figure in take_turns([play, forward], 3))
+        return compared(rates["off"], alone, OF_THE_NETWORK)
+
+    def cache() -> Finding:
+        play, _, evaluations = programs("on")
+        rates["on"] = take_turns([play], 3)[0].rate(evaluations)
+        share = float(play.run()[1].cache_hits.sum()) / evaluations
+        return compared(rates["on"], rate("off")) | {"auto": auto, "cache_hit_share": round(share, 3)}
 
     def pgx_with_mctx() -> Finding:
-        if not rates:
-            raise RuntimeError("our own self-play could not be timed")
+        ours = rate(auto)
         env, moves = PgxGo(size=config.game.size, komi=config.game.komi), 2
         puct = functools.partial(
             mctx.muzero_policy, pb_c_init=search.c_puct, dirichlet_fraction=search.noise_weight
         )
         recipe = Baseline(env, config.network, search.simulations, games, moves, devices=1, search=puct)
         (figure,) = take_turns([Program(jax.jit(recipe.self_play), recipe.fresh_params(KEY), KEY)], 3)
-        return compared(figure.rate(moves * games * (search.simulations + 1)), TIMES_PGX_WITH_MCTX)
+        return compared(ours, figure.rate(moves * games * (search.simulations + 1)), TIMES_PGX_WITH_MCTX)
 
     record(folder, "network", network)
+    record(folder, "cache", cache)
     record(folder, "pgx_with_mctx", pgx_with_mctx)
 
 

@@ -1,6 +1,6 @@
 """Redraws the marked parts of docs/performance.md from results/ alone.
 
-results/speed is a folder that bench.py wrote. Each TOML file holds the `rows` of a table whose own output was
+Its folders are as bench.py wrote them. Each TOML file holds the `rows` of a table whose own output was
 not kept, the `machine`, and the `commit` that first recorded them. That commit ran, or an earlier one.
 """
 
@@ -60,6 +60,7 @@ def compiled(row: Result) -> Cells:
         "Preset": ", ".join([f"`{row['preset']}`", *row.get("notes", ())]),
         "Launches a simulation": str(row["launches"]),
         "Waits in it": str(row["waits"]),
+        "Cache": row["cache"],
         "mctx with pgx: launches": str(row.get("peer_launches", "")),
         "Its waits": str(row.get("peer_waits", "")),
         "Memory on a card": row["memory"],
@@ -146,7 +147,8 @@ def models() -> str:
 def parts() -> dict[str, str]:
     drawn = race, compiled, hex5, hex7, go5, go7, othello, othello_curve, renju9
     tables = {cells.__name__: table(cells) for cells in drawn}
-    return {"speed": saved_table(RESULTS / "speed"), "models": models(), **tables}
+    timed = {name: saved_table(RESULTS / name) for name in ("speed", "cache")}
+    return {**timed, "models": models(), **tables}
 
 
 def redrawn(page: str) -> str:

@@ -5,7 +5,6 @@ quiet machine. With --resume, the plans and runs in the results folder are taken
 """
 
 import csv
-import dataclasses
 import itertools
 import json
 import math
@@ -18,15 +17,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from baseline import Paired
 from flax import struct
 from jax import Array
-from jax.typing import ArrayLike
 from measuring import Figure, Row, emit, generation_seconds, gibbszero
 
 import gibbszero as gz
 from agents.agent import SearchingAgent, evaluator
 from agents.search import SearchSettings
-from envs import Env, State
+from envs import State
 from gibbszero.config.files import to_toml
 
 ROOT, SWEEPS = Path(__file__).resolve().parents[1], Path(__file__).resolve().with_name("races")
@@ -37,42 +36,6 @@ SECONDS = {"ours": 400, "baseline": 1200}
 SEEDS = 0, 1, 2
 SHARED = {"network.blocks": 3, "network.channels": 32, "checkpoints.state_every": 10}
 SEARCH, GAMES = SearchSettings(simulations=32, random_moves=0), 100
-
-
-@dataclasses.dataclass(frozen=True)
-class Paired(Env):
-    """One game in two implementations, each for the network that learnt from its planes. The first judges."""
-
-    games: tuple[Env, Env]
-
-    @property
-    def num_actions(self) -> int:
-        return self.games[0].num_actions
-
-    @property
-    def max_steps(self) -> int:
-        return self.games[0].max_steps
-
-    def init(self, key: Array) -> State:
-        return tuple(game.init(key) for game in self.games)
-
-    def step(self, state: State, action: ArrayLike) -> State:
-        return tuple(game.step(own, action) for game, own in zip(self.games, state, strict=True))
-
-    def observe(self, state: State) -> Array:
-        return self.games[0].observe(state[0])
-
-    def legal_action_mask(self, state: State) -> Array:
-        return self.games[0].legal_action_mask(state[0])
-
-    def current_player(self, state: State) -> Array:
-        return self.games[0].current_player(state[0])
-
-    def is_terminal(self, state: State) -> Array:
-        return self.games[0].is_terminal(state[0])
-
-    def rewards(self, state: State) -> Array:
-        return self.games[0].rewards(state[0])
 
 
 class Entrant(SearchingAgent, kw_only=True):

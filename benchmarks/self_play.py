@@ -1,6 +1,7 @@
 """Self-play, replay and labels included, beside the network's forward pass alone, which is its limit.
 
 The forward pass gets ready-made batches of the same size, in one loop with the same compiler options.
+Self-play has no evaluation cache here, which cache.py measures.
 Our Go has a trained model and positions of up to 40 moves, so that its trees are as deep as real ones.
 """
 
@@ -111,7 +112,7 @@ def rows() -> Iterator[Row]:
     for simulations, games, moves, target in ((32, 256, 2, 0.92), (400, 64, 1, 0.85)):
         changes = {
             "search": {"simulations": simulations, "considered_moves": 16},
-            "self_play": {"games": games, "moves": moves},
+            "self_play": {"games": games, "moves": moves, "cache": "off"},
         }
         name = f"Go 7x7, {simulations} simulations, batch {games}"
         yield ours(name, go_config().replace(changes), 15, target, GO_MODEL)
