@@ -8,6 +8,7 @@ import sys
 import jax
 import mctx
 from baseline import Baseline, PgxGo
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import envs
 import gibbszero as gz
@@ -48,7 +49,7 @@ def stock(name: str) -> Counts | None:
     recipe = Baseline(
         PEERS[name](), config.network, simulations, games, 2, search=jax.named_scope(SCOPE)(search)
     )
-    card = jax.sharding.SingleDeviceSharding(absent_devices(GPUS["h100"], 1)[0])
+    card = NamedSharding(Mesh(absent_devices(GPUS["h100"], 1), ("card",)), PartitionSpec())
     key = jax.random.key(0)
     given = jax.eval_shape(lambda: (recipe.fresh_params(key), jax.random.split(key, games)))
     given = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=card), given)

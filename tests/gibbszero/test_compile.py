@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 import tiny
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import gibbszero as gz
 from agents.othello.playouts import playouts
@@ -118,7 +119,7 @@ def test_the_command_serves_a_users_own_game_and_network(tmp_path, capsys):
 @pytest.mark.slow
 @needs_cuda
 def test_a_batch_of_othello_playouts_never_waits_for_the_host():
-    card = jax.sharding.SingleDeviceSharding(gpus.absent_devices(gpus.GPUS["h100"], 1)[0])
+    card = NamedSharding(Mesh(gpus.absent_devices(gpus.GPUS["h100"], 1), ("card",)), PartitionSpec())
     words, seed = (jax.ShapeDtypeStruct(shape, np.uint32, sharding=card) for shape in ((8,), ()))
     batch = playouts.lower(Squares(words, words), Squares(words, words), seed, 64).compile(gpus.OPTIONS)
     counts = Module(batch.as_text()).whole()
@@ -134,6 +135,14 @@ def test_a_population_launches_little_more_than_one_run_and_its_cards_never_talk
     assert many.simulation.launches <= 1.3 * one.simulation.launches and many.simulation.waits == 0
     assert many.update.launches <= 1.3 * one.update.launches
     assert spread.update.collectives == spread.move.collectives == 0
+
+
+@pytest.mark.slow
+@needs_cuda
+@pytest.mark.parametrize("population", [1, 8])
+def test_the_cache_costs_one_wait_in_a_simulation_however_many_members_there_are(population):
+    costs = compile_for(tiny.CONFIG.replace({"self_play.cache": "on"}), population=population)
+    assert costs.cache and costs.simulation.waits == 1
 
 
 @pytest.mark.skipif(gpus.has_compiler(), reason="JAX has its CUDA compiler here")
