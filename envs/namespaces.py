@@ -5,8 +5,6 @@ import importlib.util
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from envs import released
-
 
 def lazy(
     package: str, modules: Mapping[str, str]
@@ -19,6 +17,6 @@ def lazy(
             return getattr(importlib.import_module(homes[name]), name)
         if name.isidentifier() and not name.startswith("_") and importlib.util.find_spec(f"{package}.{name}"):
             return importlib.import_module(f"{package}.{name}")
-        return released.former_names(package)(name)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return sorted(homes), find, lambda: sorted(homes)

@@ -6,6 +6,17 @@ from typing import Any
 from envs.errors import GameError
 
 LONGEST_SPEC = 10_000
+_MOVED = {
+    "agents.alphazero": "agents.learning.alphazero",
+    "agents.learner": "agents.learning.learner",
+    "agents.network": "agents.learning.network",
+    "agents.optimiser": "agents.learning.optimiser",
+    "agents.search_free": "agents.learning.search_free",
+    "agents.search_free.agent": "agents.learning.search_free.agent",
+    "agents.search_free.learner": "agents.learning.search_free.learner",
+    "agents.search_free.network": "agents.learning.search_free.network",
+}
+"""Where the classes now are that a stored config or agent names by an old path."""
 
 
 def split_spec(spec: str) -> tuple[str, dict[str, Any]]:
@@ -48,7 +59,7 @@ def import_class(path: str) -> type:
     if is_program or not all(part.isidentifier() for part in (*parts, name)):
         raise ImportError(f"{path!r} is not of the form module:Class")
     try:
-        found = getattr(importlib.import_module(module), name, None)
+        found = getattr(importlib.import_module(_MOVED.get(module, module)), name, None)
     except ImportError:
         raise
     except Exception as error:  # A user's module may raise anything.

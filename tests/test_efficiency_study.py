@@ -58,3 +58,9 @@ def test_a_playout_cap_learns_from_about_a_quarter_of_its_moves_and_counts_their
     window, tally, _ = generation({"learner": f"{TRIALS}:PlayoutCap", "self_play.moves": 200})
     assert window.learnable[window.legal.any(-1)].mean() == pytest.approx(0.25, abs=0.1)
     assert tally.evaluations.sum() == 6.5 * tally.positions.sum()
+
+
+@pytest.mark.parametrize("name", ["EarlierStarts", "ScoreTarget"])
+def test_the_learners_that_are_no_arms_train(name):
+    losses = generation({"learner": f"{TRIALS}:{name}", "game": "go:size=3"})[2]
+    assert losses["loss"] > 0 and ("score_loss" in losses) == (name == "ScoreTarget")

@@ -13,7 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from agents.agent import Agent
 from agents.component import Component
 from agents.games import Game
-from agents.learning import optimiser, released, schedules
+from agents.learning import optimiser, schedules
 from agents.learning.lanes import Holes, Tally, fresh_games
 from agents.learning.network import Params, shown
 from agents.search import SearchSettings
@@ -45,7 +45,6 @@ class LearnerState(NamedTuple):
     experience: Any
 
 
-@released.dropping_search_free
 class Learner(Component, kw_only=True):
     """Four pure functions and the settings that they read. A subclass's own fields are settings too.
 
@@ -73,10 +72,6 @@ class Learner(Component, kw_only=True):
 
     agent_options: ClassVar[tuple[str, ...]] = ()
     ignores: ClassVar[tuple[str, ...]] = ()
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        with released.search_free_field(cls):
-            super().__init_subclass__(**options)
 
     def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
         """A fresh state, around these parameters if a fork brings them."""

@@ -14,7 +14,7 @@ from agents.search.loop import Evaluate, fold_in, mask
 from agents.search.policy import Root, SearchPolicy
 from agents.settings import built
 from agents.settings.search import SearchSettings
-from envs import Env, State, released
+from envs import Env, State
 from envs.chance import refuse_foresight
 
 
@@ -118,6 +118,3 @@ def unknowing(env: Env, keys: Array, states: State) -> State:
     """The states with whatever their movers cannot see redrawn, so that no search reads it."""
     refuse_foresight(env)
     return states if env.perfect_information else jax.vmap(env.determinize)(states, keys)
-
-
-__getattr__ = released.former_names(__name__)

@@ -10,7 +10,6 @@ import numpy as np
 from flax import traverse_util
 
 from agents.learning.network import Params
-from envs import released
 from gibbszero.config.files import load_config, to_toml
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
@@ -53,6 +52,3 @@ def read_arrays(folder: Path) -> dict[str, np.ndarray]:
 
 def read_model(folder: Path) -> tuple[Config, Params]:
     return load_config(folder / CONFIG), traverse_util.unflatten_dict(read_arrays(folder), sep="/")
-
-
-__getattr__ = released.former_names(__name__)

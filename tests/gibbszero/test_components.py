@@ -193,11 +193,9 @@ def test_a_run_that_began_with_such_a_field_goes_on(own, tmp_path):
     assert isinstance(gz.load_agent(run).network, parts.Wide)
 
 
-def test_only_a_learner_that_may_read_them_has_the_search_free_settings():
-    given = vars(gz.make_learner(tiny.CONFIG))
-    warm = tiny.CONFIG.replace({"search_free.temperature": 9}).search_free
-    assert "search_free" not in vars(agents.AlphaZero(**given, search_free=warm))
-    assert parts.Borrowing(**given, search_free=warm).temperature() == 9
+def test_a_learner_that_declares_the_search_free_settings_gets_them():
+    config = tiny.CONFIG.replace({"search_free.temperature": 9, "learner": "parts:Borrowing"})
+    assert gz.make_learner(config).search_free.temperature == 9
 
 
 @pytest.mark.parametrize(

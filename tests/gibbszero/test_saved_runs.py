@@ -6,11 +6,13 @@ Never remake one: a later format must open or migrate it.
 import json
 import logging
 import shutil
+import tomllib
 from pathlib import Path
 
 import jax
 import pytest
 import tiny
+import tomli_w
 from playing import same
 
 import gibbszero as gz
@@ -65,6 +67,31 @@ def test_a_saved_run_resumes(path, tmp_path, command):
     assert run.saved_states.load(2)["training.updates"] == 2 * old.config.training.updates
     assert run.metrics.games[2] > run.metrics.games[1] == old.metrics.games[1]
     assert run.games(1) == old.games(1) and run.games(2)
+
+
+@pytest.mark.parametrize(
+    ("path", "learner", "network"),
+    [
+        ("hex", "agents.alphazero:AlphaZero", "agents.network:ResNet"),
+        ("search-free", "agents.search_free.learner:SearchFree", "agents.search_free.network:RatingNet"),
+    ],
+)
+def test_a_run_that_names_our_classes_by_their_old_paths_opens(path, learner, network, tmp_path):
+    out = shutil.copytree(SAVED / "format-1" / path, tmp_path / "run")
+    config = tomllib.loads((out / "config.toml").read_text())
+    config["learner"], config["network"]["name"] = learner, network
+    (out / "config.toml").write_text(tomli_w.dumps(config))
+    renamed, plain = (gz.load_agent(run) for run in (out, SAVED / "format-1" / path))
+    assert (type(renamed), type(renamed.network)) == (type(plain), type(plain.network))
+    assert same(renamed.params, plain.params)
+
+
+def test_an_exported_agent_that_names_our_classes_by_their_old_paths_opens(tmp_path):
+    out = shutil.copytree(EXPORTS / "searching", tmp_path / "agent")
+    text = (out / "agent.json").read_text()
+    assert "agents.learning.network:" in text
+    (out / "agent.json").write_text(text.replace("agents.learning.network:", "agents.network:"))
+    assert gz.load_agent(out).network == gz.load_agent(EXPORTS / "searching").network
 
 
 def trained(sweep):

@@ -11,8 +11,9 @@ import numpy as np
 import toys
 
 import envs
-from agents import Agent, AlphaZero, Head, Learner, setting, unsearched
+from agents import Agent, AlphaZero, Head, setting, unsearched
 from agents.search import Gumbel
+from agents.settings.learning import SearchFreeSettings
 from agents.solvers import Solver
 
 
@@ -110,9 +111,8 @@ class Needy(AlphaZero, kw_only=True):
     depth: int
 
 
-class Borrowing(Learner):
-    def temperature(self):
-        return self.search_free.temperature
+class Borrowing(AlphaZero, kw_only=True):
+    search_free: SearchFreeSettings
 
 
 class NimSolver(Solver):

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import envs
-from agents.alphazero import AlphaZero
+from agents import AlphaZero
 from envs.base import choose
 from envs.cards import Card
 
