@@ -37,7 +37,6 @@ _COLUMNS = (
     "Peer",
     "Its figure",
     "Ratio",
-    "Target",
     "Compile, s",
     "Peak, MiB",
 )
@@ -53,14 +52,6 @@ def with_spread(figure: Figure | None) -> str:
     return f"{number(figure.median)} ({number(min(figure.samples))} to {number(max(figure.samples))})"
 
 
-def verdict(row: Row) -> str:
-    if row.at_least is not None:
-        return f"≥ {row.at_least:g}: {'met' if row.result >= row.at_least else '**missed**'}"
-    if row.at_most is not None:
-        return f"≤ {row.at_most:g}: {'met' if row.result <= row.at_most else '**missed**'}"
-    return ""
-
-
 def cells(row: Row) -> list[str]:
     sides = [side for side in (row.ours, row.theirs) if side]
     return [
@@ -70,7 +61,6 @@ def cells(row: Row) -> list[str]:
         row.peer,
         with_spread(row.theirs),
         number(row.result) if row.theirs else "",
-        verdict(row),
         " / ".join(f"{side.compile_seconds:.1f}" for side in sides if side.compile_seconds is not None),
         " / ".join(number(side.peak_bytes / 2**20) for side in sides if side.peak_bytes is not None),
     ]

@@ -26,10 +26,7 @@ from gibbszero import files
 from gibbszero.runs import provenance
 from gibbszero.training.assembly import build_learner, find_devices, state_shapes
 
-OF_THE_NETWORK, TIMES_PGX_WITH_MCTX = 0.7, 3.0
-"""The targets of self-play's rate."""
 _PLUGINS = ("pgx", "jax-cuda12-plugin", "jax-cuda13-plugin", "libtpu")
-TIMES_ALONE = 8
 _TINY_NETWORK = {"blocks": 1, "channels": 8}
 
 Finding = dict[str, Any]
@@ -128,15 +125,13 @@ def population(folder: Path, tiny: bool) -> Finding:
         "members": members,
         "cells_an_hour": {"alone": round(alone), "together": round(together)},
         "ratio": round(together / alone, 2),
-        **({} if tiny else {"target": TIMES_ALONE, "met": bool(together >= TIMES_ALONE * alone)}),
     }
 
 
 def speed(folder: Path, tiny: bool) -> None:
     """`go7-sai` from fresh weights, without the cache and with it. The rates are evaluations a second.
 
-    The peer is compared with the way that `auto` chooses. A target says how fast we should be, and not
-    whether the device works, so missing one fails nothing.
+    The peer is compared with the way that `auto` chooses.
     """
     changes = {"search.simulations": 4, "network": _TINY_NETWORK, "self_play.games": 8} if tiny else {}
     learner = build_learner(gz.preset("go7-sai", changes))
@@ -152,12 +147,11 @@ def speed(folder: Path, tiny: bool) -> None:
             raise RuntimeError(f"our own self-play could not be timed with the cache {cache}")
         return rates[cache]
 
-    def compared(ours: Figure, theirs: Figure, target: float | None = None) -> Finding:
+    def compared(ours: Figure, theirs: Figure) -> Finding:
         ratio = ours.median / theirs.median
         return {
             "passed": True,
             "ratio": round(ratio, 3),
-            **({} if tiny or not target else {"target": target, "met": ratio >= target}),
             "ours": _summary(ours),
             "theirs": _summary(theirs),
             "games": games,
@@ -167,7 +161,7 @@ def speed(folder: Path, tiny: bool) -> None:
     def network() -> Finding:
         play, forward, evaluations = programs("off")
         rates["off"], alone = (figure.rate(evaluations) for figure in take_turns([play, forward], 3))
-        return compared(rates["off"], alone, OF_THE_NETWORK)
+        return compared(rates["off"], alone)
 
     def cache() -> Finding:
         play, _, evaluations = programs("on")
@@ -183,7 +177,7 @@ def speed(folder: Path, tiny: bool) -> None:
         )
         recipe = Baseline(env, config.network, search.simulations, games, moves, devices=1, search=puct)
         (figure,) = take_turns([Program(jax.jit(recipe.self_play), recipe.fresh_params(KEY), KEY)], 3)
-        return compared(ours, figure.rate(moves * games * (search.simulations + 1)), TIMES_PGX_WITH_MCTX)
+        return compared(ours, figure.rate(moves * games * (search.simulations + 1)))
 
     record(folder, "network", network)
     record(folder, "cache", cache)

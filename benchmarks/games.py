@@ -68,17 +68,15 @@ def our_replay(env: envs.Env, length: int) -> Replay:
     )
 
 
-def against_pgx(
-    name: str, env: envs.Env, peer: pgx.Env, target: float, length: int, repeats: int
-) -> Iterator[Row]:
-    def row(measure: str, programs: list[Program], at_least: float | None = None) -> Row:
+def against_pgx(name: str, env: envs.Env, peer: pgx.Env, length: int, repeats: int) -> Iterator[Row]:
+    def row(measure: str, programs: list[Program]) -> Row:
         our_rate, their_rate = (figure.rate(BATCH * length) for figure in take_turns(programs, repeats))
-        return Row(measure, "steps/s", our_rate, "pgx", their_rate, at_least)
+        return Row(measure, "steps/s", our_rate, "pgx", their_rate)
 
     ours = our_replay(env, length)
     start = jax.jit(jax.vmap(peer.init))(jax.random.split(jax.random.key(0), BATCH))
     theirs = Replay(peer.step, start, ours.actions)
-    yield row(f"Step, {name}", [ours, theirs], target)
+    yield row(f"Step, {name}", [ours, theirs])
     scans = [
         ours.in_a_scan(lambda outputs: outputs[1:]),
         theirs.in_a_scan(lambda state: (state.observation, state.legal_action_mask, state.rewards)),
@@ -101,9 +99,9 @@ def renju(size: int) -> Row:
 def rows() -> Iterator[Row]:
     for size in (7, 9):
         env = envs.Go(size)
-        yield from against_pgx(f"Go {size}x{size}", env, pgx.go.Go(size=size), 20, env.max_steps, repeats=3)
-    yield from against_pgx("Hex 11x11", envs.Hex(11, swap=True), pgx.make("hex"), 3, 122, repeats=15)
-    yield from against_pgx("Othello", envs.Othello(), pgx.make("othello"), 5, 60, repeats=15)
+        yield from against_pgx(f"Go {size}x{size}", env, pgx.go.Go(size=size), env.max_steps, repeats=3)
+    yield from against_pgx("Hex 11x11", envs.Hex(11, swap=True), pgx.make("hex"), 122, repeats=15)
+    yield from against_pgx("Othello", envs.Othello(), pgx.make("othello"), 60, repeats=15)
     yield from map(renju, (9, 15))
 
 

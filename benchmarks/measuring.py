@@ -35,15 +35,13 @@ class Figure(NamedTuple):
 
 
 class Row(NamedTuple):
-    """The result is our median over the peer's, or ours alone. A target is its bound, from below or above."""
+    """The result is our median over the peer's, or ours alone."""
 
     measure: str
     unit: str
     ours: Figure
     peer: str = ""
     theirs: Figure | None = None
-    at_least: float | None = None
-    at_most: float | None = None
 
     @property
     def result(self) -> float:

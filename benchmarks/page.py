@@ -11,8 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bench import saved_table, table_line, verdict
-from measuring import Figure, Row
+from bench import saved_table, table_line
 
 from gibbszero.sweeps.comparison import half_width
 
@@ -49,7 +48,6 @@ def race(row: Result) -> Cells:
         "Game": row["game"],
         "Our score, by seed": ", ".join(f"{score:.0%}" for score in scores),
         "Mean (95% interval)": f"{statistics.mean(scores):.0%} ± {100 * half:.0f}",
-        "Target": verdict(Row("", "", Figure([statistics.mean(scores)]), at_least=0.5)),
         "Our minutes": ", ".join(f"{seconds / 60:.1f}" for seconds in row["seconds"]),
         "The baseline's": ", ".join(f"{seconds / 60:.1f}" for seconds in row["baseline_seconds"]),
     }
@@ -130,16 +128,17 @@ def table(cells: Callable[[Result], Cells]) -> str:
     saved = read(cells.__name__)
     rows = [cells(row) for row in saved["rows"]]
     lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
-    return "\n".join(
-        ["At or before commit `{commit}`, on {machine}.\n".format_map(saved), *map(table_line, lines)]
-    )
+    return "\n".join(["On {machine}.\n".format_map(saved), *map(table_line, lines)])
+
+
+def timed(name: str) -> str:
+    """The table of a folder that bench.py wrote. Its commit stays in the folder."""
+    return re.sub(r"^Commit `.*?`\. ", "On ", saved_table(RESULTS / name))
 
 
 def models() -> str:
-    """A list and not a table, since each was trained at a commit of its own."""
-    line = (
-        "- **`{model}`**: `{arguments}`, in {minutes} minutes, at or before commit `{commit}`.\n  {strength}."
-    )
+    """A list and not a table, since each model's strength takes sentences."""
+    line = "- **`{model}`**: `{arguments}`, in {minutes} minutes.\n  {strength}."
     rows = read("models")["rows"]
     return "\n".join(line.format_map(row | {"strength": row["strength"].format_map(row)}) for row in rows)
 
@@ -147,8 +146,7 @@ def models() -> str:
 def parts() -> dict[str, str]:
     drawn = race, compiled, hex5, hex7, go5, go7, othello, othello_curve, renju9
     tables = {cells.__name__: table(cells) for cells in drawn}
-    timed = {name: saved_table(RESULTS / name) for name in ("speed", "cache")}
-    return {**timed, "models": models(), **tables}
+    return {"speed": timed("speed"), "cache": timed("cache"), "models": models(), **tables}
 
 
 def redrawn(page: str) -> str:

@@ -125,9 +125,7 @@ def rows() -> Iterator[Row]:
     for name, title in RACES.items():
         scores = [result(pair)["score"] for pair in runs[name]]
         measure = f"{title}, a third of the time (by seed: {', '.join(f'{score:.0%}' for score in scores)})"
-        yield Row(
-            measure, "mean score", Figure([statistics.mean(scores)]), "The tuned baseline", at_least=0.5
-        )
+        yield Row(measure, "mean score", Figure([statistics.mean(scores)]), "The tuned baseline")
 
 
 if __name__ == "__main__":

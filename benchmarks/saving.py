@@ -59,7 +59,6 @@ def measure(config: gz.Config) -> Row:
         Figure(waits),
         "Saving that state",
         Figure([end - start for start, end in saves[1:-1]]),  # Those that follow the waits.
-        at_most=0.1,
     )
 
 

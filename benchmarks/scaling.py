@@ -34,7 +34,6 @@ TENFOLD = {
     "simulations": ("search.simulations",),
     "replay": ("training.window",),
 }
-MOST = 12
 
 
 class Generation(SelfPlay):
@@ -68,19 +67,17 @@ def long_run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as out:
         gz.train(BASE.replace({"generations": 1001}), out, note, devices=1)
     long, short = (Figure([seconds[count] - seconds[0]]) for count in (1000, 100))
-    yield Row("1,000 generations: time", "s", long, "100", short, at_most=MOST)
-    yield Row(
-        "1,000 generations: memory", "MiB", Figure(memory[-50:]), "100", Figure(memory[50:100]), at_most=1.02
-    )
+    yield Row("1,000 generations: time", "s", long, "100", short)
+    yield Row("1,000 generations: memory", "MiB", Figure(memory[-50:]), "100", Figure(memory[50:100]))
 
 
 def rows() -> Iterator[Row]:
     larger = [BASE.replace({name: 10 * BASE.flat()[name] for name in names}) for names in TENFOLD.values()]
     base, *figures = take_turns([Generation(config) for config in (BASE, *larger)], repeats=15)
     for name, figure in zip(TENFOLD, figures, strict=True):
-        yield Row(f"Ten times the {name}: time", "s", figure, "Once", base, at_most=MOST)
+        yield Row(f"Ten times the {name}: time", "s", figure, "Once", base)
         large, small = (Figure([(side.peak_bytes or 0) / 2**20]) for side in (figure, base))
-        yield Row(f"Ten times the {name}: memory", "MiB", large, "Once", small, at_most=MOST)
+        yield Row(f"Ten times the {name}: memory", "MiB", large, "Once", small)
     yield from long_run()
 
 

@@ -37,7 +37,7 @@ def run(settings: SearchSettings, keys: Array, states: envs.State) -> Analysis:
     return search(ENV, evaluate, settings, keys, states, jnp.zeros(len(keys), int)).analysis
 
 
-def compare(name: str, simulations: int, batch: int, target: float) -> Row:
+def compare(name: str, simulations: int, batch: int) -> Row:
     keys = jax.random.split(jax.random.key(0), batch)
     states = jax.jit(jax.vmap(functools.partial(new_game, ENV, most=8)))(keys).state
     sides = [
@@ -48,12 +48,10 @@ def compare(name: str, simulations: int, batch: int, target: float) -> Row:
     programs = [Program(run, side, keys, states, options=options) for side in sides]
     figures = take_turns(programs, max(2, 800 // simulations))
     ours, theirs = (figure.rate(batch * simulations) for figure in figures)
-    return Row(
-        f"{name}, {simulations} simulations, batch {batch}", "simulations/s", ours, "mctx", theirs, target
-    )
+    return Row(f"{name}, {simulations} simulations, batch {batch}", "simulations/s", ours, "mctx", theirs)
 
 
-def drop_in(policy: str, simulations: int, batch: int, target: float) -> Row:
+def drop_in(policy: str, simulations: int, batch: int) -> Row:
     """The same call, with mctx's defaults, to each library."""
     keys = jax.random.split(jax.random.key(0), batch)
     states = jax.jit(jax.vmap(functools.partial(new_game, ENV, most=8)))(keys).state
@@ -76,18 +74,16 @@ def drop_in(policy: str, simulations: int, batch: int, target: float) -> Row:
     ours, theirs = (
         figure.rate(batch * simulations) for figure in take_turns(programs, max(3, 800 // simulations))
     )
-    return Row(
-        f"`{policy}`, {simulations} simulations, batch {batch}", "simulations/s", ours, "mctx", theirs, target
-    )
+    return Row(f"`{policy}`, {simulations} simulations, batch {batch}", "simulations/s", ours, "mctx", theirs)
 
 
 def rows() -> Iterator[Row]:
-    for simulations, batch, target in ((32, 256, 3), (800, 64, 30)):
+    for simulations, batch in ((32, 256), (800, 64)):
         for name in ("Gumbel", "PUCT"):
-            yield compare(name, simulations, batch, target)
-    for simulations, batch, target in ((32, 256, 2), (400, 64, 10)):
+            yield compare(name, simulations, batch)
+    for simulations, batch in ((32, 256), (400, 64)):
         for policy in ("gumbel_muzero_policy", "muzero_policy"):
-            yield drop_in(policy, simulations, batch, target)
+            yield drop_in(policy, simulations, batch)
 
 
 if __name__ == "__main__":

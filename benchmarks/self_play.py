@@ -84,12 +84,10 @@ def self_play_and_limit(
     return play, forward_pass(learner.network, params, shape, options, devices), evaluations
 
 
-def ours(
-    name: str, config: gz.Config, repeats: int, target: float | None = None, model: Path | None = None
-) -> Row:
+def ours(name: str, config: gz.Config, repeats: int, model: Path | None = None) -> Row:
     *programs, evaluations = self_play_and_limit(config, jax.devices(), model)
     playing, alone = (figure.rate(evaluations) for figure in take_turns(programs, repeats))
-    return Row(f"Self-play, {name}", "evaluations/s", playing, "Forward pass", alone, at_least=target)
+    return Row(f"Self-play, {name}", "evaluations/s", playing, "Forward pass", alone)
 
 
 def go_config() -> gz.Config:
@@ -109,13 +107,13 @@ def baseline(simulations: int, games: int, moves: int, repeats: int) -> Row:
 
 
 def rows() -> Iterator[Row]:
-    for simulations, games, moves, target in ((32, 256, 2, 0.92), (400, 64, 1, 0.85)):
+    for simulations, games, moves in ((32, 256, 2), (400, 64, 1)):
         changes = {
             "search": {"simulations": simulations, "considered_moves": 16},
             "self_play": {"games": games, "moves": moves, "cache": "off"},
         }
         name = f"Go 7x7, {simulations} simulations, batch {games}"
-        yield ours(name, go_config().replace(changes), 15, target, GO_MODEL)
+        yield ours(name, go_config().replace(changes), 15, GO_MODEL)
         yield baseline(simulations, games, moves, repeats=5)
     for name in ("hex5-value", "hex7-value"):
         yield ours(f"`{name}`", gz.preset(name, {"self_play.moves": 8}), repeats=15)

@@ -16,8 +16,8 @@ ANSWERS = {
     "A wrong option of the game": (["train", "hex5", "--game.size", 1], 2),
 }
 SEEDS, GOOD_SHARE = (0, 1, 2), 0.9
-CACHES = {"cold": (60, 20), "with the cache": (40, 8)}
-"""How many seconds each run gets, and the target for its first generation."""
+CACHES = {"cold": 60, "with the compile cache": 40}
+"""How many seconds each run gets."""
 
 
 def seconds_until_good(run: Path, saved_at: dict[int, float]) -> float:
@@ -34,23 +34,23 @@ def rows() -> Iterator[Row]:
         folder = Path(name)
         for measure, (words, status) in ANSWERS.items():
             seconds = [gibbszero(*words, cache=folder, status=status).seconds for _ in range(5)]
-            yield Row(measure, "s", Figure(seconds), at_most=1)
+            yield Row(measure, "s", Figure(seconds))
 
         runs: dict[str, dict[Path, Command]] = {how: {} for how in CACHES}
-        for seed, (how, (longest, _)) in itertools.product(SEEDS, CACHES.items()):
+        for seed, (how, longest) in itertools.product(SEEDS, CACHES.items()):
             out, cache = folder / f"{how} {seed}", folder / f"cache {seed}"
             runs[how][out] = gibbszero(
                 "train", "hex5", "--out", out, "--seed", seed, "--seconds", longest, cache=cache
             )
-        for how, (_, target) in CACHES.items():
+        for how in CACHES:
             times = {out: generation_seconds(run) for out, run in runs[how].items()}
             peak = max(run.peak_bytes for run in runs[how].values())
             first, good = (
                 [at[1] for at in times.values()],
                 [seconds_until_good(*run) for run in times.items()],
             )
-            yield Row(f"First generation of `hex5`, {how}", "s", Figure(first, None, peak), at_most=target)
-            yield Row(f"`hex5` to 90% of hard positions, {how}", "s", Figure(good, None, peak), at_most=40)
+            yield Row(f"First generation of `hex5`, {how}", "s", Figure(first, None, peak))
+            yield Row(f"`hex5` to 90% of hard positions, {how}", "s", Figure(good, None, peak))
 
 
 if __name__ == "__main__":

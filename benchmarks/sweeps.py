@@ -25,7 +25,7 @@ grid.training.learning_rate = {[(1 + n) / 500 for n in range(10)]}
 def checking(folder: Path) -> Row:
     (folder / "study.toml").write_text(STUDY)
     seconds = [gibbszero("sweep", folder / "study.toml", "--dry-run", cache=folder).seconds for _ in range(3)]
-    return Row("Checking a study of 100 arms and 1,000 cells", "s", Figure(seconds), at_most=15)
+    return Row("Checking a study of 100 arms and 1,000 cells", "s", Figure(seconds))
 
 
 def recording(folder: Path) -> Row:
@@ -40,7 +40,7 @@ def recording(folder: Path) -> Row:
         gz.train_population({folder / str(seed): CONFIG.replace({"seed": seed}) for seed in range(MEMBERS)})
     together = Figure([sum(calls[-1][1] - calls[-1][0] for calls in spans)])
     measure = f"The host's work for a generation of {MEMBERS} members of `hex5`"
-    return Row(measure, "s", together, "For one run alone", Figure(alone), at_most=8)
+    return Row(measure, "s", together, "For one run alone", Figure(alone))
 
 
 def rows() -> Iterator[Row]:

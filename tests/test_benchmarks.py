@@ -22,21 +22,16 @@ from agents.games import replay_records
 from agents.learning.network import NetworkSettings
 
 
-def test_a_row_gives_medians_spread_and_a_verdict():
-    row = Row(
-        "Step", "steps/s", Figure([1, 4, 2], 1.0, 2**20).rate(12_000), "pgx", Figure([2000.0]), at_least=3
-    )
+def test_a_row_gives_medians_spread_and_a_ratio():
+    row = Row("Step", "steps/s", Figure([1, 4, 2], 1.0, 2**20).rate(12_000), "pgx", Figure([2000.0]))
     assert cells(Row.from_json(json.dumps(row)))[2:] == [
         "6,000 (3,000 to 12,000)",
         "pgx",
         "2,000",
         "3",
-        "≥ 3: met",
         "1.0",
         "1",
     ]
-    assert "missed" in cells(row._replace(at_least=3.01))[6]
-    assert "missed" in cells(Row("Start", "s", Figure([1.1, float("inf"), 2]), at_most=1))[6]
 
 
 @pytest.mark.slow

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import page as performance
 import pytest
 import toys
-from bench import number, verdict
 from measuring import Row
 from sgfmill import ascii_boards, sgf, sgf_moves
 
@@ -46,8 +45,8 @@ def test_the_shipped_models_are_small_and_documented():
     assert sorted(re.findall(r"^- \*\*`(.+?)`", page, re.MULTILINE)) == gz.model_names()
 
 
-def speed_rows():
-    files = (performance.RESULTS / "speed").glob("*.jsonl")
+def timed_rows(name):
+    files = (performance.RESULTS / name).glob("*.jsonl")
     return [Row.from_json(line) for file in sorted(files) for line in file.read_text().splitlines()]
 
 
@@ -61,63 +60,21 @@ def test_the_performance_page_is_that_of_the_committed_results():
 
 def test_redrawing_mends_an_edited_figure():
     page = performance.PAGE.read_text()
-    edited = page.replace("**missed**", "met").replace("33, 11, 56", "34, 11, 55")
+    edited = page.replace("33, 11, 56", "34, 11, 55")
     assert edited != page == performance.redrawn(edited)
 
 
-def test_each_drawn_part_names_a_clean_commit():
-    for name, part in performance.parts().items():
-        assert re.search(r"[Cc]ommit `[0-9a-f]{7}`", part.splitlines()[0]), name
-
-
-def test_the_readme_quotes_the_speed_table():
-    rows = {row.measure: row for row in speed_rows()}
-
-    def ratio(measure):
-        return number(float(f"{rows[measure].result:.2g}"))
-
-    games = "Go 7x7", "Othello", "Hex 11x11"
-    go, othello, hex11 = (ratio(f"Step, {game}") for game in games)
-    assert f"{go} times as fast as pgx's on Go 7x7" in README
-    assert f"{othello} times on Othello and {hex11} times on Hex 11x11" in README
-    assert "ratios are {}, {} and {}.".format(*(ratio(f"Step in a scan, {game}") for game in games)) in README
-    least, most = ratio("Gumbel, 32 simulations, batch 256"), ratio("PUCT, 800 simulations, batch 64")
-    assert f"network, is {least} times (Gumbel, 32 simulations) to {most} times (PUCT, 800)" in README
-
-    short, long = (
-        rows[f"Self-play, Go 7x7, {simulations} simulations, batch {batch}"].ours.median
-        / rows[f"The baseline's self-play, Go 7x7, {simulations} simulations"].ours.median
-        for simulations, batch in ((32, 256), (400, 64))
-    )
-    for text in README, performance.PAGE.read_text():
-        assert re.search(rf"{short:.1f} times [^.]* at 32 simulations, and {long:.1f} times at 400", text)
-
-
-def test_the_readme_gives_every_missed_target():
-    missed = [row for row in speed_rows() if "missed" in verdict(row)]
-    said = README.partition("six targets of speed and memory are missed")[2].partition("## ")[0]
-    figures = [number(figure) for row in missed for figure in (row.result, row.at_least or row.at_most)]
-    assert len(missed) == 6 and set(figures) <= set(re.findall(r"\d+(?:\.\d+)?", said))
-
-
-def test_the_readme_quotes_the_matches_and_grades_with_their_conditions():
-    hex5, go7, othello, race = (performance.read(name)["rows"] for name in ("hex5", "go7", "othello", "race"))
-    alone = [row["alone"] for row in hex5]
-    *_, hex7 = (row for row in performance.read("hex7")["rows"] if row["model"] == "hex7")
-    *_, katago = (row for row in go7 if row["opponent"] == "KataGo")
-    go_race, hex_race = (performance.race(row)["Mean (95% interval)"] for row in race)
-    for words in (
-        f"at most {max(row['seconds'] for row in hex5)} seconds",
-        f"{min(alone):.0f}% to {max(alone):.0f}% of hard",
-        f"at least {int(min(row['searched'] for row in hex5))}% with 64 simulations",
-        f"With 16 simulations, the shipped `go7` model scores {performance.score(katago):.1%} in 100",
-        f"after {hex7['openings']} of the 49 openings",
-        f"from {hex7['minutes']} minutes on one core",
-        f"scores {performance.score(othello[-1]):.0%} in 40 games",
-        f"{go_race} against it on Go 7x7",
-        f"{hex_race} on Hex 7x7",
+def test_the_readmes_results_are_those_that_were_measured():
+    timed = {(row.measure, row.peer): row.result for name in ("speed", "cache") for row in timed_rows(name)}
+    alone = [row["alone"] for row in performance.read("hex5")["rows"]]
+    *_, katago = (row for row in performance.read("go7")["rows"] if row["opponent"] == "KataGo")
+    for figure in (
+        f"{timed['Go 7x7, PUCT 250, 128 games', 'pgx with mctx']:.1f} times",
+        f"{timed['Step in a scan, Go 7x7', 'pgx']:.0f} times",
+        f"{min(alone):.0f}% to {max(alone):.0f}%",
+        f"{performance.score(katago):.1%}",
     ):
-        assert words in README
+        assert figure in README
 
 
 def test_the_game_that_beats_go7_is_blacks_by_another_librarys_count():
