@@ -41,7 +41,8 @@ class Agent(Component, kw_only=True):
     def from_options(cls, env: Env, options: Mapping[str, Any]) -> Self:
         """The agent that a name such as `mine:Greedy:depth=2` stands for, with each option checked."""
         fields, owner = own_fields("agent", cls), f"{cls.__module__}:{cls.__name__}"
-        for fault in fields.faults.values():
+        if fields.faults:
+            fault = next(iter(fields.faults.values()))
             raise SettingError(f"{owner} cannot be made from its name: {fault}")
         values = check_values(owner, fields, options)
         return cls(env=env, **{fields.settings[name].name: value for name, value in values.items()})

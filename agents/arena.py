@@ -115,7 +115,9 @@ def deals(games: Game) -> list[int | None]:
 
 def identities(env: Env, games: Game) -> list[bytes]:
     """Equal for games with the same moves that look the same, and if anything is hidden, the same deal."""
-    parts = jax.device_get([observe(env, games.state), games.record, *[games.deal] * _hides_deal(env)])
+    parts = jax.device_get([observe(env, games.state), games.record])
+    if _hides_deal(env):
+        parts.append(np.asarray(games.deal))
     return [b"".join(part.tobytes() for part in game) for game in zip(*parts, strict=True)]
 
 

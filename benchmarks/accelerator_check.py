@@ -158,8 +158,8 @@ def _announce(part: str, findings: Mapping[str, Finding]) -> None:
 
 
 def _check_arguments(arguments: argparse.Namespace) -> None:
-    for part in set(arguments.parts) - set(PARTS):
-        raise Refusal(f"there is no part {part}: choose from {', '.join(PARTS)}")
+    if unknown := set(arguments.parts) - set(PARTS):
+        raise Refusal(f"there is no part {min(unknown)}: choose from {', '.join(PARTS)}")
     if not 0 < arguments.seconds <= 10**6:
         raise Refusal(f"--seconds must be above 0 and at most 1e6, not {arguments.seconds}")
     out = arguments.out

@@ -78,8 +78,10 @@ def machine() -> str:
     vectors = next((f", {name}" for name in ("avx512f", "avx2") if any(name in line for line in lines)), "")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _PACKAGES)
+    found = commit() or "unknown"
+    dirty = "-dirty" if found.endswith("-dirty") else ""
     return (
-        f"Commit `{(commit() or 'unknown')[:7]}{'-dirty' * (commit() or '').endswith('-dirty')}`. "
+        f"Commit `{found[:7]}{dirty}`. "
         f"{cores} cores ({next(names, platform.machine())}{vectors}), devices: {devices.strip()}. "
         f"Python {platform.python_version()}, {versions}."
     )
@@ -119,7 +121,9 @@ def claim(out: Path, resume: bool) -> None:
 
 def run(name: str, out: Path, resume: bool) -> bool:
     """Prints a benchmark's rows as they come, and saves them if it finishes."""
-    command, lines = [sys.executable, Path(__file__).with_name(f"{name}.py"), out, *["--resume"] * resume], []
+    command, lines = [sys.executable, Path(__file__).with_name(f"{name}.py"), out], []
+    if resume:
+        command.append("--resume")
     (out / f"{name}.jsonl").unlink(missing_ok=True)  # Or --resume would take it for this run's.
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         for line in process.stdout or ():
@@ -139,8 +143,8 @@ def main() -> None:
     )
     parser.add_argument("--show", action="store_true", help="run nothing, and print the saved results")
     arguments = parser.parse_args()
-    for name in set(arguments.names) - set(BENCHMARKS):
-        parser.error(f"there is no benchmark {name}: choose from {', '.join(BENCHMARKS)}")
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {min(unknown)}: choose from {', '.join(BENCHMARKS)}")
     if arguments.show:
         if not (arguments.out / MACHINE).exists():
             parser.error(f"{arguments.out} holds no results")

@@ -113,8 +113,8 @@ def population(folder: Path, tiny: bool) -> Finding:
     config, members = _training_config(tiny, 6), 2 if tiny else 32
     gz.train(config, folder / "alone", devices=1)
     runs = {folder / str(seed): config.replace({"seed": seed}) for seed in range(members)}
-    for error in gz.train_population(runs, devices=1).values():
-        raise error
+    if failures := gz.train_population(runs, devices=1):
+        raise next(iter(failures.values()))
     whole = gz.preset("hex5").generations
     alone, together = (
         3600 * count / (whole * gz.load_run(folder / name).metrics.seconds.diff()[3:].median())

@@ -206,7 +206,7 @@ class Env(abc.ABC):
         listed = [
             f"{self.format_move(a)}: {note.label}" for a, note in notes.items() if a >= self._drawn_actions
         ]
-        more = ["..."] * (len(listed) > _MOST_LISTED)
+        more = ["..."] if len(listed) > _MOST_LISTED else []
         lines = [
             self.status(state) + (f" ({caption})" if caption else ""),
             ", ".join(listed[:_MOST_LISTED] + more),

@@ -85,7 +85,7 @@ def completed(record: Record, prefix: str = "") -> Record:
     if not names_users_class(record):
         return record
     chooser, fields = selector(record)[0], users_fields(record, prefix)
-    table = prefix or "learner." * (chooser == "learner")
+    table = "learner." if chooser == "learner" and not prefix else prefix
     values = check_values(
         getattr(record, chooser), fields, dict(record.own.values), table, ruled_fields(record)
     )
@@ -97,13 +97,13 @@ def check_values(
     owner: str, fields: Fields, given: Mapping[str, Any], prefix: str = "", ours: Collection[str] = ()
 ) -> dict[str, Any]:
     """Every setting of the class `owner`, by name. `ours` are the other settings of its table."""
-    for name in given.keys() - fields.settings.keys():
+    if unknown := given.keys() - fields.settings.keys():
+        name = min(unknown)
         if name in fields.faults:
             raise SettingError(f"{prefix}{name} cannot be set in {owner}: {fields.faults[name]}")
         choices = ", ".join(fields.settings) or "no settings of its own"
-        hint = "".join(
-            f" (did you mean {prefix}{close}?)" for close in get_close_matches(name[:100], ours, 1, 0.75)
-        )
+        close = get_close_matches(name[:100], ours, 1, 0.75)
+        hint = f" (did you mean {prefix}{close[0]}?)" if close else ""
         raise SettingError(f"unknown setting {prefix}{name[:100]}{hint}: {owner} has {choices}")
     values = {}
     for name, field in fields.settings.items():

@@ -92,17 +92,18 @@ class SearchSettings:
         )
 
 
-def _switched_on(settings: SearchSettings, *names: str) -> list[str]:
-    return [name for name in names if getattr(settings, name) != getattr(SearchSettings, name)]
+def _switched_on(settings: SearchSettings, *names: str) -> str | None:
+    """The first of these settings that is not at its default."""
+    return next((name for name in names if getattr(settings, name) != getattr(SearchSettings, name)), None)
 
 
 def check_tree_search(settings: SearchSettings) -> None:
     """What holds for every policy on mctx's tree."""
-    for name in _switched_on(settings, *_TACTICS, "reuse") if settings.backend == "mctx" else ():
+    if settings.backend == "mctx" and (name := _switched_on(settings, *_TACTICS, "reuse")):
         raise SettingError(f"search.{name} needs the default search.backend: mctx's loop lacks it")
-    for name in _switched_on(settings, "transpositions"):
-        raise SettingError(f"search.{name} needs search.kind ismcts")
-    for name in _switched_on(settings, "loss_adjusted", "extensions", "proofs") if settings.reuse else ():
+    if _switched_on(settings, "transpositions"):
+        raise SettingError("search.transpositions needs search.kind ismcts")
+    if settings.reuse and (name := _switched_on(settings, "loss_adjusted", "extensions", "proofs")):
         raise SettingError(f"search.reuse does not work with search.{name}, whose counts start at each root")
     if settings.reuse_visits and not (settings.reuse and settings.reuse_visits >= settings.simulations):
         raise SettingError("search.reuse_visits needs search.reuse, and must be at least search.simulations")
@@ -110,7 +111,7 @@ def check_tree_search(settings: SearchSettings) -> None:
 
 def check_gumbel(settings: SearchSettings) -> None:
     check_tree_search(settings)
-    for name in _switched_on(settings, "forcing", "extensions", "reuse"):
+    if name := _switched_on(settings, "forcing", "extensions", "reuse"):
         raise SettingError(
             f"search.{name} needs search.kind puct: Gumbel's halving fixes beforehand how many "
             "simulations there are, and which root move each one takes"
@@ -127,7 +128,7 @@ def check_puct(settings: SearchSettings) -> None:
 
 
 def check_ismcts(settings: SearchSettings) -> None:
-    for name in _switched_on(settings, *_TACTICS, "reuse", "reuse_visits"):
+    if name := _switched_on(settings, *_TACTICS, "reuse", "reuse_visits"):
         raise SettingError(
             f"search.{name} does not work with search.kind ismcts: no one line is certain there"
         )

@@ -108,7 +108,7 @@ class BoardEnv(Env):
         width += width % 2 * self.slanted
         lines = ["  " + "".join(name.rjust(width) for name in self.columns[: self.size])]
         for row in range(self.size):
-            indent = " " * (row * width // 2 * self.slanted)
+            indent = " " * (row * width // 2) if self.slanted else ""
             text = "".join(cell.rjust(width) for cell in cells[row * self.size : (row + 1) * self.size])
             lines.append(f"{indent}{self.row_name(row):>2}{text}")
         return "\n".join(lines)

@@ -64,7 +64,8 @@ def draw(
                     stroke="#333",
                 )
             )
-            parts += [tag("circle", cx=x, cy=y, r=5, fill=svg.ALERT)] * (point == last)
+            if point == last:
+                parts.append(tag("circle", cx=x, cy=y, r=5, fill=svg.ALERT))
         if point in barred:
             parts.append(
                 tag("path", d=f"M{x - 9:g} {y - 9:g}l18 18m0-18l-18 18", stroke=svg.ALERT, stroke_width=4)

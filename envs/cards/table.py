@@ -85,8 +85,8 @@ def check_table(table: Sequence[Card]) -> None:
         if problem := _problem(card):
             raise GameError(f"the card {card.name!r}: {problem}")
     names = [card.name.lower() for card in table]
-    for name in {name for name in names if names.count(name) > 1}:
-        raise GameError(f"two cards are called {name!r}")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise GameError(f"two cards are called {repeated[0]!r}")
     if len(table) > MOST_KINDS or not 5 <= sum(card.copies for card in table) <= LARGEST_DECK:
         raise GameError(f"a table has at most {MOST_KINDS} kinds of card, and 5 to {LARGEST_DECK} in all")
     if len({card.cost for card in table if card.kind == "secret"}) > 1:

@@ -42,8 +42,10 @@ def sides(table: tuple[Card, ...], state: Duel, viewer: int | None, reveal: bool
     for player in (1 - viewer, viewer):
         row, shown = int(player != mover), reveal or player == viewer
         facts = [f"health {state.health[row]}", f"deck {(state.deck[row] != NOTHING).sum()}"]
-        facts += [f"fatigue {state.fatigue[row]}"] * bool(state.fatigue[row])
-        facts += [f"mana {state.mana} of {mana_of(state.turn)}"] * (player == mover)
+        if state.fatigue[row]:
+            facts.append(f"fatigue {state.fatigue[row]}")
+        if player == mover:
+            facts.append(f"mana {state.mana} of {mana_of(state.turn)}")
         hand, secrets = (
             [table[kind] if shown else None for kind in kinds if kind != NOTHING]
             for kinds in (np.repeat(np.arange(len(table)), state.hand[row]), state.secrets[row])
@@ -57,38 +59,49 @@ def sides(table: tuple[Card, ...], state: Duel, viewer: int | None, reveal: bool
 
 def _past(table: tuple[Card, ...], state: Duel, row: int) -> list[str]:
     used = np.repeat([card.name for card in table], state.spent[row])
-    lines = [f"{'used':8}{' '.join(used)}"] * bool(len(used))
+    lines = [f"{'used':8}{' '.join(used)}"] if len(used) else []
     for slot, bits in enumerate(state.survived[row], 1):
         triggers = [name for place, name in enumerate(TRIGGERS) if bits >> place & 1]
-        lines += [f"secret {slot} waits for no {' or '.join(triggers)}"] * bool(triggers)
+        if triggers:
+            lines.append(f"secret {slot} waits for no {' or '.join(triggers)}")
     return lines
 
 
 def _row(table: tuple[Card, ...], state: Duel, row: int) -> list[Minion]:
     found = []
     for fields in np.asarray(minions.unpack(state.minions[row])):
-        notes = [f"full health {fields[MAX_HEALTH]}"] * int(fields[HEALTH] < fields[MAX_HEALTH]) + [
-            "taunt"
-        ] * fields[TAUNT]
+        if not fields[CARD]:
+            continue
+        notes = []
+        if fields[HEALTH] < fields[MAX_HEALTH]:
+            notes.append(f"full health {fields[MAX_HEALTH]}")
+        if fields[TAUNT]:
+            notes.append("taunt")
         for when, counts in (("attack", fields[ON_ATTACK]), ("death", fields[ON_DEATH])):
-            notes += [f"{when}: {' '.join(np.repeat(EFFECTS, counts))}"] * int(counts.any())
-        numbers = f"{fields[ATTACK]}/{fields[HEALTH]}"
-        if fields[CARD]:
-            found.append(Minion(table[fields[CARD] - 1].name, numbers, notes + ["ready"] * fields[READY]))
+            if counts.any():
+                notes.append(f"{when}: {' '.join(np.repeat(EFFECTS, counts))}")
+        if fields[READY]:
+            notes.append("ready")
+        found.append(Minion(table[fields[CARD] - 1].name, f"{fields[ATTACK]}/{fields[HEALTH]}", notes))
     return found
 
 
 def card_text(card: Card) -> str:
     """What a card does, in a few words."""
-    parts = [f"on {card.trigger}"] * bool(card.trigger)
+    parts = [f"on {card.trigger}"] if card.trigger else []
     if card.kind == "minion" or card.attack or card.health:
         parts.append(("{}/{}" if card.kind == "minion" else "+{}/+{}").format(card.attack, card.health))
     if card.damage:
         whom = {"random": " at random", "all": " to all"}.get(card.target or "", "")
         parts.append(f"{card.damage} damage{whom}")
-    parts += ["taunt"] * card.taunt + ["cancels"] * card.cancels + list(card.effects)
+    if card.taunt:
+        parts.append("taunt")
+    if card.cancels:
+        parts.append("cancels")
+    parts += card.effects
     for when, effects in (("attack", card.on_attack), ("death", card.on_death)):
-        parts += [f"{when}: {' '.join(effects)}"] * bool(effects)
+        if effects:
+            parts.append(f"{when}: {' '.join(effects)}")
     return ", ".join(parts)
 
 

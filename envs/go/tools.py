@@ -34,7 +34,7 @@ def _fixed_handicap(env: Any, count: int) -> list[int] | None:
     middle, far = size // 2, size - 1 - near
     corners = [(far, near), (near, far), (near, near), (far, far)]
     sides = [(middle, near), (middle, far), (far, middle), (near, middle)]
-    centre = [(middle, middle)] * (count > 4 and count % 2)
+    centre = [(middle, middle)] if count > 4 and count % 2 else []
     return [row * size + column for row, column in (corners + sides)[: count - len(centre)] + centre]
 
 

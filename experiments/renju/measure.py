@@ -38,7 +38,7 @@ if __name__ == "__main__":
     rows = [
         {"arm": arm, "seed": seed} | measures(run, runs["plain", seed]) for (arm, seed), run in runs.items()
     ]
-    prefix = "one-by-one-" * (("attacker", 0) in runs)
+    prefix = "one-by-one-" if ("attacker", 0) in runs else ""
     pd.DataFrame(rows).to_csv(RESULTS / f"{prefix}runs.csv", index=False, float_format="%.4f")
     curves = gz.load_sweep(sweep)[["arm", "seed", "generation", "evaluations", *GRADES]]
     curves.to_csv(RESULTS / f"{prefix}curves.csv", index=False, float_format="%.4f")

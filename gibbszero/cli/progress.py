@@ -83,7 +83,7 @@ class Progress(Bar):
             ("-" if row[key] is None else format(row[key], form)).rjust(width)
             for _, key, form, width in columns
         )
-        print(*cells, *[member] * bool(member), flush=True)
+        print(" ".join([*cells, member] if member else cells), flush=True)
         done = _share_done(self._config, Reached(row["generation"], time.monotonic() - self._started))
         self._bar.update(
             self._task, description=f"Generation {row['generation'] + 1}", total=1, completed=done

@@ -28,10 +28,13 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _verdict(gap: Any) -> str:
-    if gap.stands or math.isnan(gap.more_seeds):
-        return "stands" * bool(gap.stands)
+    if gap.stands:
+        return "stands"
+    if math.isnan(gap.more_seeds):
+        return ""
     count = "over 10,000" if math.isinf(gap.more_seeds) else f"about {gap.more_seeds:,.0f}"
-    return f"undecided: at this size, it needs {count} more seed{'s' * bool(gap.more_seeds > 1)} an arm"
+    seeds = "seeds" if gap.more_seeds > 1 else "seed"
+    return f"undecided: at this size, it needs {count} more {seeds} an arm"
 
 
 def _print_tables(result: SweepReport) -> None:

@@ -1,7 +1,6 @@
 """`gibbszero suite`."""
 
 import argparse
-from pathlib import Path
 
 import envs
 from gibbszero.errors import UsageError
@@ -12,8 +11,9 @@ from gibbszero.evaluation.grading.suite import PURPOSES, file_name
 def run(arguments: argparse.Namespace) -> None:
     env = envs.from_spec(arguments.game)
     paths = {purpose: arguments.out / file_name(env, purpose) for purpose in PURPOSES}
-    for path in filter(Path.exists, paths.values()):
-        raise UsageError(f"{path} exists already")
+    for path in paths.values():
+        if path.exists():
+            raise UsageError(f"{path} exists already")
     suites = make_suites(env, arguments.positions, arguments.moves, arguments.seed)
     arguments.out.mkdir(parents=True, exist_ok=True)
     for purpose, suite in suites.items():

@@ -70,7 +70,7 @@ def _list_cells(study: Study, out: Path | None, arguments: argparse.Namespace) -
             print(f"They train as {len(groups)} populations, of up to {max(map(len, groups))} cells.")
         if (count := _files(groups, out)) > _MANY_FILES:
             fewer = sum(cell.config.generations or 0 for cell in study.cells)
-            advice = f': with checkpoints.format = "npz" it would be {fewer:,}' * (fewer < count)
+            advice = f': with checkpoints.format = "npz" it would be {fewer:,}' if fewer < count else ""
             print(f"This will leave about {count:,} files{advice}.")
 
 

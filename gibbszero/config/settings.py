@@ -133,7 +133,7 @@ class Config:
         if others := {name: values[name] for name in values if name not in ours}:
             if not (table and record and names_users_class(record)):
                 name = (prefix + next(iter(others)))[:100]
-                hint = f": the learner {self.learner} has none of its own" * (table == "learner")
+                hint = f": the learner {self.learner} has none of its own" if table == "learner" else ""
                 raise UsageError(f"unknown setting {name}{suggestion(name, dict(setting_fields())) or hint}")
             record = dataclasses.replace(record, own=record.own.updated(others))
         return record if table in ("", "learner") else dataclasses.replace(self, **{table: record})
@@ -197,8 +197,8 @@ class Config:
         for record in filter(names_users_class, self._records().values()):
             with _as_usage_error():
                 owner, fields = getattr(record, selector(record)[0]), users_fields(record)
-            for name in fields.faults.keys() - fields.tolerated:
-                raise UsageError(f"{owner}: {fields.faults[name]}")
+            if refused := fields.faults.keys() - fields.tolerated:
+                raise UsageError(f"{owner}: {fields.faults[min(refused)]}")
             notes += [f"{owner}: {fault}" for fault in fields.faults.values()]
             if owner.startswith("__main__:"):
                 notes.append(f"{owner} is in no module, so no other process will be able to load this run")
@@ -274,8 +274,8 @@ def flatten(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in tables.items():
         name = _SPELLINGS.get(name := prefix + plain_name(key), name)
         inner = flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
-        for repeated in flat.keys() & inner.keys():
-            raise UsageError(f"{repeated} is given twice")
+        if repeated := flat.keys() & inner.keys():
+            raise UsageError(f"{min(repeated)} is given twice")
         flat |= inner
     return flat
 

@@ -117,7 +117,7 @@ def report(
     for axis, (title, labels) in zip(axes, panels.items(), strict=False):
         _draw_curves(axis, title, labels, metrics, x)
     if ratings is not None:
-        anchor = f" above generation {run.generations[0]}" * bool(run.generations[0])
+        anchor = f" above generation {run.generations[0]}" if run.generations[0] else ""
         axes[-1].set_title(f"Elo{anchor}, with 95% intervals")
         axes[-1].plot(ratings[x], ratings.elo, marker=".")
         axes[-1].fill_between(ratings[x], ratings.low, ratings.high, alpha=0.2)
@@ -166,7 +166,7 @@ def add_caveats(figure: "Figure", notes: Sequence[str]) -> None:
     for note in notes:
         _log.warning("%s", note)
     if notes:
-        more = [f"and {len(notes) - _CAVEATS} more"] * (len(notes) > _CAVEATS)
+        more = [f"and {len(notes) - _CAVEATS} more"] if len(notes) > _CAVEATS else []
         text = "\n".join(textwrap.shorten(note, 150) for note in [*notes[:_CAVEATS], *more])
         figure.supxlabel(text, fontsize="small", color="firebrick", parse_math=False)
 

@@ -136,7 +136,10 @@ class LiveGame:
         self._saved.add(whole)
 
     def _restart(self, player: Follower) -> None:
-        player.new_game(*[self.states[0]] * bool(self._first.setup or self.env.has_chance))
+        if self._first.setup or self.env.has_chance:
+            player.new_game(self.states[0])
+        else:
+            player.new_game()
 
     def _ask(self, seat: int) -> int:
         player, known = self.seats[seat], self._heard.pop(seat, None)

@@ -93,8 +93,8 @@ def load_player(name: str | os.PathLike[str], env: Env | str | None = None, **op
         return _hybrid(os.fspath(name), env, options | ({"seed": seed} if seed else {}))
     if (env := _game(env)) is None:
         raise UsageError(f"{name} needs a game: give --game, or env= in Python")
-    for option in options.keys() - {"timeout"}:
-        raise UsageError(f"an engine's one option is timeout, not {option}")
+    if unknown := options.keys() - {"timeout"}:
+        raise UsageError(f"an engine's one option is timeout, not {min(unknown)}")
     return GtpPlayer(os.fspath(name)[len(_GTP) :], env, **options)
 
 
@@ -292,7 +292,8 @@ def trained_agent(config: Config, params: Params, /, **options: Any) -> Agent:
     of_search = [*ruled_fields(search), *of_policy]
     known = ["temperature", *learner.agent_options, *of_search, *of_learner]
     dotted = [*(f"search.{name}" for name in of_policy), *(f"learner.{name}" for name in of_learner)]
-    for name in options.keys() - {*known, *dotted}:
+    if unknown := options.keys() - {*known, *dotted}:
+        name = min(unknown)
         hint = suggestion(name.rpartition(".")[2], known) or f": choose from {', '.join(known)}"
         raise UsageError(f"unknown setting {name}{hint}")
     for name in [name for name in options if name not in of_search]:

@@ -120,7 +120,8 @@ class _Engine:
         for text in self._texts:
             if text in ("DONE", "END"):
                 break
-            rows += [text] * (len(rows) <= self._seat.env.grid.area)
+            if len(rows) <= self._seat.env.grid.area:
+                rows.append(text)
         else:
             text = "END"
         if text == "END":

@@ -63,11 +63,10 @@ def sweep_figure(
             last.set_ylabel(setting or "")
 
     seeds = table.groupby("arm").seed.nunique()
-    count = (
-        f"{seeds.min()} to " * bool(seeds.min() < seeds.max())
-        + f"{seeds.max()} seed{'s' * bool(seeds.max() > 1)}"
-    )
-    curves = f"Thin lines are seeds, and bands {band_meaning(table)}. " * bool(lines and seeds.max() > 1)
+    count = f"{seeds.max()} seeds" if seeds.max() > 1 else "1 seed"
+    if seeds.min() < seeds.max():
+        count = f"{seeds.min()} to {count}"
+    curves = f"Thin lines are seeds, and bands {band_meaning(table)}. " if lines and seeds.max() > 1 else ""
     squares = (
         "Squares are final means, with 95% intervals." if seeds.max() > 1 else "Squares are final values."
     )

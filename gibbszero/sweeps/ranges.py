@@ -74,8 +74,9 @@ def _tuning(tables: dict[str, Any]) -> Tuning:
     own = {plain_name(key): tables.pop(key) for key in list(tables) if plain_name(key) in ("tune", "ranges")}
     if len(own) < 2 or not all(isinstance(table, Mapping) and table for table in own.values()):
         raise UsageError("tuning needs the tables [tune] and [ranges]")
-    for key in (key for key in tables if plain_name(key) in ("arms", "grid")):
-        raise UsageError(f"a study to tune has [ranges] in place of {key}")
+    for key in tables:
+        if plain_name(key) in ("arms", "grid"):
+            raise UsageError(f"a study to tune has [ranges] in place of {key}")
     settings = changed(
         TuneSettings(), **{name.replace("ize", "ise"): x for name, x in flatten(own["tune"]).items()}
     )

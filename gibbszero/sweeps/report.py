@@ -69,7 +69,8 @@ def report_sweep(
             hint = suggestion(name, known) or f": they have {', '.join(known)}"
             raise UsageError(f"no run of {sweep} has the measure {name}{hint}. Choose others with --measures")
     shown = shown or [name for name in _USUAL_MEASURES if name in known][:6]
-    shown += ["elo"] * (not measures and "elo" in known and "elo" not in shown)
+    if not measures and "elo" in known and "elo" not in shown:
+        shown.append("elo")
 
     ends = final_values(table, shown, manifest["last"])
     figure = sweep_figure(sweep.resolve().name, table, ends, shown, AXES[against])

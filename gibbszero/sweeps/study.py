@@ -137,8 +137,9 @@ def _arms(named: Any, grid: Any, seeds: int) -> dict[str, dict[str, Any]]:
     if not isinstance(named, Mapping) or not all(isinstance(arm, Mapping) for arm in named.values()):
         raise UsageError("each arm must be a table of settings, under a heading such as [arms.warm]")
     for arm, table in named.items():
-        for key in (key for key in table if key[:1].isdigit()):
-            raise UsageError(f'put a name with a dot in quotes, as in [arms."{arm}.{key}"]')
+        for key in table:
+            if key[:1].isdigit():
+                raise UsageError(f'put a name with a dot in quotes, as in [arms."{arm}.{key}"]')
     if not isinstance(grid, Mapping):
         raise UsageError("the grid must be a table, under the heading [grid]")
     grid = flatten(grid)
@@ -167,8 +168,8 @@ def _arms(named: Any, grid: Any, seeds: int) -> dict[str, dict[str, Any]]:
             )
         if name.lower() in taken:
             raise UsageError(f"two arms are called {name}")
-        for setting in own.keys() & grid.keys():
-            raise UsageError(f"{setting} is set both by the arm {given} and by the grid")
+        if shared := own.keys() & grid.keys():
+            raise UsageError(f"{min(shared)} is set both by the arm {given} and by the grid")
         _check_no_own_keys(own)
         source, at, generation = str(own.get("init_from", "")).partition("@")
         if source.lower() in map(str.lower, named):  # It forks that arm at the same point of the grid.

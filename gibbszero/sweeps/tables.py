@@ -51,8 +51,9 @@ def paper_table(
 def method(gaps: "pd.DataFrame", first: str, paired: bool = False) -> str:
     text = "Means over seeds ± half their 95% t interval."
     if not (tested := gaps.p.count()):
-        return text + f" In brackets, the difference from {first}, which is untested." * bool(len(gaps))
-    test, comparisons = "a paired" if paired else "Welch's", f"{tested} comparison{'s' * bool(tested > 1)}"
+        return f"{text} In brackets, the difference from {first}, which is untested." if len(gaps) else text
+    test = "a paired" if paired else "Welch's"
+    comparisons = f"{tested} comparisons" if tested > 1 else "1 comparison"
     return (
         f"{text} In brackets, the difference from {first}, by {test} t test. Bold differences stand after "
         f"Benjamini and Hochberg's correction for the {comparisons} of two arms, at a false discovery rate "
@@ -69,7 +70,7 @@ def _cell(means: "pd.DataFrame", gaps: "pd.DataFrame", arm: str, first: str, mea
     digits = min(max(1 - math.floor(math.log10(usual)), 0), 6) if usual > 0 else 1
 
     def text(row: Any, centre: str, sign: str = "") -> str:
-        half = f" ± {scale * (row.high - row[centre]):.{digits}f}" * (not math.isnan(row.high))
+        half = "" if math.isnan(row.high) else f" ± {scale * (row.high - row[centre]):.{digits}f}"
         return f"{scale * row[centre]:{sign}z.{digits}f}{half}".replace("-", "\N{MINUS SIGN}")
 
     own, gap = (

@@ -54,10 +54,11 @@ def inert_notes(config: Config, devices: int | None = None) -> list[str]:
 def inert_in_search(search: SearchSettings, env: Env) -> dict[str, str]:
     """Why each of these settings cannot change an agent's search, by their names without the table's."""
     values = {f"search.{name}": value for name, value in vars(search).items() if name != "own"}
-    alone = [(" ".join(values.keys() - {"search.simulations"}), "simulations is 0")] * (
-        not search.simulations
-    )
-    code = sources.text_of([find("search", search.kind)] * is_users(search.kind)) if not alone else ""
+    alone, code = [], ""
+    if not search.simulations:
+        alone.append((" ".join(values.keys() - {"search.simulations"}), "simulations is 0"))
+    elif is_users(search.kind):
+        code = sources.text_of([find("search", search.kind)])
     reasons = _by_name(values, iter(alone), _of_search(values, env)).items()
     return {leaf: why for name, why in reasons if (leaf := name.removeprefix("search.")) not in code}
 

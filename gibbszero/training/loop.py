@@ -109,8 +109,10 @@ def make_learner(config: Config, devices: Sequence[jax.Device] | None = None) ->
 
     Like that one, it does not learn from the positions that grade it. By default it is on the first device.
     """
-    unattacked = ["self_play.exploit_starts has no effect, since only `train` attacks"] * config.wants_holes()
-    for note in config.refuse_faulty_classes() + inert_notes(config.completed()) + unattacked:
+    notes = config.refuse_faulty_classes() + inert_notes(config.completed())
+    if config.wants_holes():
+        notes.append("self_play.exploit_starts has no effect, since only `train` attacks")
+    for note in notes:
         _log.warning("%s", note)
     return build_learner(config.checked(), devices).replace(held_out=Examiner(config).held_out())
 

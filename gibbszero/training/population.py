@@ -90,10 +90,12 @@ def _check(configs: Mapping[str, Config]) -> None:
         raise UsageError(f"a population has from 1 to {MOST_MEMBERS} members, not {len(configs)}")
     (first, kind), *others = ((name, dict(kind_of(config.completed()))) for name, config in configs.items())
     for name, other in others:
-        for setting in (setting for setting in kind | other if kind.get(setting) != other.get(setting)):
-            raise UsageError(f"{first} and {name} cannot share a program, since they differ in {setting}")
-    for name in (name for name, config in configs.items() if config.seconds is not None):
-        raise UsageError(f"{name} stops by seconds, and members share their time: give it generations")
+        for setting in kind | other:
+            if kind.get(setting) != other.get(setting):
+                raise UsageError(f"{first} and {name} cannot share a program, since they differ in {setting}")
+    for name, config in configs.items():
+        if config.seconds is not None:
+            raise UsageError(f"{name} stops by seconds, and members share their time: give it generations")
 
 
 def _matching(planned: Plan, twin: Plan | None) -> Plan:

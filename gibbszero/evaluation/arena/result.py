@@ -90,7 +90,8 @@ class MatchResult:
             self.names[:: -1 if range(self.games)[number] % 2 else 1],
         )
         how = record.ending and {"resignation": "R", "time": "T"}.get(record.ending, "F")
-        notes = [f"Moves given as the opening: {record.opening}."] * bool(record.opening) + [record.ending]
+        notes = [f"Moves given as the opening: {record.opening}."] if record.opening else []
+        notes.append(record.ending)
         result = result_text(self.env, record.result, record.margin, how)
         return GameRecord(
             self.env, record.moves, black, white, result, "\n".join(notes).strip(), deal=record.deal
@@ -144,7 +145,7 @@ class MatchResult:
             ("in all", summary),
         ):
             lines.append(f"{label:8}" + "".join(f"{counts[name]:8}" for name in ("wins", "draws", "losses")))
-        games = f"{self.games} game{'s' * (self.games != 1)}"
+        games = "1 game" if self.games == 1 else f"{self.games} games"
         lines.append(f"{games}, {self.distinct_games} distinct. Score {self.score:.1%}.")
         lines.append(f"Elo {elo:+.0f}, 95% interval {low:+.0f} to {high:+.0f}{self._unplayed()}.")
         if summary["most_seconds"]:

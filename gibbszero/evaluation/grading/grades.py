@@ -121,9 +121,8 @@ def grade(
             grades |= {"graded_positions": graded, "hard_positions": hard}
         grades |= mark_suite(found, analyse(agent, states, seed), values)
     if not (grades := grades | mark_opening(agent)):
-        advice = ": `gibbszero suite` may be able to make one" * (
-            env.perfect_information and not env.has_chance
-        )
+        solvable = env.perfect_information and not env.has_chance
+        advice = ": `gibbszero suite` may be able to make one" if solvable else ""
         raise UsageError(f"there is no suite for {spec_of(env)}{advice}")
     if not found:
         _log.warning("There is no %s suite for %s, so only the opening is graded", suite, env)
