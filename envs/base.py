@@ -240,7 +240,8 @@ _MOST_LISTED = 10
 
 @functools.cache
 def _uses_key(env: Env) -> bool:
-    return reads_keys(env.init, jax.eval_shape(lambda: jax.random.key(0)))
+    """The answer shapes a run's saved state, so it must never change for a game."""
+    return reads_keys(env.init, jax.eval_shape(lambda: jax.random.key(0)), inside_jit=False)
 
 
 @functools.cache

@@ -85,7 +85,8 @@ class Cached:
 
         wanted = ~jax.vmap(self.env.is_terminal)(states)
         known = jax.tree.map(lambda ref: ref[...], self.store.table)
-        known, plan = table.look_up(known, table.names_of(positions), wanted)
+        names = _mapped_alike(table.names_of(positions), known.end)
+        known, plan = table.look_up(known, names, wanted)
         found = misses.answer_first(
             answer, plan.misses, plan.total, self.env.num_actions + 1, self.accelerated
         )
@@ -99,13 +100,31 @@ class Cached:
         return answers[:, :-1], answers[:, -1]
 
 
+@jax.custom_batching.custom_vmap
+def _mapped_alike(names: Array, of_table: Array) -> Array:
+    """The names, unless `vmap` maps over them and not over the table, which JAX would refuse obscurely."""
+    return names
+
+
+@_mapped_alike.def_vmap
+def _check_mapping(size: int, batched: list[bool], names: Array, of_table: Array) -> tuple[Array, bool]:
+    if not batched[1]:
+        raise SettingError(
+            "an evaluation cache cannot be called under a vmap that it was made outside of: call it on one "
+            "flat batch, make it inside the mapped function, or do without it, as self_play.cache = off does"
+        )
+    return _mapped_alike(names, of_table), batched[0]
+
+
 def cached(env: Env, evaluate: Evaluate, rows: int = 2**17) -> Cached:
     """`evaluate` behind an empty cache, to give to any search. Its `hits` counts the evaluations saved.
 
     It remembers from one call to the next, inside `jit` and `scan` too, so make a new one when the weights
-    change. Under `vmap`, make it inside the mapped function. A finished game gets zeros, which no search
-    reads. What `agents.evaluator` makes is looked up by the observation, and any other function by the whole
-    state. One that reads its keys is always called.
+    change. Under `vmap`, make it inside the mapped function. `jax.grad` cannot take it at all.
+
+    An answer must depend on its own state alone, and not on its place in the batch or on the other states.
+    What `agents.evaluator` makes is looked up by the observation, and any other function by the whole state.
+    One that reads its keys is always called. A finished game gets zeros, which no search reads.
 
     Args:
       rows: how many of the latest answers it keeps. Give it several times the batch.

@@ -28,7 +28,8 @@ def cache_pays(agent: Agent, at_once: int, games: int) -> bool:
     """What `auto` chooses for an agent that has so many games to play, in batches of `at_once`."""
     if not _can_cache(agent):
         return False
-    moves, flops = agent.env.max_steps * games // at_once, choice.position_flops(agent.env, _evaluate, agent)
+    moves = agent.env.max_steps // 2 * games // at_once  # It makes every other one.
+    flops = choice.position_flops(agent.env, _evaluate, agent)
     return choice.pays(agent.search, at_once, moves, flops, accelerated(jax.local_devices()[0]))
 
 

@@ -8,11 +8,24 @@ import jax
 import jax.extend.core
 
 
-def reads_keys(function: Callable[..., Any], keys: Any, *arguments: Any) -> bool:
-    """Whether the function makes any use of its first argument, a key or an array of keys."""
-    program = jax.make_jaxpr(function)(keys, *arguments).jaxpr
-    used = [*program.outvars, *(given for equation in program.eqns for given in equation.invars)]
-    return any(variable is program.invars[0] for variable in used)
+def reads_keys(function: Callable[..., Any], keys: Any, *arguments: Any, inside_jit: bool = True) -> bool:
+    """Whether the function makes any use of its first argument, a key or an array of keys.
+
+    Without `inside_jit`, handing the keys to a jitted function counts as a use, whatever that does with them.
+    """
+    return _reads(jax.make_jaxpr(function)(keys, *arguments).jaxpr, 0, inside_jit)
+
+
+def _reads(program: jax.extend.core.Jaxpr, argument: int, inside_jit: bool) -> bool:
+    variable = program.invars[argument]
+    for equation in program.eqns:
+        enters = inside_jit and equation.primitive.name == "jit"
+        for place, given in enumerate(equation.invars):
+            if given is variable and (
+                not enters or _reads(equation.params["jaxpr"].jaxpr, place, inside_jit)
+            ):
+                return True
+    return any(result is variable for result in program.outvars)
 
 
 def count_flops(function: Callable[..., Any], *arguments: Any) -> int:

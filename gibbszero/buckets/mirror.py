@@ -199,7 +199,8 @@ def _check_vacant(path: Path, listed: dict[str, str], upload: str | None, afresh
     if not afresh:
         raise Gone(
             f"{named(path)} is empty: it was deleted, or the endpoint is wrong. "
-            f"This machine's copy of what it held is in {path}"
+            f"This machine's copy of what it held is in {path}. To go on from there, first copy that folder "
+            "into the bucket, or to another place: training at this URL starts again"
         )
     _start_over(path, shelf, "is empty")
 

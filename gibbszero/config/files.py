@@ -37,7 +37,7 @@ _ADDED = {
     "self_play.played_out_share": 0.25,
     "self_play.cache": "auto",
 }
-"""Settings that a saved config may be older than, each with the value by which its run was trained."""
+"""Settings that a saved config may be older than, each with a value that keeps the meaning of its run."""
 _PRESETS = Path(__file__).parents[1] / "presets"
 _LARGEST_FILE = 2**20
 _KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""

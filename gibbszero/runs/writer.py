@@ -29,13 +29,8 @@ from gibbszero.training import hosts
 _LOCK = ".lock"
 _NETWORK_LAG_SECONDS = 15
 _HARMLESS = {CONFIG + files.PARTIAL, ".DS_Store"}
-_MAY_CHANGE = (
-    *STOPPING_RULE,
-    "checkpoints.state_every",
-    "checkpoints.format",
-    "training.updates_per_call",
-    "self_play.cache",
-)
+MAY_CHANGE = ("checkpoints.state_every", "checkpoints.format", "training.updates_per_call", "self_play.cache")
+"""The settings, besides the stopping rule, that may change when a run resumes."""
 
 
 def check_folder(path: Path, config: Config) -> Config:
@@ -78,7 +73,7 @@ def conflicts(saved: Config, config: Config) -> str:
     """The settings that differ, in words, apart from those that a run may change."""
     with contextlib.suppress(UsageError):  # A class may have gained a field since, whose default then holds.
         config, saved = config.completed(), saved.completed()
-    return saved.differences(config, lambda name: name not in _MAY_CHANGE)
+    return saved.differences(config, lambda name: name not in (*STOPPING_RULE, *MAY_CHANGE))
 
 
 def _only_saved_config(path: Path, entries: set[str]) -> bool:

@@ -63,7 +63,10 @@ def _twins(table: "pd.DataFrame") -> Iterator[str]:
     )
     for arms in dict.fromkeys(tuple(dict.fromkeys(arms)) for arms in courses.values()):
         if len(arms) > 1:
-            yield f"The arms {_listed(list(arms))} trained exactly alike: what sets them apart had no effect"
+            yield (
+                f"The arms {_listed(list(arms))} trained exactly alike: "
+                "what sets them apart had no effect on what they learnt"
+            )
 
 
 def _missing(table: "pd.DataFrame", cells: list[tuple[str, int]], arms: Iterable[str]) -> Iterator[str]:

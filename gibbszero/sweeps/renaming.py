@@ -4,8 +4,9 @@ import dataclasses
 import logging
 from pathlib import Path
 
+from gibbszero.config.settings import Config
 from gibbszero.runs.run import Run, split_generation
-from gibbszero.runs.writer import continuing
+from gibbszero.runs.writer import MAY_CHANGE, continuing
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.study import Cell, Study, cell_name
 
@@ -31,7 +32,7 @@ def in_earlier_folders(out: Path, study: Study) -> Study:
     for arm in sorted(arms, key=depth) if unclaimed else ():  # A fork's settings name its source's folder.
         for name, run in unclaimed.items() if not folder.seeds_of(out, arm) else ():
             cell = _renamed(arms[arm], folders | {arm: name}).with_seed(run.config.seed)
-            if "=" in arm + name and not continuing(run, folder.placed(out, cell))[1]:
+            if "=" in arm + name and _has_settings(run, folder.placed(out, cell)):
                 logging.getLogger("gibbszero").info("The arm %s has its runs in %s", arm, out / name)
                 folders[arm] = name
                 del unclaimed[name]
@@ -40,6 +41,12 @@ def in_earlier_folders(out: Path, study: Study) -> Study:
         return study
     names = (*study.names, *((name, arm) for arm, name in folders.items()))
     return dataclasses.replace(study, cells=tuple(_renamed(c, folders) for c in study.cells), names=names)
+
+
+def _has_settings(run: Run, config: Config) -> bool:
+    """Even those that a run may change must agree, since a grid may be over them."""
+    config, conflicts = continuing(run, config)
+    return not conflicts and not run.config.differences(config, lambda name: name in MAY_CHANGE)
 
 
 def _renamed(cell: Cell, folders: dict[str, str]) -> Cell:

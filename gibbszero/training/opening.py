@@ -49,9 +49,10 @@ class Plan(NamedTuple):
 def plan(
     config: Config, out: str | os.PathLike[str], devices: Sequence[jax.Device], twin: Plan | None = None
 ) -> Plan:
-    """Raises UsageError for whatever would stop the run, and changes nothing.
+    """Raises UsageError for whatever would stop the run.
 
-    A `twin` differs only in what is traced, so its shapes and suites serve.
+    It changes nothing, but for bringing a bucket's local copy up to date. A `twin` differs only in what is
+    traced, so its shapes and suites serve.
     """
     if not isinstance(config, Config):
         raise UsageError(f"train needs a Config, such as gz.preset gives, not {config!r}")

@@ -126,6 +126,24 @@ def test_a_function_that_reads_its_keys_is_never_cached():
     assert evaluate.hits == 0
 
 
+@pytest.mark.parametrize("noisy", [False, True])
+def test_a_jitted_function_is_cached_unless_it_reads_its_keys(noisy):
+    @jax.jit
+    def jitted(keys, states):
+        logits, values = exact_network(HEX)(keys, states)
+        return logits, jax.vmap(jax.random.uniform)(keys) if noisy else values
+
+    evaluate = agents.cached(HEX, jitted, 1024)
+    answers(evaluate, stream())
+    assert (evaluate.hits == 0) == noisy
+
+
+def test_one_cache_for_all_the_members_of_a_vmap_is_refused_by_its_cause():
+    keys = jax.random.split(jax.random.key(0), (12, 21))
+    with pytest.raises(agents.SettingError, match="made outside"):
+        jax.vmap(cache(exact_network(HEX), 64))(keys, stream())
+
+
 def test_a_function_of_the_whole_state_is_told_apart_by_what_the_observation_hides():
     env, keys = toys.Nim(), jax.random.split(jax.random.key(0), 4)
     states = toys.Pile(np.array([3, 3, 3, 3]), np.array([0, 1, 0, 1]), keys[np.zeros(4, int)])

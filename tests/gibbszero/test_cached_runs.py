@@ -16,6 +16,8 @@ from agents.cache import matches
 from agents.learning import generation
 from gibbszero.config.files import to_toml
 from gibbszero.evaluation.arena.match import cache_for_series
+from gibbszero.sweeps import folder
+from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.training import memory, side_by_side
 from gibbszero.training.assembly import build_learner, state_shapes
 from gibbszero.training.inert import inert_notes
@@ -185,5 +187,20 @@ def test_a_match_has_the_same_games_on_and_off(trained, monkeypatch, own):
 
 def test_a_series_of_matches_repays_a_cache_that_one_match_does_not():
     searching, alone = gz.load_agent("go7:simulations=16"), gz.load_agent("go7:simulations=0")
-    assert not matches.cache_pays(searching, 32, 64) and matches.cache_pays(searching, 200, 400)
+    assert not matches.cache_pays(searching, 32, 64) and matches.cache_pays(searching, 400, 800)
     assert cache_for_series([searching, searching], 64) == "on" != cache_for_series([alone, alone], 64)
+
+
+@pytest.mark.parametrize(
+    ("setting", "before", "after"), [("self_play.cache", "off", "on"), ("training.updates_per_call", 1, 2)]
+)
+def test_a_grids_new_value_does_not_take_the_runs_of_an_old_one(tmp_path, setting, before, after):
+    def study(value):
+        settings = to_toml(tiny.CONFIG).replace("seed = 0\n", "")
+        (tmp_path / "study.toml").write_text(f"seeds = [0]\n{settings}[grid]\n{setting} = [{value!r}]\n")
+        return gz.load_study(tmp_path / "study.toml")
+
+    out, old = tmp_path / "out", study(before)
+    gz.train(old.cells[0].config.replace({"generations": 0}), out / old.cells[0].name)
+    folder.record(out, old)
+    assert list(in_earlier_folders(out, study(after)).arms) == list(study(after).arms) != list(old.arms)
