@@ -64,6 +64,7 @@ test-newest: install-newest
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 	$(BIN)/mypy --explicit-package-bases experiments notebooks docs
 

@@ -18,9 +18,9 @@ import gibbszero as gz
 from agents.learning import generation
 from agents.learning.network import Params
 from envs import Env, Go, State
-from gibbszero.players.model_files import SHIPPED, read_model
+from gibbszero.assembly import build_learner
+from gibbszero.runs.model_files import SHIPPED, read_model
 from gibbszero.training import programs
-from gibbszero.training.assembly import build_learner
 
 _PEERS_MOVES = 4
 """Without a cache every move costs about the same, so a few give the rate."""

@@ -23,8 +23,9 @@ from self_play import KEY, self_play_and_limit
 
 import gibbszero as gz
 from gibbszero import files
+from gibbszero.assembly import build_learner, state_shapes
+from gibbszero.hardware.devices import find_devices
 from gibbszero.runs import provenance
-from gibbszero.training.assembly import build_learner, find_devices, state_shapes
 
 _PLUGINS = ("pgx", "jax-cuda12-plugin", "jax-cuda13-plugin", "libtpu")
 _TINY_NETWORK = {"blocks": 1, "channels": 8}

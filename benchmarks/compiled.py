@@ -15,10 +15,10 @@ import gibbszero as gz
 from agents.search.loop import SCOPE
 from envs.pgx_games import Pgx
 from gibbszero.config.files import preset_names
+from gibbszero.hardware.memory import readable
 from gibbszero.training.compiled.costs import compile_for
 from gibbszero.training.compiled.gpus import GPUS, OPTIONS, absent_devices
 from gibbszero.training.compiled.hlo import Counts, Module
-from gibbszero.training.memory import readable
 
 CARDS = {"go9": 8}
 _COLUMNS = (

@@ -15,9 +15,9 @@ import gibbszero as gz
 from agents.learning.alphazero import AlphaZero
 from agents.learning.learner import LearnerState
 from agents.learning.network import Params
+from gibbszero.assembly import build_learner, state_shapes
+from gibbszero.hardware.memory import size_of
 from gibbszero.runs.writer import RunWriter
-from gibbszero.training.assembly import build_learner, state_shapes
-from gibbszero.training.memory import size_of
 from gibbszero.training.stepping import Stepper
 
 CONFIG = gz.preset(

@@ -16,7 +16,7 @@ from self_play import KEY, SelfPlay
 import gibbszero as gz
 from agents.learning import generation
 from agents.learning.learner import LearnerState
-from gibbszero.training.assembly import build_learner
+from gibbszero.assembly import build_learner
 from gibbszero.training.programs import compiler_options, update_options
 
 BASE = gz.Config().replace(

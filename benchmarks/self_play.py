@@ -20,9 +20,9 @@ from measuring import Program, Row, emit, take_turns
 import gibbszero as gz
 from agents.learning import generation
 from agents.learning.network import Params
+from gibbszero.assembly import build_learner
 from gibbszero.evaluation.grading.examiner import Examiner
-from gibbszero.players.model_files import read_model
-from gibbszero.training.assembly import build_learner
+from gibbszero.runs.model_files import read_model
 from gibbszero.training.programs import compiler_options
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from gibbszero.config.files import load_config, preset, preset_names
     from gibbszero.config.settings import Config
     from gibbszero.errors import TrainingError, UsageError
-    from gibbszero.evaluation.analysis import analyze, draw_win_rate
     from gibbszero.evaluation.arena.match import match
     from gibbszero.evaluation.arena.rating import rate
     from gibbszero.evaluation.arena.result import MatchResult
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from gibbszero.evaluation.grading.own_games import grade_games
     from gibbszero.evaluation.measuring import measure
     from gibbszero.evaluation.reports import report
+    from gibbszero.interactive.analysis import analyze, draw_win_rate
     from gibbszero.interactive.clicking import play
     from gibbszero.interactive.drawing import draw_board
     from gibbszero.interactive.lines import top_lines
@@ -32,10 +32,10 @@ if TYPE_CHECKING:
     from gibbszero.players.exporting import export
     from gibbszero.players.hexhex import import_hexhex
     from gibbszero.players.loading import load_agent, load_player
-    from gibbszero.players.model_files import model_names
     from gibbszero.players.player import AgentPlayer, Forfeit, Player, Resignation
     from gibbszero.records.files import parse_record, read_record, read_records, write_record
     from gibbszero.records.game import GameRecord
+    from gibbszero.runs.model_files import model_names
     from gibbszero.runs.run import Run, load_run
     from gibbszero.sweeps.comparison import arms_table, compare_arms, summarise_arms
     from gibbszero.sweeps.figures import band_meaning, draw_arms, draw_finals, draw_grid
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
 __all__, __getattr__, __dir__ = namespaces.lazy(
     __name__,
     {
-        "gibbszero.evaluation.analysis": "analyze draw_win_rate",
+        "gibbszero.interactive.analysis": "analyze draw_win_rate",
         "gibbszero.evaluation.arena.match": "match",
         "gibbszero.evaluation.arena.rating": "rate",
         "gibbszero.evaluation.arena.result": "MatchResult",
@@ -76,7 +76,7 @@ __all__, __getattr__, __dir__ = namespaces.lazy(
         "gibbszero.interactive.viewing": "show view_game watch",
         "gibbszero.players.hexhex": "import_hexhex",
         "gibbszero.players.loading": "load_agent load_player",
-        "gibbszero.players.model_files": "model_names",
+        "gibbszero.runs.model_files": "model_names",
         "gibbszero.players.exporting": "export",
         "gibbszero.players.player": "AgentPlayer Forfeit Player Resignation",
         "gibbszero.records.files": "parse_record read_record read_records write_record",

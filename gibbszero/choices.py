@@ -10,5 +10,7 @@ AXES = {"generations": "generation", "evaluations": "evaluations", "time": "seco
 MOST_CELLS, MOST_WORKERS = 10_000, 1024
 MOST_MEMBERS = 4096
 MOST_POSITIONS = 10**8
+TIMEOUT = 30.0
+"""The seconds that an outside engine may take to answer, by default."""
 GPUS = ("h100", "a100")
 """Those of gibbszero.training.compiled.gpus."""

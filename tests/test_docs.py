@@ -14,7 +14,7 @@ from sgfmill import ascii_boards, sgf, sgf_moves
 import envs
 import gibbszero as gz
 from gibbszero.config.settings import setting_fields
-from gibbszero.players.model_files import SHIPPED
+from gibbszero.runs.model_files import SHIPPED
 
 ROOT = Path(__file__).parents[1]
 README = " ".join((ROOT / "README.md").read_text().split())

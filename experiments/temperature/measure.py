@@ -14,7 +14,7 @@ import pandas as pd
 
 import gibbszero as gz
 from envs import tools_of
-from gibbszero.training.metrics import entropy, opening_policy, opening_twins
+from gibbszero.evaluation.opening import entropy, opening_policy, opening_twins
 
 HERE = Path(__file__).parent
 JUDGE: dict[str, Any] = {"kind": "puct", "simulations": 32, "c_puct": 0.8}

@@ -14,7 +14,7 @@ from agents.solvers.replies import Replies
 from agents.solvers.starts import Start
 from envs import Env
 from gibbszero.evaluation.exploits.starts import choose_starts
-from gibbszero.training.metrics import opening_metrics
+from gibbszero.evaluation.opening import opening_metrics
 
 from . import holds, locks
 from .courses import Generation

@@ -7,8 +7,8 @@ from typing import Any
 from envs import spec_of
 from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
-from gibbszero.evaluation.analysis import analyze, draw_win_rate, worst_moves
 from gibbszero.files import as_path
+from gibbszero.interactive.analysis import analyze, draw_win_rate, worst_moves
 from gibbszero.players.loading import game_of
 from gibbszero.records.files import read_record
 

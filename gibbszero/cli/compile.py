@@ -6,9 +6,9 @@ import json
 from typing import Any
 
 from gibbszero import files
+from gibbszero.hardware.memory import readable
 from gibbszero.training.compiled.costs import Costs, compile_for
 from gibbszero.training.compiled.hlo import Counts
-from gibbszero.training.memory import readable
 
 _JAXS_SHARE = 0.75
 """Of a card's memory, unless XLA_CLIENT_MEM_FRACTION gives another."""

@@ -16,7 +16,7 @@ from gibbszero.cli.commands import COMMANDS, add_game_flags
 from gibbszero.config.files import preset_or_file
 from gibbszero.config.local_modules import TRUST_FLAG, LocalModules
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
-from gibbszero.training import backends
+from gibbszero.hardware import backends
 
 _WITH_CONFIG = ("train", "compile")
 _BAD_PATHS = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
@@ -65,7 +65,7 @@ def _run(arguments: argparse.Namespace) -> None:
             arguments.config = preset_or_file(arguments.config, given_settings(arguments))
     if arguments.command == "train" and not arguments.out:
         raise UsageError("give the run folder as --out DIR")
-    from gibbszero.training import compiling
+    from gibbszero.hardware import compiling
 
     with hardware.chosen(arguments), compiling.cached(compiling.users_folder()):
         importlib.import_module(f"gibbszero.cli.{arguments.command}").run(arguments)

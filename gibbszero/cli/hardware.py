@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gibbszero.choices import PLATFORMS
-from gibbszero.training import backends
+from gibbszero.hardware import backends
 
 ON_REQUEST = ("report", "grade", "exploit", "match", "rate", "play", "analyze", "engine")
 """The commands that run networks, and do so on the CPU unless `--platform` says otherwise."""
@@ -38,7 +38,7 @@ def chosen(arguments: argparse.Namespace) -> Iterator[None]:
     """Holds JAX to the command's devices. A guest on a GPU takes memory only as it needs it."""
     with backends.configured(jax_options(arguments)):
         if arguments.command in ON_REQUEST and arguments.platform not in (None, "cpu"):
-            from gibbszero.training.assembly import find_devices
+            from gibbszero.hardware.devices import find_devices
 
             os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
             find_devices(arguments.platform)

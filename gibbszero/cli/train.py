@@ -5,7 +5,7 @@ import argparse
 from gibbszero.buckets.places import named
 from gibbszero.cli.progress import Progress, stop_at_once
 from gibbszero.errors import UsageError
-from gibbszero.training import hosts
+from gibbszero.hardware import hosts
 from gibbszero.training.loop import train
 
 

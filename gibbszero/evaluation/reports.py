@@ -16,13 +16,13 @@ from gibbszero.evaluation.arena.rating import RATINGS, rate
 from gibbszero.evaluation.grading.grades import perfect_moves
 from gibbszero.evaluation.grading.suite import ATTACK, DEFENCE
 from gibbszero.evaluation.grading.truth import opening_values
+from gibbszero.evaluation.inert import inert_notes
+from gibbszero.evaluation.opening import opening_policy
 from gibbszero.files import as_path, is_writable, read_rows
 from gibbszero.interactive.drawing import draw_board
 from gibbszero.players.loading import generation_agent
 from gibbszero.runs.provenance import changed_inputs
 from gibbszero.runs.run import METRICS, PROVENANCE, Run, load_run
-from gibbszero.training.inert import inert_notes
-from gibbszero.training.metrics import opening_policy
 
 if TYPE_CHECKING:
     import pandas as pd

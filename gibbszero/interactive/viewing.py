@@ -12,7 +12,7 @@ from envs import Env, State
 from envs.base import PLAYERS
 from envs.drawing.svg import Drawing
 from gibbszero.errors import UsageError
-from gibbszero.evaluation.analysis import Named, agent_for, analysed
+from gibbszero.interactive.analysis import Named, agent_for, analysed
 from gibbszero.interactive.live import live_game
 from gibbszero.interactive.slides import Row, Slider
 from gibbszero.players.loading import game_of

@@ -23,7 +23,7 @@ from agents.solvers import Solver, solver_for
 from envs.specs import import_class
 from gibbszero.errors import UsageError
 from gibbszero.files import check_format, read_text
-from gibbszero.players import model_files
+from gibbszero.runs import model_files
 
 FILE = "agent.json"
 FORMAT_VERSION = 1
@@ -67,7 +67,7 @@ def _described(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
         value.dtype, jax.dtypes.extended
     ):
         name, array = str(len(arrays)), np.asarray(value)
-        arrays[name] = array.astype(np.float32) if array.dtype.kind == "V" else array  # As bfloat16 is.
+        arrays[name] = array
         return {"array": [name, array.dtype.name]}
     if type(value) in (tuple, list):
         return {

@@ -7,8 +7,9 @@ from envs import Env
 from gibbszero.choices import BUILT_IN
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path
-from gibbszero.players import agent_files, model_files
+from gibbszero.players import agent_files
 from gibbszero.players.loading import load_agent
+from gibbszero.runs import model_files
 from gibbszero.runs.run import MODEL_PARAMS, Run, load_run, split_generation
 
 

@@ -4,9 +4,8 @@ import contextlib
 import time
 
 from envs import BoardEnv, Env, GameError, State, tools_of
-from gibbszero.choices import COLOURS
+from gibbszero.choices import COLOURS, TIMEOUT
 from gibbszero.errors import UsageError
-from gibbszero.evaluation.arena.settings import TIMEOUT
 from gibbszero.players.player import FlagFall, Follower, Forfeit, Resignation
 from gibbszero.players.process import Hung, Process
 

@@ -13,8 +13,8 @@ from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path
 from gibbszero.players.loading import check_params
-from gibbszero.players.model_files import write_model
 from gibbszero.players.torch_files import read_torch
+from gibbszero.runs.model_files import write_model
 
 
 def import_hexhex(file: str | os.PathLike[str], out: str | os.PathLike[str]) -> None:

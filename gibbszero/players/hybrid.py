@@ -8,8 +8,8 @@ import jax
 from agents.othello.hybrid import HybridSearch, Verdict
 from agents.othello.settings import HybridSettings
 from envs import Othello, State
+from gibbszero.hardware.memory import require
 from gibbszero.players.player import Follower
-from gibbszero.training.memory import require
 
 _NODE_BYTES = 56
 

@@ -25,20 +25,20 @@ from agents.settings.registry import find
 from envs import Env, Hex, Othello, from_spec, spec_of
 from envs.registry import name_of
 from envs.specs import split_spec
-from gibbszero.choices import BASELINES, BUILT_IN
+from gibbszero.assembly import build_learner, state_shapes
+from gibbszero.choices import BASELINES, BUILT_IN, TIMEOUT
 from gibbszero.config.files import load_config
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES, UsageError, suggestion
-from gibbszero.evaluation.arena.settings import TIMEOUT
 from gibbszero.files import as_path
-from gibbszero.players import agent_files, model_files
+from gibbszero.players import agent_files
 from gibbszero.players.gtp import GtpPlayer
 from gibbszero.players.hybrid import HybridPlayer
+from gibbszero.players.inert import inert_in_search
 from gibbszero.players.player import AgentPlayer, Follower, Player, seeded_key
+from gibbszero.runs import model_files
+from gibbszero.runs.forking import counted_on
 from gibbszero.runs.run import CONFIG, MODEL_PARAMS, Run, load_run, split_generation
-from gibbszero.training.assembly import build_learner, state_shapes
-from gibbszero.training.inert import inert_in_search
-from gibbszero.training.stepping import counted_on
 
 _CLASS = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 _GTP = "gtp:"

@@ -13,16 +13,17 @@ from gibbszero.files import replacing
 _DTYPE = "@"  # Between a name and a type that NumPy cannot save, such as bfloat16.
 
 
-def write_archive(path: Path, arrays: Mapping[str, Any]) -> None:
+def write_archive(path: Path, arrays: Mapping[str, Any], compressed: bool = False) -> None:
     named: dict[str, Any] = {}
     for name, leaf in traverse_util.flatten_dict(arrays, sep="/").items():
         leaf = np.asarray(leaf)
-        foreign = hasattr(ml_dtypes, leaf.dtype.name)
-        named[name + (_DTYPE + leaf.dtype.name) * foreign] = (
-            leaf.view(f"u{leaf.itemsize}") if foreign else leaf
-        )
+        if hasattr(ml_dtypes, leaf.dtype.name):
+            named[name + _DTYPE + leaf.dtype.name] = leaf.view(f"u{leaf.itemsize}")
+        else:
+            named[name] = leaf
+    save = np.savez_compressed if compressed else np.savez
     with replacing(path) as file:
-        np.savez(file, **named)
+        save(file, **named)
 
 
 def read_archive(path: Path) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from agents.learning.learner import LearnerState
 from gibbszero.buckets.folders import fetched
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
-from gibbszero.players.model_files import SHIPPED, model_names, read_model
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
+from gibbszero.runs.model_files import SHIPPED, model_names, read_model
 from gibbszero.runs.run import MODEL_PARAMS, Run, load_run, split_generation
 
 _log = logging.getLogger("gibbszero")
@@ -66,7 +66,14 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
 
 def generations_before(config: Config) -> int:
     """Those that led to a fork's generation 0, through all its forebears."""
-    return (split_generation(config.init_from)[1] or 0) + (config.init_offset or 0) * bool(config.init_from)
+    if not config.init_from:
+        return 0
+    return (split_generation(config.init_from)[1] or 0) + (config.init_offset or 0)
+
+
+def counted_on(config: Config, number: int) -> int:
+    """A fork counts on from its source, so that neither its games nor its schedules start again."""
+    return number + generations_before(config)
 
 
 def _saved_state(run: Run, generation: int, init_with: str) -> dict[str, Any]:

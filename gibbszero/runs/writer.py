@@ -20,11 +20,11 @@ from gibbszero.buckets.places import url_of
 from gibbszero.config.files import implied_settings, read_toml, to_toml
 from gibbszero.config.settings import STOPPING_RULE, Config
 from gibbszero.errors import TrainingError, UsageError
+from gibbszero.hardware import hosts
 from gibbszero.runs.checkpoints import to_named_arrays
 from gibbszero.runs.forking import pinned_as
 from gibbszero.runs.resuming import rewind
 from gibbszero.runs.run import CONFIG, GAMES, METRICS, PROVENANCE, SUITE, Run
-from gibbszero.training import hosts
 
 _LOCK = ".lock"
 _NETWORK_LAG_SECONDS = 15

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES
+from gibbszero.evaluation.inert import inert_notes
 from gibbszero.files import read_rows
 from gibbszero.runs.provenance import changed_inputs
 from gibbszero.runs.run import PROVENANCE, Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.results import sweep_runs
 from gibbszero.sweeps.study import cell_name
-from gibbszero.training.inert import inert_notes
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,19 +12,20 @@ from typing import Any
 import jax
 
 from envs.chance import refuse_foresight
+from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.buckets.folders import fetch_manifest
 from gibbszero.buckets.mirror import fetch_run
 from gibbszero.buckets.places import local, named, url_of
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
 from gibbszero.evaluation.grading.examiner import Examiner
+from gibbszero.hardware import compiling, memory
+from gibbszero.hardware.devices import find_devices
 from gibbszero.runs.forking import check_network_fits, read_fork
 from gibbszero.runs.run import CONFIG
 from gibbszero.runs.writer import claim
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.study import LOGS, Cell, Study, cell_name
-from gibbszero.training import compiling, memory
-from gibbszero.training.assembly import build_learner, find_devices, state_shapes
 from gibbszero.training.exploiting import Exploiter
 from gibbszero.training.kinds import kind_of
 from gibbszero.training.loop import train

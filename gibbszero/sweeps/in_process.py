@@ -13,9 +13,9 @@ from typing import Any
 import jax
 
 from gibbszero.buckets.places import named
+from gibbszero.hardware import backends
 from gibbszero.sweeps import cells
 from gibbszero.sweeps.study import Cell
-from gibbszero.training import backends
 
 
 def holds_accelerator(platform: str | None) -> bool:

@@ -10,10 +10,10 @@ from typing import Any
 
 from gibbszero.buckets.places import named
 from gibbszero.errors import UsageError
+from gibbszero.hardware import memory
 from gibbszero.sweeps import cells
 from gibbszero.sweeps.study import LOGS, Cell
 from gibbszero.sweeps.worker import Place, Worker, WorkerDied
-from gibbszero.training import memory
 
 RETRIES = 3
 """How often a cell starts again, from its checkpoint, after its worker has died."""

@@ -14,6 +14,8 @@ from gibbszero.buckets.mirror import fetch_run
 from gibbszero.buckets.places import url_of
 from gibbszero.choices import MOST_WORKERS
 from gibbszero.errors import UsageError
+from gibbszero.hardware import memory
+from gibbszero.hardware.devices import find_devices
 from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps import cells, folder
 from gibbszero.sweeps.caveats import inert_in_arms
@@ -25,8 +27,6 @@ from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.sweeps.study import Cell, Study, cell_name, load_study
 from gibbszero.sweeps.tailing import Tail
 from gibbszero.sweeps.worker import Place, Worker, WorkerDied
-from gibbszero.training import memory
-from gibbszero.training.assembly import find_devices
 from gibbszero.training.metrics import Row
 
 _POLL_SECONDS = 1

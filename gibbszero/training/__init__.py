@@ -1,4 +1,4 @@
-"""The generation loop, and what it runs on: devices, hosts, compilation and memory."""
+"""The generation loop, for a run and for a population."""
 
 from envs import namespaces
 

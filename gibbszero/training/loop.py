@@ -10,19 +10,21 @@ import jax
 
 from agents.learning import generation
 from agents.learning.learner import Learner
+from gibbszero.assembly import build_learner
 from gibbszero.config.files import to_toml
 from gibbszero.config.settings import Config
 from gibbszero.evaluation.grading.examiner import Examiner
+from gibbszero.evaluation.inert import inert_notes
+from gibbszero.hardware import compiling, hosts
+from gibbszero.hardware.devices import find_devices
+from gibbszero.runs.forking import counted_on
 from gibbszero.runs.run import Run
 from gibbszero.runs.trackers import Trackers
-from gibbszero.training import compiling, hosts
-from gibbszero.training.assembly import build_learner, find_devices
-from gibbszero.training.inert import inert_notes
 from gibbszero.training.metrics import NOTHING_YET, Row
 from gibbszero.training.opening import open_run, plan
 from gibbszero.training.programs import initialise
 from gibbszero.training.recording import Saved
-from gibbszero.training.stepping import Stepper, counted_on, generation_key
+from gibbszero.training.stepping import Stepper, generation_key
 
 _log = logging.getLogger("gibbszero")
 

@@ -13,21 +13,21 @@ import jax
 from agents.learning.lanes import Holes
 from agents.learning.learner import Learner, LearnerState
 from envs.chance import foresight
+from gibbszero.assembly import build_learner, try_out
 from gibbszero.buckets import mirror, places
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.examiner import Examiner
+from gibbszero.evaluation.inert import inert_notes
 from gibbszero.files import read_rows
+from gibbszero.hardware import hosts, memory
 from gibbszero.runs import provenance, sources
 from gibbszero.runs.forking import Fork, read_fork
 from gibbszero.runs.resuming import newest_whole
 from gibbszero.runs.run import CONFIG, PROVENANCE, Run
 from gibbszero.runs.trackers import Trackers
 from gibbszero.runs.writer import RunWriter, check_folder, claim
-from gibbszero.training import hosts, memory
-from gibbszero.training.assembly import build_learner, try_out
 from gibbszero.training.exploiting import Exploiter
-from gibbszero.training.inert import inert_notes
 from gibbszero.training.metrics import Row
 from gibbszero.training.recording import Recorder
 from gibbszero.training.stepping import generation_key

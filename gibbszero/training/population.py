@@ -19,16 +19,18 @@ from gibbszero.choices import MOST_MEMBERS
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
 from gibbszero.files import read_rows
+from gibbszero.hardware import compiling, memory
+from gibbszero.hardware.devices import find_devices
+from gibbszero.runs.forking import counted_on
 from gibbszero.runs.run import PROVENANCE
 from gibbszero.runs.trackers import Trackers
-from gibbszero.training import compiling, memory, programs
-from gibbszero.training.assembly import find_devices
+from gibbszero.training import programs
 from gibbszero.training.kinds import kind_of
 from gibbszero.training.metrics import Row
 from gibbszero.training.opening import Opened, Plan, open_run, plan
 from gibbszero.training.recording import Draft, Recorder
 from gibbszero.training.side_by_side import Made, SideBySide, Task, member_of, stacked
-from gibbszero.training.stepping import counted_on, generation_key
+from gibbszero.training.stepping import generation_key
 
 Failures = dict[str, Exception]
 

@@ -16,9 +16,11 @@ from agents.search import Analysis
 from gibbszero.config.settings import Config
 from gibbszero.errors import TrainingError
 from gibbszero.evaluation.grading.examiner import Examiner, Grades
-from gibbszero.evaluation.grading.grades import analyse
+from gibbszero.evaluation.opening import opening_row
+from gibbszero.hardware import hosts
+from gibbszero.players.asking import analyse
 from gibbszero.runs.writer import RunWriter, share
-from gibbszero.training import hosts, metrics
+from gibbszero.training import metrics
 from gibbszero.training.exploiting import Exploiter
 from gibbszero.training.metrics import Row
 from gibbszero.training.stepping import Step
@@ -106,7 +108,7 @@ class Recorder:
             answers = answers or analyse(
                 metrics.network_alone(self.learner, params), self.examiner.questions()
             )
-            row = row | metrics.opening_row(self.learner.env, np.asarray(answers.prior[0]))
+            row = row | opening_row(self.learner.env, np.asarray(answers.prior[0]))
             grades = functools.partial(self.examiner.mark, answers, time.perf_counter() - started)
         attacked, holes = self.exploiter.attack(self.learner, params, row["generation"])
         whole = hosts.whole(state) if self.writer.compact else None

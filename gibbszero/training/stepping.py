@@ -13,7 +13,7 @@ from agents.learning import schedules
 from agents.learning.lanes import Holes
 from agents.learning.learner import Learner, LearnerState, Tally
 from gibbszero.config.settings import Config
-from gibbszero.runs.forking import generations_before
+from gibbszero.runs.forking import counted_on
 from gibbszero.training.programs import Programs
 
 
@@ -26,11 +26,6 @@ class Step(NamedTuple):
     play_seconds: float
     update_seconds: float
     scheduled: dict[str, float]
-
-
-def counted_on(config: Config, number: int) -> int:
-    """A fork counts on from its source, so that neither its games nor its schedules start again."""
-    return number + generations_before(config)
 
 
 def generation_key(config: Config, number: int) -> Array:

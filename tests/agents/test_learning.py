@@ -11,7 +11,7 @@ import gibbszero as gz
 from agents.games import new_game
 from agents.learning import generation, optimiser, replay
 from agents.learning.network import NetworkSettings, ResNet, predict
-from gibbszero.training.assembly import build_learner
+from gibbszero.assembly import build_learner
 
 CONFIG = gz.Config().replace(
     {

@@ -12,7 +12,7 @@ import gibbszero as gz
 from agents import AlphaZero, Head, start_run
 from agents.learning.generation import self_play
 from agents.learning.resigning import plays_out
-from gibbszero.training.assembly import build_learner
+from gibbszero.assembly import build_learner
 from gibbszero.training.metrics import finished_games
 
 GO, LANES = envs.make("go", size=3), 8

@@ -12,7 +12,7 @@ from agents.games import new_game
 from agents.learning import generation
 from agents.learning.search_free import replay
 from agents.learning.search_free.agent import Ratings, best_move, rate
-from gibbszero.training.assembly import build_learner
+from gibbszero.assembly import build_learner
 
 KEY = jax.random.key(0)
 SMALL = gz.Config().replace(

@@ -29,7 +29,7 @@ def passes(code):
 def test_reading_a_config_or_asking_for_the_cpu_leaves_the_accelerator_alone():
     passes("""
 import pickle, pytest
-from gibbszero.training.assembly import find_devices
+from gibbszero.hardware.devices import find_devices
 from gibbszero.config.files import to_toml
 for name in gz.preset_names():
     to_toml(gz.preset(name).checked())

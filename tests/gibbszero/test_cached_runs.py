@@ -14,13 +14,14 @@ import envs
 import gibbszero as gz
 from agents.cache import matches
 from agents.learning import generation
+from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.config.files import to_toml
 from gibbszero.evaluation.arena.match import cache_for_series
+from gibbszero.evaluation.inert import inert_notes
+from gibbszero.hardware import memory
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.renaming import in_earlier_folders
-from gibbszero.training import memory, side_by_side
-from gibbszero.training.assembly import build_learner, state_shapes
-from gibbszero.training.inert import inert_notes
+from gibbszero.training import side_by_side
 
 ON = tiny.CONFIG.replace({"self_play.cache": "on"})
 KEY = jax.random.key(0)

@@ -15,9 +15,9 @@ from watching import free_port, on_loopback, saving, wait_for
 
 import gibbszero as gz
 from agents.learning import generation
+from gibbszero.assembly import build_learner
 from gibbszero.config.files import to_toml
 from gibbszero.evaluation.grading.examiner import Examiner
-from gibbszero.training.assembly import build_learner
 
 GLOBAL = ("--training.sampling", "global")
 """With which several devices learn as one does."""
@@ -102,7 +102,9 @@ def test_each_device_draws_from_its_own_lanes_and_tells_no_other():
 import json, jax, numpy as np, tiny
 from agents.learning import generation
 from agents.learning import replay
-from gibbszero.training.assembly import build_learner, find_devices, state_shapes
+from gibbszero.assembly import build_learner
+from gibbszero.hardware.devices import find_devices
+from gibbszero.assembly import state_shapes
 devices, found = find_devices("cpu", 4), {}
 for sampling in ("device", "global"):
     config = tiny.CONFIG.replace({"training": {"sampling": sampling, "batch_size": 64}})

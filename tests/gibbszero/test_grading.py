@@ -11,8 +11,8 @@ import gibbszero as gz
 from agents.agent import unsearched
 from gibbszero.evaluation.grading.grades import mark
 from gibbszero.evaluation.grading.suite import PURPOSES, find_suite, load_suite
+from gibbszero.evaluation.opening import opening_twins
 from gibbszero.files import write_rows
-from gibbszero.training.metrics import opening_twins
 
 NAN = np.nan
 SHIPPED = pytest.mark.parametrize("spec", ["hex:size=3", "hex:size=4", "hex:size=5", "go:size=3,komi=0"])

@@ -16,9 +16,9 @@ from playing import same
 import envs
 import gibbszero as gz
 from agents.learning.search_free.agent import rate
-from gibbszero.players.model_files import read_model
+from gibbszero.assembly import state_shapes
 from gibbszero.runs.forking import read_fork
-from gibbszero.training.assembly import state_shapes
+from gibbszero.runs.model_files import read_model
 
 
 @pytest.fixture(scope="module")

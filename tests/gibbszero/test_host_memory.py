@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gibbszero.training import memory
+from gibbszero.hardware import memory
 
 MACHINE, UNLIMITED = 1000, 2**63 - 4096
 V1, V2 = "memory.limit_in_bytes", "memory.max"

@@ -7,7 +7,7 @@ import jax
 import pytest
 
 import gibbszero as gz
-from gibbszero.training import compiling, hosts
+from gibbszero.hardware import compiling, hosts
 
 EIGHT = "0,1,2,3,4,5,6,7"
 SLURM = {

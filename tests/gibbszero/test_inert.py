@@ -10,10 +10,10 @@ import tiny
 
 import agents
 import gibbszero as gz
+from gibbszero.assembly import build_learner
 from gibbszero.config.settings import setting_fields
-from gibbszero.training import compiling
-from gibbszero.training.assembly import build_learner
-from gibbszero.training.inert import inert_notes
+from gibbszero.evaluation.inert import inert_notes
+from gibbszero.hardware import compiling
 
 PUCT = {"search": {"kind": "puct", "simulations": 12, "extensions": 1, "extension_stones": 0}}
 BASES = {

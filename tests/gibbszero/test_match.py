@@ -13,7 +13,7 @@ import gibbszero as gz
 from agents.arena import play_pairs
 from gibbszero.evaluation.arena.result import Record
 from gibbszero.evaluation.arena.saving import save_sgf
-from gibbszero.players.model_files import SHIPPED
+from gibbszero.runs.model_files import SHIPPED
 
 HEX = envs.make("hex", size=3)
 

@@ -16,11 +16,11 @@ import tomli_w
 from playing import same
 
 import gibbszero as gz
+from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.config.files import FORMAT_VERSION
 from gibbszero.players import agent_files
 from gibbszero.runs.resuming import newest_whole
 from gibbszero.sweeps import folder
-from gibbszero.training.assembly import build_learner, state_shapes
 
 SAVED = Path(__file__).parent / "saved_runs"
 RUNS = sorted(SAVED.glob("format-*/*"))

@@ -9,7 +9,7 @@ import tiny
 
 import gibbszero as gz
 from gibbszero.cli.commands import COMMANDS
-from gibbszero.training import compiling
+from gibbszero.hardware import compiling
 
 
 def test_help_and_a_wrong_setting_need_no_jax(tmp_path):

@@ -146,7 +146,7 @@ def test_a_tpu_has_a_worker_for_each_chip_however_many_devices_that_is(cores):
 
 def test_workers_split_the_cores(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {2, 3, 6, 7}, raising=False)
-    monkeypatch.setattr("gibbszero.training.memory.host_memory", lambda: 2**40)
+    monkeypatch.setattr("gibbszero.hardware.memory.host_memory", lambda: 2**40)
     shares = {
         (workers, cells): [list(place.cores) for place in places("cpu", 1, workers, cells)]
         for workers, cells in [(None, 9), (None, 2), (5, 9)]

@@ -25,9 +25,9 @@ from gibbszero.evaluation.arena.result import MatchResult, Record
 from gibbszero.evaluation.arena.saving import UnsavedMatch, check_target, save_sgf
 from gibbszero.evaluation.arena.settings import MOST_GAMES, MatchSettings
 from gibbszero.files import as_path
+from gibbszero.hardware.memory import check_agent_fits, require, tree_bytes
 from gibbszero.players.loading import load_sides
 from gibbszero.players.player import AgentPlayer, Player
-from gibbszero.training.memory import check_agent_fits, require, tree_bytes
 
 Side = Agent | Player | str | os.PathLike[str]
 _BATCH = 512

@@ -24,10 +24,10 @@ from gibbszero.errors import UsageError
 from gibbszero.evaluation.arena.elo import Evidence, bradley_terry
 from gibbszero.evaluation.arena.match import cache_for_series, match
 from gibbszero.evaluation.arena.settings import RatingSettings
+from gibbszero.players.inert import inert_in_search
 from gibbszero.players.loading import generation_agent
 from gibbszero.runs import sources
 from gibbszero.runs.run import Run, load_run
-from gibbszero.training.inert import inert_in_search
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,9 +3,9 @@
 import dataclasses
 
 from agents.settings import setting
+from gibbszero.choices import TIMEOUT
 
 MOST_GAMES = 100_000
-TIMEOUT = 30.0
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,13 +19,14 @@ from envs import State
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.first_moves import first_moves, mark_replies
-from gibbszero.evaluation.grading.grades import analyse, mark_first_move, mark_suite
+from gibbszero.evaluation.grading.grades import mark_first_move, mark_suite
 from gibbszero.evaluation.grading.suite import PURPOSES
 from gibbszero.evaluation.grading.truth import suite_for
+from gibbszero.evaluation.opening import opening_state
 from gibbszero.files import as_path, read_text, write_text
+from gibbszero.players.asking import analyse
 from gibbszero.runs import sources
 from gibbszero.runs.run import SUITE
-from gibbszero.training.metrics import opening_state
 
 Grades = dict[str, float | None]
 _log = logging.getLogger("gibbszero")

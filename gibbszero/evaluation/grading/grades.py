@@ -9,16 +9,16 @@ import numpy as np
 
 from agents.agent import Agent
 from agents.search import Analysis
-from envs import Env, State, spec_of
+from envs import Env, spec_of
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.first_moves import first_moves, mark_replies
 from gibbszero.evaluation.grading.suite import ATTACK, DEFENCE, Suite
 from gibbszero.evaluation.grading.truth import opening_values, suite_for
+from gibbszero.evaluation.opening import opening_state
+from gibbszero.hardware.memory import check_agent_fits
+from gibbszero.players.asking import BATCH, analyse
 from gibbszero.players.loading import load_agent
-from gibbszero.training.memory import check_agent_fits
-from gibbszero.training.metrics import opening_state
 
-_BATCH = 256
 _log = logging.getLogger("gibbszero")
 
 
@@ -92,25 +92,13 @@ def mark_first_move(env: Env, found: Analysis, solve: bool) -> dict[str, float |
     return {f"opening_{name}": marks[name] for name in ("perfect_share", "perfect_mass", "perfect_evenness")}
 
 
-def analyse(agent: Agent, states: State, seed: int = 0) -> Analysis:
-    """In batches of one size, so that any suite takes little memory and one compilation."""
-    count = len(jax.tree.leaves(states)[0])
-    batches = np.resize(np.arange(count), (-(-count // _BATCH), min(count, _BATCH)))
-    states, key = jax.device_get(states), jax.random.key(np.uint32(seed))
-    found = [
-        agent.analyze(jax.tree.map(lambda x, at=at: x[at], states), jax.random.fold_in(key, at[0]))
-        for at in batches
-    ]
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *found)
-
-
 def grade(
     agent: Agent | str | os.PathLike[str], suite: str | os.PathLike[str] = "reporting", seed: int = 0
 ) -> dict[str, Any]:
     """Grades on `reporting`, `tuning` or a suite's file, and on the opening where that is known."""
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
     env, found = agent.env, suite_for(agent.env, os.fspath(suite))
-    check_agent_fits(agent, _BATCH)
+    check_agent_fits(agent, BATCH)
     grades: dict[str, Any] = {}
     if found:
         states = found.states(env)

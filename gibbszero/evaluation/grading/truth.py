@@ -18,7 +18,7 @@ from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.making import make_suites
 from gibbszero.evaluation.grading.suite import PURPOSES, Suite, find_suite
 from gibbszero.files import replacing
-from gibbszero.training import compiling
+from gibbszero.hardware import compiling
 
 _WORTH_KEEPING_SECONDS = 2.0
 _POSITIONS = 1600

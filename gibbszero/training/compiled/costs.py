@@ -14,11 +14,12 @@ from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
 from agents.learning.network import shown
 from agents.search import loop
 from envs.compiler.tracing import count_flops
+from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.choices import MOST_MEMBERS
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
-from gibbszero.training import compiling, memory, side_by_side
-from gibbszero.training.assembly import build_learner, state_shapes
+from gibbszero.hardware import compiling, memory
+from gibbszero.training import side_by_side
 from gibbszero.training.compiled.gpus import OPTIONS, absent_devices, find_gpu
 from gibbszero.training.compiled.hlo import Counts, Module
 from gibbszero.training.programs import placed

@@ -11,11 +11,11 @@ from agents.agent import Agent
 from envs import BoardEnv, Env, State, spec_of
 from envs.base import PLAYERS
 from gibbszero.errors import MISTAKES, UsageError
-from gibbszero.evaluation.grading.grades import analyse
+from gibbszero.hardware.memory import check_agent_fits
+from gibbszero.players.asking import analyse
 from gibbszero.players.loading import game_of, load_agent
 from gibbszero.records.files import read_record
 from gibbszero.records.game import GameRecord
-from gibbszero.training.memory import check_agent_fits
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -20,7 +20,7 @@ from jax.experimental import multihost_utils
 
 from envs.typed_keys import is_key
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
-from gibbszero.training import compiling, launchers
+from gibbszero.hardware import compiling, launchers
 
 _log = logging.getLogger("gibbszero")
 _PAGE = 4096

@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from flax import traverse_util
-
 from agents.learning.network import Params
 from gibbszero.config.files import load_config, to_toml
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
+from gibbszero.files import PARTIAL
+from gibbszero.runs.archives import read_archive, write_archive
 from gibbszero.runs.run import CONFIG, MODEL_PARAMS
 
 SHIPPED = Path(__file__).parents[1] / "models"
@@ -29,26 +28,25 @@ def write_folder(out: Path, text_file: str, text: str, arrays: Mapping[str, Any]
         raise UsageError(f"{out} exists already: export to a new folder")
     try:
         out.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(out / MODEL_PARAMS, **arrays)
+        write_archive(out / MODEL_PARAMS, arrays, compressed=True)
         (out / text_file).write_text(text, "utf-8")
     except OSError as error:
-        for name in (MODEL_PARAMS, text_file):
+        for name in (MODEL_PARAMS, MODEL_PARAMS + PARTIAL, text_file):
             with contextlib.suppress(OSError):
                 (out / name).unlink()
         raise OSError(error.errno, error.strerror, str(out)) from None
 
 
 def write_model(out: Path, config: Config, params: Params) -> None:
-    write_folder(out, CONFIG, to_toml(config), traverse_util.flatten_dict(params, sep="/"))
+    write_folder(out, CONFIG, to_toml(config), params)
 
 
-def read_arrays(folder: Path) -> dict[str, np.ndarray]:
+def read_arrays(folder: Path) -> dict[str, Any]:
     try:
-        with np.load(folder / MODEL_PARAMS, allow_pickle=False) as arrays:
-            return dict(arrays)
+        return read_archive(folder / MODEL_PARAMS)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise UsageError(f"{folder / MODEL_PARAMS} is damaged: {error}") from None
 
 
 def read_model(folder: Path) -> tuple[Config, Params]:
-    return load_config(folder / CONFIG), traverse_util.unflatten_dict(read_arrays(folder), sep="/")
+    return load_config(folder / CONFIG), read_arrays(folder)

@@ -13,9 +13,9 @@ from agents.agent import Agent
 from agents.cache.table import row_bytes
 from agents.learning.learner import Learner, LearnerState
 from envs.compiler import platforms
+from gibbszero.assembly import state_shapes
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
-from gibbszero.training.assembly import state_shapes
 
 _CGROUP_LIMITS = {
     "": "/sys/fs/cgroup{}/memory.max",
