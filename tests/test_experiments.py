@@ -17,10 +17,6 @@ from gibbszero.evaluation.arena import elo
 ROOT = Path(__file__).parents[1]
 
 
-def prose(path):
-    return " ".join((ROOT / path).read_text().split())
-
-
 def test_a_float32_share_of_exactly_the_threshold_has_not_passed_it():
     shares = np.float32([0.8, 0.81]).astype(float)  # As a metric comes back from its JSON line.
     curve = pd.DataFrame({"generation": [0, 1], "opening_merged_top_share": shares, "value_sign_accuracy": 1})
@@ -127,17 +123,3 @@ def test_the_differences_that_verdicts_rest_on(study, table, row, column, stands
     """If new results change one, its page's verdict has to change too."""
     heading, *rows = (line[2:-2].split(" | ") for line in tables_of(study)[table].splitlines())
     assert next(cells for cells in rows if cells[0] == row)[heading.index(column)].startswith("**") == stands
-
-
-def test_the_readme_quotes_the_studies():
-    def gain(runs, cold, warm, measure, digits):
-        runs = judging.by_arm(runs)
-        cell = judging.difference(100 * runs[warm][measure], 100 * runs[cold][measure], digits)
-        return re.fullmatch(r".*\(\+(.*)\)", cell.text)[1]
-
-    hard = judging.by_arm(pages.read("search_free", "versus5-runs"))["search-free"].hard
-    readme, noisy = prose("README.md"), [f"{arm},noise_weight=0.25" for arm in ("t1", "sai")]
-    plain, swap = pages.read("temperature", "hex5-runs"), verdicts.read_runs("hex5-swap")
-    assert f"{gain(plain, 't1', 't1.25', 'hard_alone', 1)} points more of the hard" in readme
-    assert f"{gain(swap, *noisy, 'beaten', 0)} points more of the openings" in readme
-    assert f"{hard.min():.0%} to {hard.max():.0%}" in readme

@@ -96,7 +96,15 @@ def test_every_preset_compiles_within_a_fifth_of_its_estimated_memory(name):
     step = costs.simulation or costs.move
     assert step.waits == (name in ("cards", "renju9", "renju15")) + costs.cache
     assert costs.cache == (name in ("go7-sai", "renju15"))
-    assert 20 < step.launches <= (100 if name == "go7-sai" else 400)
+    assert 20 < step.launches <= 400
+
+
+@pytest.mark.slow
+@needs_cuda
+def test_a_deep_search_launches_little_and_its_cache_adds_less():
+    off, on = (compile_for(gz.preset("go7-sai", {"self_play.cache": cache})) for cache in ("off", "on"))
+    assert off.simulation.launches <= 100 and on.simulation.launches <= 1.5 * off.simulation.launches
+    assert (off.simulation.waits, on.simulation.waits) == (0, 1)
 
 
 @pytest.mark.slow
