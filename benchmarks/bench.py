@@ -82,7 +82,8 @@ def machine() -> str:
     dirty = "-dirty" if found.endswith("-dirty") else ""
     return (
         f"Commit `{found[:7]}{dirty}`. "
-        f"{cores} {'core' if cores == 1 else 'cores'} ({next(names, platform.machine())}{vectors}), devices: {devices.strip()}. "
+        f"{cores} {'core' if cores == 1 else 'cores'} ({next(names, platform.machine())}{vectors}), "
+        f"devices: {devices.strip()}. "
         f"Python {platform.python_version()}, {versions}."
     )
 

@@ -70,6 +70,7 @@ def test_the_readmes_results_are_those_that_were_measured():
     *_, katago = (row for row in performance.read("go7")["rows"] if row["opponent"] == "KataGo")
     for figure in (
         f"{timed['Go 7x7, PUCT 250, 128 games', 'pgx with mctx']:.0f} times",
+        f"{timed['The preset `go7`', 'pgx with mctx']:.1f} times",
         f"{timed['Step in a scan, Go 7x7', 'pgx']:.0f} times",
         f"{min(alone):.0f}% to {max(alone):.0f}%",
         f"{performance.score(katago):.1%}",
