@@ -33,6 +33,7 @@ NOT_OF_LEARNING = (
     "init_",
     "grading.",
     "checkpoints.",
+    "self_play.cache",
     "self_play.saved_games",
     "self_play.exploit_starts",
 )
@@ -101,6 +102,7 @@ def test_each_traced_setting_changes_a_run_or_warns():
 @pytest.mark.parametrize("base", BASES)
 def test_every_setting_changes_a_run_or_warns(base, traced):
     config = tiny.CONFIG.replace(BASES[base] | {"training.td_lambda": 0.8, "search.softmax_temp": 3})
+    config = config.replace({"self_play.resign_threshold": 0.01})  # So that a young network resigns.
     assert mismatches(config, traced) == []
 
 
