@@ -1,23 +1,24 @@
 """Redraws the marked parts of docs/performance.md from results/ alone.
 
 Its folders are as bench.py wrote them. Each TOML file holds the `rows` of a table whose own output was
-not kept, the `machine`, and the `commit` that first recorded them. That commit ran, or an earlier one.
+not kept, and the `machine` that measured them.
 """
 
 import re
 import statistics
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import saved_table, table_line
+from bench import BENCHMARKS, MACHINE, number, table_line
+from measuring import Row
 
 from gibbszero.sweeps.comparison import half_width
 
 RESULTS = Path(__file__).with_name("results")
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-MARKED = re.compile(r"<!-- results/(\w+) -->\n.*?<!-- end -->", re.DOTALL)
+MARKED = re.compile(r"<!-- results/([\w/]+) -->\n.*?<!-- end -->", re.DOTALL)
 THEMES = {
     "win_in_one": "Win in one",
     "win_in_three": "Win in three",
@@ -25,6 +26,9 @@ THEMES = {
     "block_four": "Block a four",
     "answer_three": "Answer a three",
 }
+# These have a table each. Any other benchmark in results/speed goes into one last table, but for `scaling`,
+# which only checks that no cost grows faster than the work.
+SPEED_TABLES = ("games", "search", "self_play")
 Result = dict[str, Any]
 Cells = dict[str, str]
 
@@ -53,17 +57,20 @@ def race(row: Result) -> Cells:
     }
 
 
+def beside_peer(row: Result, count: str) -> str:
+    if f"peer_{count}" in row:
+        return f"{row[count]} ({row[f'peer_{count}']})"
+    return str(row[count])
+
+
 def compiled(row: Result) -> Cells:
     return {
         "Preset": ", ".join([f"`{row['preset']}`", *row.get("notes", ())]),
-        "Launches a simulation": str(row["launches"]),
-        "Waits in it": str(row["waits"]),
+        "Launches a simulation": beside_peer(row, "launches"),
+        "Waits in it": beside_peer(row, "waits"),
         "Cache": row["cache"],
-        "mctx with pgx: launches": str(row.get("peer_launches", "")),
-        "Its waits": str(row.get("peer_waits", "")),
         "Memory on a card": row["memory"],
         "Estimate / memory": f"{row['estimate']:.2f}",
-        "Collectives an update": str(row["collectives"]),
         "MFLOPs a position": str(row["mflops"]),
     }
 
@@ -72,7 +79,7 @@ def hex5(row: Result) -> Cells:
     grades = {
         "alone": "Network alone",
         "searched": "64 simulations",
-        "value": "The network's value: right sign",
+        "value": "Value has the right sign",
         "other_alone": "Other set, alone",
         "other_searched": "Other set, 64 simulations",
     }
@@ -85,7 +92,7 @@ def hex7(row: Result) -> Cells:
         "Generation": str(row["generation"]),
         "Minutes": str(row["minutes"]),
         "Right swaps, of 49": str(row["openings"]),
-    } | percentages(row, {"early": "Hard, 8 to 16 stones", "late": "Hard, 20 to 26 stones"})
+    } | percentages(row, {"early": "8 to 16 stones", "late": "20 to 26 stones"})
 
 
 def othello_curve(row: Result) -> Cells:
@@ -123,22 +130,42 @@ def read(name: str) -> Result:
     return tomllib.loads((RESULTS / f"{name}.toml").read_text())
 
 
+def markdown(rows: Sequence[Cells]) -> str:
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+    return "\n".join(map(table_line, lines))
+
+
 def table(cells: Callable[[Result], Cells]) -> str:
     """From the file that has the function's name, under a line that says where it was measured."""
     saved = read(cells.__name__)
-    rows = [cells(row) for row in saved["rows"]]
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
-    return "\n".join(["On {machine}.\n".format_map(saved), *map(table_line, lines)])
+    return f"On {saved['machine']}.\n\n" + markdown([cells(row) for row in saved["rows"]])
 
 
-def timed(name: str) -> str:
-    """The table of a folder that bench.py wrote. Its commit stays in the folder."""
-    return re.sub(r"^Commit `.*?`\. ", "On ", saved_table(RESULTS / name))
+def timed_rows(folder: str, benchmarks: Sequence[str] = BENCHMARKS) -> list[Row]:
+    files = [RESULTS / folder / f"{name}.jsonl" for name in benchmarks]
+    return [Row.from_json(line) for file in files if file.exists() for line in file.read_text().splitlines()]
+
+
+def medians(row: Row) -> Cells:
+    unit = "" if row.unit == "share" else f" {row.unit}"
+    cells = {"Measure": row.measure, "GibbsZero": number(row.ours.median) + unit}
+    if row.theirs is None:
+        return cells | {"Compared with": "", "Ratio": ""}
+    return cells | {"Compared with": f"{row.peer}: {number(row.theirs.median)}", "Ratio": number(row.result)}
+
+
+def timed(folder: str, benchmarks: Sequence[str]) -> str:
+    """The medians in a folder that bench.py wrote. Its `--show` prints the rest."""
+    return markdown([medians(row) for row in timed_rows(folder, benchmarks)])
+
+
+def machine(folder: str) -> str:
+    return re.sub(r"^Commit `.*?`\. ", "On ", (RESULTS / folder / MACHINE).read_text().strip())
 
 
 def models() -> str:
     """A list and not a table, since each model's strength takes sentences."""
-    line = "- **`{model}`**: `{arguments}`, in {minutes} minutes.\n  {strength}."
+    line = "- **`{model}`** took {minutes} minutes of `gibbszero train {arguments}`.\n  {strength}."
     rows = read("models")["rows"]
     return "\n".join(line.format_map(row | {"strength": row["strength"].format_map(row)}) for row in rows)
 
@@ -146,7 +173,15 @@ def models() -> str:
 def parts() -> dict[str, str]:
     drawn = race, compiled, hex5, hex7, go5, go7, othello, othello_curve, renju9
     tables = {cells.__name__: table(cells) for cells in drawn}
-    return {"speed": timed("speed"), "cache": timed("cache"), "models": models(), **tables}
+    others = [name for name in BENCHMARKS if name not in (*SPEED_TABLES, "scaling")]
+    return {
+        "speed": machine("speed"),
+        **{f"speed/{name}": timed("speed", [name]) for name in SPEED_TABLES},
+        "speed/others": timed("speed", others),
+        "cache": machine("cache") + "\n\n" + timed("cache", ["cache"]),
+        "models": models(),
+        **tables,
+    }
 
 
 def redrawn(page: str) -> str:
