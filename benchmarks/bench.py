@@ -25,6 +25,7 @@ USUAL = (
     "saving",
     "exploits",
     "sweeps",
+    "pace",
     "scaling",
 )
 BENCHMARKS = (*USUAL, "race")  # The race takes hours, so it runs only when named.

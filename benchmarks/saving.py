@@ -18,7 +18,7 @@ from agents.learning.network import Params
 from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.hardware.memory import size_of
 from gibbszero.runs.writer import RunWriter
-from gibbszero.training.stepping import Stepper
+from gibbszero.training.programs import Programs
 
 CONFIG = gz.preset(
     "go9",
@@ -44,10 +44,10 @@ class Filled(AlphaZero):
 
 
 def measure(config: gz.Config) -> Row:
-    """A wait lasts from one generation's last update to the next one's self-play."""
+    """A wait lasts from the end of one generation to the next one's self-play."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        timing(Stepper, "_generation") as generations,
+        timing(Programs, "advance") as generations,
         timing(RunWriter, "write") as saves,
     ):
         gz.train(config, folder, devices=1)

@@ -1,6 +1,5 @@
 """What a large sweep costs the host: checking it, and recording a population's generations."""
 
-import contextlib
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,9 +7,8 @@ from pathlib import Path
 from measuring import Figure, Row, emit, gibbszero, timing
 
 import gibbszero as gz
-from gibbszero.training import population
-from gibbszero.training.recording import Recorder
-from gibbszero.training.side_by_side import SideBySide
+from gibbszero.training.member import Member
+from gibbszero.training.programs import Programs
 
 MEMBERS, GENERATIONS = 32, 2
 # The state, the suite and the saved games are those of `hex5`. Less search and fewer updates change no file.
@@ -28,24 +26,28 @@ def checking(folder: Path) -> Row:
     return Row("Checking a study of 100 arms and 1,000 cells", "s", Figure(seconds))
 
 
-def recording(folder: Path) -> Row:
+def recording(folder: Path) -> Iterator[Row]:
     """Of a call's last generation, which has the cores to itself. Evaluating networks is left out."""
-    with timing(Recorder, "save") as saves:
+    with timing(Member, "save") as saves:
         for repeat in range(3):
-            gz.train(CONFIG, folder / f"alone{repeat}")
-    alone = [end - start for start, end in saves[GENERATIONS :: GENERATIONS + 1]]
-    parts = (SideBySide, "_learners"), (population._Population, "_record"), (population._Population, "_save")
-    with contextlib.ExitStack() as stack:
-        spans = [stack.enter_context(timing(*part)) for part in parts]
-        gz.train_population({folder / str(seed): CONFIG.replace({"seed": seed}) for seed in range(MEMBERS)})
-    together = Figure([sum(calls[-1][1] - calls[-1][0] for calls in spans)])
-    measure = f"The host's work for a generation of {MEMBERS} members of `hex5`"
-    return Row(measure, "s", together, "For one run alone", Figure(alone))
+            gz.train(CONFIG, folder / f"alone{repeat}", lambda row: None)
+    alone = Figure([end - start for start, end in saves[GENERATIONS :: GENERATIONS + 1]])
+    for chosen, words in (("npz", ""), ("orbax", ", with Orbax")):
+        changes = {"checkpoints.format": chosen}
+        runs = {
+            folder / f"{chosen}{seed}": CONFIG.replace(changes | {"seed": seed}) for seed in range(MEMBERS)
+        }
+        with timing(Member, "save") as saves, timing(Programs, "unstack") as copies:
+            gz.train_population(runs, lambda name, row: None)
+        together = sum(end - start for start, end in saves[-MEMBERS:] + copies[-2:])
+        measure = f"The host's work for a generation of {MEMBERS} members of `hex5`{words}"
+        yield Row(measure, "s", Figure([together]), "For one run alone", alone)
 
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        yield from (checking(Path(folder)), recording(Path(folder)))
+        yield checking(Path(folder))
+        yield from recording(Path(folder))
 
 
 if __name__ == "__main__":

@@ -47,8 +47,7 @@ if TYPE_CHECKING:
     from gibbszero.sweeps.tables import paper_table
     from gibbszero.sweeps.tuning import tune
     from gibbszero.training.compiled.costs import compile_for
-    from gibbszero.training.loop import make_learner, train
-    from gibbszero.training.population import train_population
+    from gibbszero.training.loop import make_learner, train, train_population
 
 __all__, __getattr__, __dir__ = namespaces.lazy(
     __name__,
@@ -92,7 +91,6 @@ __all__, __getattr__, __dir__ = namespaces.lazy(
         "gibbszero.sweeps.results": "final_values load_sweep measure_sweep sweep_runs",
         "gibbszero.sweeps.running": "sweep",
         "gibbszero.sweeps.study": "load_study",
-        "gibbszero.training.loop": "make_learner train",
-        "gibbszero.training.population": "train_population",
+        "gibbszero.training.loop": "make_learner train train_population",
     },
 )

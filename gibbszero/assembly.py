@@ -14,10 +14,11 @@ from gibbszero.errors import UsageError
 
 
 def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -> Learner:
-    """On the first device, unless others are given. It holds no position out."""
-    config, devices = config.completed(), devices or jax.local_devices()[:1]
-    for name in ("self_play.games", "training.batch_size"):
-        if (size := config.flat()[name]) % len(devices):
+    """From a completed config, on the first device unless others are given. It holds no position out."""
+    devices = devices or jax.local_devices()[:1]
+    sizes = {"self_play.games": config.self_play.games, "training.batch_size": config.training.batch_size}
+    for name, size in sizes.items():
+        if size % len(devices):
             raise UsageError(f"{name} ({size}) must be a multiple of the number of devices ({len(devices)})")
     env, network = config.game, config.network
     try:

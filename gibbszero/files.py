@@ -118,8 +118,12 @@ def parse_row(line: str) -> dict[str, Any] | None:
     return row if isinstance(row, dict) else None
 
 
-def remove_folder(path: Path) -> None:
-    shutil.rmtree(path.rename(path.with_name(path.name + PARTIAL)))
+def remove(path: Path) -> None:
+    """A file or a folder."""
+    if path.is_dir():
+        shutil.rmtree(path.rename(path.with_name(path.name + PARTIAL)))
+    else:
+        path.unlink()
 
 
 @contextlib.contextmanager

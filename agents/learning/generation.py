@@ -1,8 +1,10 @@
-"""A learner's functions, compiled and sharded over its mesh.
+"""One generation: its keys, self-play and the updates. `gibbszero.train` runs what `step_run` runs.
 
-The learner is an argument of each, so runs that differ only in traced settings share the compilations.
+The learner is an argument of each program, so runs that differ only in traced settings compile once.
+A generation's randomness follows from the run's key and its own number, so resuming needs no saved key.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -13,6 +15,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState, Tally
 from agents.learning.network import Params
 
+Losses = dict[str, Array]
 _EVERYWHERE, _BY_LANE = PartitionSpec(), PartitionSpec(BATCH_AXIS)
 
 
@@ -25,9 +28,25 @@ def initialise(learner: Learner, key: Array, params: Params | None = None) -> Le
     return jax.lax.with_sharding_constraint(learner.initialise(key, params), shardings(learner))
 
 
+def _keys(learner: Learner, key: Array, generation: Array | int) -> tuple[Array, Array]:
+    """A key for each lane of self-play, whichever device has it, and one for the updates."""
+    play_key, update_key = jax.random.split(jax.random.fold_in(key, generation))
+    return jax.random.split(play_key, learner.self_play_settings.games), update_key
+
+
+def unsharded_self_play(
+    learner: Learner, params: Params, experience: Any, key: Array, generation: Array | int = 0
+) -> tuple[Any, Tally]:
+    """Plays all lanes. A population maps this over its members."""
+    lane_keys, _ = _keys(learner, key, generation)
+    return learner.self_play(params, experience, lane_keys)
+
+
 @jax.jit
-def self_play(learner: Learner, params: Params, experience: Any, key: Array) -> tuple[Any, Tally]:
-    """Each device plays its own lanes, without a word to the others. Keys go by lane, not by device.
+def self_play(
+    learner: Learner, params: Params, experience: Any, key: Array, generation: Array | int = 0
+) -> tuple[Any, Tally]:
+    """Each device plays its own lanes, without a word to the others.
 
     The experience is not donated, so that it can be saved meanwhile. That takes less memory than a copy
     would, since XLA shifts a donated replay window by way of a temporary one.
@@ -39,31 +58,21 @@ def self_play(learner: Learner, params: Params, experience: Any, key: Array) -> 
         out_specs=_BY_LANE,
         check_vma=False,  # Otherwise every game's loops would have to mark their constants as varying.
     )
-    keys = jax.random.split(key, learner.self_play_settings.games)
-    experience, tally = play(learner, params, experience, keys)
+    lane_keys, _ = _keys(learner, key, generation)
+    experience, tally = play(learner, params, experience, lane_keys)
     return experience, jax.lax.with_sharding_constraint(tally, shardings(learner).params)  # For every host.
 
 
-@jax.jit
-def update(
-    learner: Learner, state: LearnerState, key: Array, call: int
-) -> tuple[Params, Any, dict[str, Array]]:
+def unsharded_update(
+    learner: Learner, state: LearnerState, key: Array, call: Array | int, generation: Array | int = 0
+) -> tuple[Params, Any, Losses]:
     """The generation's `call`-th group of updates: new params, new training state and mean losses."""
-    params, training, losses = updates(learner, state, key, call)
-    params, training = jax.lax.with_sharding_constraint((params, training), shardings(learner).params)
-    return params, training, losses
-
-
-def updates(
-    learner: Learner, state: LearnerState, key: Array, call: Array | int
-) -> tuple[Params, Any, dict[str, Array]]:
-    """`update`, on whatever devices its caller chooses."""
     count = learner.training_settings.updates_per_call
+    _, update_key = _keys(learner, key, generation)
 
-    def one(carry: tuple[Params, Any], number: Array) -> tuple[tuple[Params, Any], dict[str, Array]]:
-        after, losses = learner.update(
-            LearnerState(*carry, state.experience), jax.random.fold_in(key, number)
-        )
+    def one(carry: tuple[Params, Any], number: Array) -> tuple[tuple[Params, Any], Losses]:
+        before = LearnerState(*carry, state.experience)
+        after, losses = learner.update(before, jax.random.fold_in(update_key, number))
         return (after.params, after.training), losses
 
     if count == 1:  # On a CPU, a convolution's gradient is many times slower inside a scan.
@@ -71,6 +80,44 @@ def updates(
     else:
         carry, losses = jax.lax.scan(one, state[:2], call * count + jnp.arange(count))
     return *carry, jax.tree.map(jnp.mean, losses)
+
+
+@jax.jit
+def update(
+    learner: Learner, state: LearnerState, key: Array, call: Array | int, generation: Array | int = 0
+) -> tuple[Params, Any, Losses]:
+    """The same over the learner's devices, each of which ends with the whole of the new weights."""
+    params, training, losses = unsharded_update(learner, state, key, call, generation)
+    params, training = jax.lax.with_sharding_constraint((params, training), shardings(learner).params)
+    return params, training, losses
+
+
+def advance(
+    learner: Learner,
+    state: LearnerState,
+    key: Array,
+    generation: Array | int,
+    self_play: Callable[..., tuple[Any, Tally]] = self_play,
+    update: Callable[..., tuple[Params, Any, Losses]] = update,
+) -> tuple[LearnerState, Tally, list[Losses]]:
+    """Self-play and then the updates, by these two programs. The generation's losses are the list's mean."""
+    experience, tally = self_play(learner, state.params, state.experience, key, generation)
+
+    def call(carry: tuple[Params, Any], number: Array | int) -> tuple[tuple[Params, Any], Losses]:
+        params, training, losses = update(learner, LearnerState(*carry, experience), key, number, generation)
+        return (params, training), losses
+
+    carry = state.params, state.training
+    calls = learner.training_settings.updates // learner.training_settings.updates_per_call
+    history = []
+    if isinstance(tally.games, jax.core.Tracer):  # A Python loop would be compiled once for each call.
+        carry, losses = jax.lax.scan(call, carry, jnp.arange(calls))
+        history.append(jax.tree.map(jnp.mean, losses))
+    else:
+        for number in range(calls):
+            carry, losses = call(carry, number)
+            history.append(losses)
+    return LearnerState(*carry, experience), tally, history
 
 
 def start_run(learner: Learner, key: Array) -> LearnerState:
@@ -94,21 +141,5 @@ def step_run(
     Returns:
       The new state, what each lane played, and the mean of each loss.
     """
-    learner, settings = learner.at(generation), learner.training_settings
-    play_key, update_key = jax.random.split(jax.random.fold_in(key, generation))
-    experience, tally = self_play(learner, state.params, state.experience, play_key)
-
-    def call(carry: tuple[Params, Any], number: Array | int) -> tuple[tuple[Params, Any], dict[str, Array]]:
-        params, training, losses = update(learner, LearnerState(*carry, experience), update_key, number)
-        return (params, training), losses
-
-    carry, calls = state[:2], settings.updates // settings.updates_per_call
-    if isinstance(tally.games, jax.core.Tracer):  # A Python loop would be compiled once for each call.
-        carry, history = jax.lax.scan(call, carry, jnp.arange(calls))
-    else:
-        found = []
-        for number in range(calls):
-            carry, losses = call(carry, number)
-            found.append(losses)
-        history = jax.tree.map(lambda *each: jnp.stack(each), *found)
-    return LearnerState(*carry, experience), tally, jax.tree.map(jnp.mean, history)
+    state, tally, history = advance(learner.at(generation), state, key, generation)
+    return state, tally, jax.tree.map(lambda *each: jnp.stack(each).mean(), *history)

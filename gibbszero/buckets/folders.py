@@ -7,9 +7,9 @@ from pathlib import Path
 
 from gibbszero import files
 from gibbszero.buckets import aside
-from gibbszero.buckets.history import CONFIG
 from gibbszero.buckets.mirror import Depth, fetch_run, objects, set_aside
 from gibbszero.buckets.places import MANIFEST, is_url, local, reaching, store_of, url_of
+from gibbszero.layout import CONFIG
 
 
 def fetched(name: str | os.PathLike[str], depth: Depth = "params") -> Path:

@@ -6,10 +6,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-CONFIG, PROVENANCE, METRICS = "config.toml", "provenance.jsonl", "metrics.jsonl"
-RECORDS = (CONFIG, PROVENANCE, METRICS, "suite.jsonl", "games.jsonl")
-"""The files of a run that belong to no one generation. Apart from the config, they only grow."""
-_STATES = "checkpoints/state/"
+from gibbszero.layout import CONFIG, METRICS, PROVENANCE, STATES
+
 _OF_A_GENERATION = re.compile(r"(?:checkpoints/\w+|games)/(\d+)")
 
 
@@ -28,7 +26,7 @@ def goes_on(
     Args:
       stale: the copy's files that are not known to be the same in the bucket.
       listed: the bucket's files.
-      records: what the bucket has in each stale one of RECORDS.
+      records: what the bucket has in each stale one of the records.
     """
     logged = (path / METRICS).read_bytes().count(b"\n") if (path / METRICS).is_file() else 0
 
@@ -48,7 +46,7 @@ def goes_on(
 
 def pruned(path: Path, here: Collection[str], listed: Collection[str]) -> set[str]:
     """The copy's full states that the run has since dropped by its own rule, for two later ones."""
-    ours, theirs = _states(here), set(_states(listed).values())
+    ours, theirs = states(here), set(states(listed).values())
     if not ours or not (path / CONFIG).is_file():
         return set()
     every = _table((path / CONFIG).read_bytes(), "checkpoints").get("keep_every")
@@ -68,8 +66,9 @@ def _generation(name: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def _states(names: Collection[str]) -> dict[str, int]:
-    generations = {name: _generation(name) for name in names if name.startswith(_STATES)}
+def states(names: Collection[str]) -> dict[str, int]:
+    """The generation of each of these files that is part of a full state."""
+    generations = {name: _generation(name) for name in names if name.startswith(STATES)}
     return {name: generation for name, generation in generations.items() if generation is not None}
 
 

@@ -1,18 +1,13 @@
-"""Keeping a run's local copy and its folder in a bucket in step.
-
-Each file is one object, and they go up in the order in which a run writes them. So the bucket always holds
-a folder as a kill could have left it, which resumes like any other.
+"""Bringing a run's local copy up to date with its folder in a bucket, to read it or to train in it.
 
 A bucket may have been emptied, or be another store's. So a fetch discards only what the run has gone on from,
 and sets the whole copy aside if anything else must give way.
 """
 
 import contextlib
-import json
 import logging
-import secrets
-import time
-from collections.abc import Iterator
+import shutil
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
@@ -20,19 +15,16 @@ from typing import Any, Literal
 import filelock
 
 from gibbszero import files
-from gibbszero.buckets import aside, history, lease
-from gibbszero.buckets.history import CONFIG, METRICS, PROVENANCE, RECORDS
-from gibbszero.buckets.places import MANIFEST, WRITING_LOCK, cause_of, named, reaching, store_of
-from gibbszero.errors import TrainingError, UsageError
+from gibbszero.buckets import aside, history, lease, notes
+from gibbszero.buckets.places import MANIFEST, WRITING_LOCK, named, reaching, store_of
+from gibbszero.buckets.uploading import OUTAGE_SECONDS, Uploader
+from gibbszero.errors import UsageError
+from gibbszero.layout import CONFIG, GAMES, METRICS, ORBAX_INDEX, PARAMS, PROVENANCE, STATES
 
 Depth = Literal["metrics", "params", "all"]
 """How much of a run is fetched: no checkpoints, those of its parameters, or its full states too."""
-OUTAGE_SECONDS = 3600.0
-_LEFT_OUT = {"metrics": ("checkpoints/", "games"), "params": ("checkpoints/state/",), "all": ()}
-_MIRRORED = (*RECORDS, "games", "checkpoints")
-"""What training writes. Whatever is worked out afterwards stays in the copy."""
-_ORDER = (CONFIG, PROVENANCE, "checkpoints/params/", "", "checkpoints/state/")
-_NOTES, _FETCHING = ".lock.notes", ".lock.fetching"
+_LEFT_OUT = {"metrics": (PARAMS, STATES, GAMES), "params": (STATES,), "all": ()}
+_FETCHING = ".lock.fetching"
 _THREADS = 8
 _log = logging.getLogger("gibbszero")
 
@@ -69,120 +61,104 @@ def objects(store: Any) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def writing(path: Path) -> Iterator["Mirror"]:
-    """Holds the run against writers on every machine, with the copy up to date."""
+def writing(path: Path) -> Iterator[Uploader]:
+    """Holds the run against writers on every machine, with the copy up to date.
+
+    What is saved reaches the bucket even if the block fails, unless Ctrl-C has ended it.
+    """
     store = store_of(path)
     with contextlib.ExitStack() as stack:
         with _fetching(path), reaching(path):
             stack.enter_context(_sole_writer(path))
             held = lease.Lease(store, named(path))
-            stack.enter_context(held.held(_notes(path).get("writer")))
-            _note(path, _notes(path) | {"writer": held.owner})
-            notes = _download(store, path, "all", held.upload, afresh=True, shelf=aside.new_shelf())
-            _note(path, notes | {"uploads": [held.upload]})
-        yield Mirror(store, path, held, notes["files"])
-
-
-class Mirror:
-    def __init__(self, store: Any, path: Path, held: lease.Lease, there: dict[str, list]) -> None:
-        self._store, self._path, self._lease, self._there = store, path, held, there
-
-    def upload(self) -> None:
-        """Returns once the bucket has all that the copy has. It waits out an outage."""
-        from obstore.exceptions import BaseError, GenericError
-
-        if CONFIG in self._there and not (self._path / CONFIG).exists():
-            raise TrainingError(
-                f"{self._path} was deleted during training: the same command resumes from {named(self._path)}"
-            )
-        started, pause, name = time.monotonic(), 1.0, secrets.token_hex(8)
-        self._note(self._lease.upload, name)  # The bucket may have either, until the lease is written.
-        while True:
-            try:
-                return self._upload(name)
-            except BaseError as error:
-                if not isinstance(error, GenericError) or time.monotonic() - started > OUTAGE_SECONDS:
-                    raise TrainingError(
-                        f"cannot write to {named(self._path)}: {cause_of(error)}. Every generation is in "
-                        f"{self._path}, and the same command on this machine uploads them"
-                    ) from None
-                _log.warning("Trying %s again in %d s: %s", named(self._path), pause, cause_of(error))
-            time.sleep(pause)
-            pause = min(2 * pause, 60)
-
-    def _upload(self, upload: str) -> None:
-        here = _stamps(self._path)
-        self._lease.begin(upload)
-        for name in sorted(here, key=_turn):
-            if self._there.get(name, [None])[1:] != here[name]:
-                self._lease.confirm()
-                self._there[name] = [self._store.put(name, self._path / name)["e_tag"], *here[name]]
-        for name in self._there.keys() - here.keys():
-            self._lease.confirm()
-            with contextlib.suppress(FileNotFoundError):
-                self._store.delete(name)
-            del self._there[name]
-        self._note(upload)
-
-    def _note(self, *uploads: str | None) -> None:
-        _note(self._path, {"writer": self._lease.owner, "uploads": uploads, "files": self._there})
-
-
-def _turn(name: str) -> tuple[int, int, str]:
-    place = next((n for n, start in enumerate(_ORDER) if start and name.startswith(start)), _ORDER.index(""))
-    return place, len(name), name
+            stack.enter_context(held.held(notes.read(path).get("writer")))
+            notes.write(path, notes.read(path) | {"writer": held.owner})
+            noted = _download(store, path, "all", held.upload, afresh=True, shelf=aside.new_shelf())
+            notes.write(path, noted | {"uploads": [held.upload]})
+        uploader = Uploader(store, path, held, noted["files"])
+        stack.push(lambda kind, *_: uploader.close(at_once=kind is KeyboardInterrupt))
+        yield uploader
 
 
 def _download(
     store: Any, path: Path, depth: Depth, upload: str | None, afresh: bool, shelf: Path
 ) -> dict[str, Any]:
-    """A copy that knows the bucket's last `upload` may be ahead of it, and only its gaps are filled.
-
-    The notes have the name of the copy's last `writer`, the `uploads` that it is no older than, and for each
-    object its tag and then the size and time of the local file that matched it.
-    """
+    """Gives the new notes. A copy that knows the last `upload` may be ahead, and only its gaps are filled."""
     listed = objects(store)
     if CONFIG not in listed:
         _check_vacant(path, listed, upload, afresh, shelf)
-    listed = {name: tag for name, tag in listed.items() if _is_mirrored(name)}
-    notes, here = _notes(path), _stamps(path)
-    known, uploads = notes.get("files", {}), notes.get("uploads", [])
+    listed = {name: tag for name, tag in listed.items() if notes.is_mirrored(name)}
+    noted, here = notes.read(path), notes.stamps(path)
+    known, uploads = noted.get("files", {}), noted.get("uploads", [])
     changed = {name for name, tag in listed.items() if known.get(name, [None])[0] != tag}
     there = {name: [tag] if name in changed else known[name] for name, tag in listed.items()}
     stale = {name for name in here if there.get(name, [None])[1:] != here[name]}
 
     # The records tell how the bucket stands to the copy, so they are read before anything is changed.
-    records = {name: bytes(store.get(name).bytes()) for name in RECORDS if name in stale and name in listed}
+    records = {
+        name: bytes(store.get(name).bytes()) for name in notes.RECORDS if name in stale & listed.keys()
+    }
     # After an upload that is known to have ended, a change to them is somebody else's.
     ahead = upload in uploads and (len(uploads) > 1 or changed.isdisjoint((PROVENANCE, METRICS)))
     another = history.is_another_run(path, records) or (listed and (path / MANIFEST).exists())
     if another or not (ahead or history.goes_on(path, stale, listed, records)):
         _start_over(path, shelf, "now holds another run" if another else "no longer agrees with its copy")
         return _download(store, path, depth, upload, afresh, shelf)
-    records, discarded = ({}, set()) if ahead else (records, history.pruned(path, here, listed))
-    for name in discarded:
-        (path / name).unlink()
+
+    whole, discarded = _whole(listed), set()
+    if ahead:
+        records = {}
+    else:
+        discarded = history.pruned(path, here, whole)
+    for unit in set(map(notes.unit_of, discarded)):
+        files.remove(path / unit)
     kept = here.keys() - discarded
     if lost := (kept & known.keys()) - listed.keys():
         _log.warning("%s has lost files, such as %s. They are still in %s", named(path), min(lost), path)
 
-    def get(name: str) -> None:
-        (path / name).parent.mkdir(parents=True, exist_ok=True)
-        with contextlib.suppress(FileNotFoundError):  # Its writer has pruned it since.
-            chunks = [records[name]] if name in records else store.get(name).stream()
-            with files.replacing(path / name) as file:
-                file.writelines(chunks)
-            there[name] = [listed[name], *_stamp(path / name)]
+    wanted: dict[str, list[str]] = {}
+    for name in {name for name in whole - kept if not name.startswith(_LEFT_OUT[depth])} | records.keys():
+        wanted.setdefault(notes.unit_of(name), []).append(name)
 
-    wanted = {name for name in listed.keys() - kept if not name.startswith(_LEFT_OUT[depth])} | records.keys()
-    notes |= {"files": there, "uploads": uploads if ahead else []}
+    def get(unit: str) -> None:
+        with contextlib.suppress(FileNotFoundError):  # Its writer has pruned it since.
+            _get(store, path, wanted[unit], records)
+            there.update({name: [listed[name], *notes.stamp(path / name)] for name in wanted[unit]})
+
+    noted |= {"files": there, "uploads": uploads if ahead else []}
     try:
+        if CONFIG in wanted:  # Without it, a fetch that is cut short leaves no run.
+            get(CONFIG)
         with ThreadPoolExecutor(_THREADS) as threads:
-            list(threads.map(get, wanted & {CONFIG}))  # Without it, a fetch that is cut short leaves no run.
-            list(threads.map(get, wanted - {CONFIG}))
+            list(threads.map(get, wanted.keys() - {CONFIG}))
     finally:
-        _note(path, notes)  # Or what has arrived would next be taken for the copy's own.
-    return notes
+        notes.write(path, noted)  # Or what has arrived would next be taken for the copy's own.
+    return noted
+
+
+def _whole(listed: Collection[str]) -> set[str]:
+    """Without the parts of any Orbax folder that is only half uploaded or half deleted."""
+    return {
+        name
+        for name in listed
+        if notes.unit_of(name) == name or f"{notes.unit_of(name)}/{ORBAX_INDEX}" in listed
+    }
+
+
+def _get(store: Any, path: Path, names: list[str], at_hand: dict[str, bytes]) -> None:
+    """Fetches a file, or the files of one Orbax folder. A new folder gets its name only when it is whole."""
+    unit = notes.unit_of(names[0])
+    is_new_folder = unit != names[0] and not (path / unit).exists()
+    place = unit + files.PARTIAL if is_new_folder else unit
+    if is_new_folder:
+        shutil.rmtree(path / place, ignore_errors=True)
+    for name in names:
+        chunks = [at_hand[name]] if name in at_hand else store.get(name).stream()
+        target = path / name.replace(unit, place, 1)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with files.replacing(target) as file:
+            file.writelines(chunks)
+    (path / place).rename(path / unit)
 
 
 def _check_vacant(path: Path, listed: dict[str, str], upload: str | None, afresh: bool, shelf: Path) -> None:
@@ -192,8 +168,8 @@ def _check_vacant(path: Path, listed: dict[str, str], upload: str | None, afresh
         if (path / CONFIG).exists() or (path / MANIFEST).exists():
             problem += f". This machine's copy of what it held is in {path}"
         raise UsageError(problem)
-    notes = _notes(path)
-    never_uploaded = upload in notes.get("uploads", ()) and CONFIG not in notes.get("files", {})
+    noted = notes.read(path)
+    never_uploaded = upload in noted.get("uploads", ()) and CONFIG not in noted.get("files", {})
     if not aside.contents(path) or (never_uploaded and not (path / MANIFEST).exists()):
         return
     if not afresh:
@@ -207,31 +183,7 @@ def _check_vacant(path: Path, listed: dict[str, str], upload: str | None, afresh
 
 def _start_over(path: Path, shelf: Path, why: str) -> None:
     aside.move(path, shelf, why)
-    _note(path, {"writer": _notes(path).get("writer")})
-
-
-def _is_mirrored(name: str) -> bool:
-    parts = name.split("/")
-    return parts[0] in _MIRRORED and parts[-1][:1] != "." and files.PARTIAL not in name
-
-
-def _stamps(path: Path) -> dict[str, list[int]]:
-    names = {file.relative_to(path).as_posix(): file for file in path.rglob("*")}
-    return {name: _stamp(file) for name, file in names.items() if _is_mirrored(name) and file.is_file()}
-
-
-def _stamp(file: Path) -> list[int]:
-    return [(found := file.stat()).st_size, found.st_mtime_ns]
-
-
-def _notes(path: Path) -> dict[str, Any]:
-    with contextlib.suppress(UsageError):
-        return files.parse_row(files.read_text(path / _NOTES)) or {}
-    return {}
-
-
-def _note(path: Path, notes: dict[str, Any]) -> None:
-    files.write_text(path / _NOTES, json.dumps(notes))
+    notes.write(path, {"writer": notes.read(path).get("writer")})
 
 
 def _sole_writer(path: Path) -> contextlib.AbstractContextManager[None]:

@@ -6,13 +6,14 @@ import tempfile
 from pathlib import Path
 
 from gibbszero.buckets.mirror import Gone
-from gibbszero.buckets.places import named, url_of
+from gibbszero.buckets.places import named
 from gibbszero.cli.arguments import given_workers
 from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
+from gibbszero.config.settings import Config
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.sweeps import cells, folder, running
 from gibbszero.sweeps.grouping import populations
-from gibbszero.sweeps.study import Cell, Study, cell_name, load_study
+from gibbszero.sweeps.study import Study, cell_name, load_study
 
 _MANY_FILES, _ORBAX_FILES = 100_000, 12
 
@@ -68,20 +69,21 @@ def _list_cells(study: Study, out: Path | None, arguments: argparse.Namespace) -
             groups = populations(study, arguments.population, found.room(), found.chips * (sharers or 1))
         if len(groups) < len(study.cells):
             print(f"They train as {len(groups)} populations, of up to {max(map(len, groups))} cells.")
-        if (count := _files(groups, out)) > _MANY_FILES:
-            fewer = sum(cell.config.generations or 0 for cell in study.cells)
-            advice = f': with checkpoints.format = "npz" it would be {fewer:,}' if fewer < count else ""
-            print(f"This will leave about {count:,} files{advice}.")
+        cells_and_formats = [
+            (cell.config, cell.config.checkpoints.as_orbax(in_population=len(group) > 1))
+            for group in groups
+            for cell in group
+        ]
+        if (count := sum(_files(*pair) for pair in cells_and_formats)) > _MANY_FILES:
+            fewest = sum(cell.config.generations or 0 for cell in study.cells)
+            advice = f': with checkpoints.format = "npz" and self_play.saved_games = 0 it would be {fewest:,}'
+            print(f"This will leave about {count:,} files{advice if fewest < count else ''}.")
 
 
-def _files(groups: list[list[Cell]], out: Path) -> int:
-    def a_generation(cell: Cell, alone: bool) -> int:
-        chosen = cell.config.checkpoints.format
-        return _ORBAX_FILES if chosen == "orbax" or (chosen == "auto" and alone and not url_of(out)) else 1
-
-    return sum(
-        (c.config.generations or 0) * a_generation(c, len(group) == 1) for group in groups for c in group
-    )
+def _files(config: Config, as_orbax: bool) -> int:
+    of_parameters = _ORBAX_FILES if as_orbax else 1
+    of_games = 1 if config.self_play.saved_games else 0
+    return (config.generations or 0) * (of_parameters + of_games)
 
 
 def _run_here(study: Study, out: Path, arguments: argparse.Namespace) -> None:

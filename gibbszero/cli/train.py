@@ -19,7 +19,7 @@ def run(arguments: argparse.Namespace) -> None:
         finished = train(
             config,
             arguments.out,
-            progress.show,
+            on_progress=progress.show,
             platform=arguments.platform,
             devices=arguments.devices,
             tensorboard=arguments.tensorboard,

@@ -33,9 +33,13 @@ class CheckpointSettings:
     state_every: int = setting(1, "save the full state of every Nth generation, and of the last", low=1)
     format: str = setting(
         "auto",
-        "npz is one quick file for each; auto is that in a population or a bucket, and otherwise orbax",
+        "npz is one quick file for each; auto is that in a population, and otherwise orbax",
         choices=("auto", "orbax", "npz"),
     )
+
+    def as_orbax(self, in_population: bool) -> bool:
+        """Orbax takes too long over each save to keep up with many members."""
+        return self.format == "orbax" or (self.format == "auto" and not in_population)
 
     def keeps(self, generation: int) -> bool:
         """Whether this generation's full state is kept for good."""
@@ -146,23 +150,23 @@ class Config:
         """Every setting by its dotted name."""
         values = flatten({"game": game_table(self.game)})
         for prefix, record in self._records().items():
-            values |= {
-                prefix * (record is not self) + name: getattr(record, name) for name in ruled_fields(record)
-            }
+            table = "" if record is self else prefix
+            values |= {table + name: getattr(record, name) for name in ruled_fields(record)}
             values |= {prefix + name: value for name, value in getattr(record, "own", Own()).values}
         return values | {SCHEDULES + name: points for name, points in self.schedules}
 
     def completed(self) -> Config:
-        """With each setting of a user's class checked or at its default, and each schedule checked.
+        """With everything checked, and each setting of a user's class that is left out at its default.
 
         This imports those classes, which reading a config does not.
         """
+        config = self._in_range()
         with _as_usage_error():
-            tables = {table: completed(getattr(self, table), f"{table}.") for table in _tables()}
-            config = dataclasses.replace(completed(self), **tables)
+            tables = {table: completed(getattr(config, table), f"{table}.") for table in _tables()}
+            config = dataclasses.replace(completed(config), **tables)
             config.search.check()
             courses = tuple(
-                (name, check_points(name, config._field(name), at)) for name, at in self.schedules
+                (name, check_points(name, config._field(name), at)) for name, at in config.schedules
             )
         return dataclasses.replace(config, schedules=courses)
 
@@ -218,13 +222,17 @@ class Config:
 
         With a user's class, what bears on that class and the schedules is left for `completed`.
         """
-        values = {name: attrgetter(name)(self) for name, _ in setting_fields()}
-        config = self.replace(values | {SCHEDULES + name: points for name, points in self.schedules})
-        if not config.names_users_class():
-            config = config.completed()
-        elif not names_users_class(config.search):
+        if not self.names_users_class():
+            return self.completed()
+        config = self._in_range()
+        if not names_users_class(config.search):
             with _as_usage_error():
                 config.search.check()
+        return config
+
+    def _in_range(self) -> Config:
+        values = {name: attrgetter(name)(self) for name, _ in setting_fields()}
+        config = self.replace(values | {SCHEDULES + name: points for name, points in self.schedules})
         if not config.search_free.l1_weight + config.search_free.cross_entropy_weight:
             raise UsageError("search_free.l1_weight and cross_entropy_weight cannot both be 0")
         if config.training.updates % config.training.updates_per_call:

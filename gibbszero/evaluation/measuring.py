@@ -12,9 +12,10 @@ import numpy as np
 
 from gibbszero.errors import UsageError
 from gibbszero.files import is_writable, read_rows, write_rows
+from gibbszero.layout import METRICS
 from gibbszero.runs import sources
 from gibbszero.runs.measures import STAMP, VERSION, stamps
-from gibbszero.runs.run import METRICS, Run, load_run
+from gibbszero.runs.run import Run, load_run
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -20,9 +20,10 @@ from gibbszero.evaluation.inert import inert_notes
 from gibbszero.evaluation.opening import opening_policy
 from gibbszero.files import as_path, is_writable, read_rows
 from gibbszero.interactive.drawing import draw_board
+from gibbszero.layout import METRICS, PROVENANCE
 from gibbszero.players.loading import generation_agent
 from gibbszero.runs.provenance import changed_inputs
-from gibbszero.runs.run import METRICS, PROVENANCE, Run, load_run
+from gibbszero.runs.run import Run, load_run
 
 if TYPE_CHECKING:
     import pandas as pd

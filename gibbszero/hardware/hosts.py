@@ -172,6 +172,17 @@ def whole(tree: Any) -> Any:
     return jax.tree.map(one, tree) if jax.process_count() > 1 else tree
 
 
+def to_host(tree: Any) -> Any:
+    """As NumPy's, all but the arrays of which each process has only its shards."""
+
+    def is_spread(leaf: Any) -> bool:
+        return isinstance(leaf, jax.Array) and not (leaf.is_fully_addressable or leaf.is_fully_replicated)
+
+    if jax.process_count() == 1:
+        return jax.device_get(tree)
+    return jax.tree.map(lambda leaf: leaf if is_spread(leaf) else jax.device_get(leaf), tree)
+
+
 def place(tree: Any, shardings: Any) -> Any:
     """Puts arrays that every process has whole onto the devices, each process taking its own shards."""
 

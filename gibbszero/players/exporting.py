@@ -7,10 +7,11 @@ from envs import Env
 from gibbszero.choices import BUILT_IN
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path
+from gibbszero.layout import MODEL_PARAMS
 from gibbszero.players import agent_files
 from gibbszero.players.loading import load_agent
 from gibbszero.runs import model_files
-from gibbszero.runs.run import MODEL_PARAMS, Run, load_run, split_generation
+from gibbszero.runs.run import Run, load_run, split_generation
 
 
 def export(

@@ -31,6 +31,7 @@ from gibbszero.config.files import load_config
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES, UsageError, suggestion
 from gibbszero.files import as_path
+from gibbszero.layout import CONFIG, MODEL_PARAMS
 from gibbszero.players import agent_files
 from gibbszero.players.gtp import GtpPlayer
 from gibbszero.players.hybrid import HybridPlayer
@@ -38,7 +39,7 @@ from gibbszero.players.inert import inert_in_search
 from gibbszero.players.player import AgentPlayer, Follower, Player, seeded_key
 from gibbszero.runs import model_files
 from gibbszero.runs.forking import counted_on
-from gibbszero.runs.run import CONFIG, MODEL_PARAMS, Run, load_run, split_generation
+from gibbszero.runs.run import Run, load_run, split_generation
 
 _CLASS = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 _GTP = "gtp:"
@@ -286,7 +287,7 @@ def as_at(config: Config, generation: int) -> Config:
 
 def trained_agent(config: Config, params: Params, /, **options: Any) -> Agent:
     """The agent of the config's learner. Schedules are read at the generation at which the config stops."""
-    learner = build_learner(config).at(counted_on(config, config.generations or 0))
+    learner = build_learner(config.completed()).at(counted_on(config, config.generations or 0))
     search = amended(config.search, kind=options.get("kind", config.search.kind))
     of_learner, of_policy = users_fields(config).settings, users_fields(search, "search.").settings
     of_search = [*ruled_fields(search), *of_policy]
@@ -308,7 +309,7 @@ def trained_agent(config: Config, params: Params, /, **options: Any) -> Agent:
 
 @functools.lru_cache(maxsize=16)
 def _parameter_shapes(config: Config) -> Params:
-    return jax.tree.map(lambda leaf: leaf.shape, state_shapes(build_learner(config)).params)
+    return jax.tree.map(lambda leaf: leaf.shape, state_shapes(build_learner(config.completed())).params)
 
 
 def _locate(name: str) -> tuple[Path, int | None]:

@@ -9,10 +9,10 @@ from gibbszero.config.files import load_config
 from gibbszero.decoding import plain_line_ends, read_bytes
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path, write_text
+from gibbszero.layout import CONFIG
 from gibbszero.records import move_lists, sgf
 from gibbszero.records.formats import Games, games_of_file, games_of_text, own_format
 from gibbszero.records.game import GameRecord
-from gibbszero.runs.run import CONFIG
 
 LARGEST = 2**22
 _Path = str | os.PathLike[str]

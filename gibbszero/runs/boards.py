@@ -10,7 +10,7 @@ from typing import Any
 
 from gibbszero.errors import UsageError
 from gibbszero.files import read_rows
-from gibbszero.runs.run import METRICS
+from gibbszero.layout import METRICS
 from gibbszero.runs.tracked import Log, name_and_group, numbers_of, settings_of
 
 

@@ -19,7 +19,9 @@ import numpy as np
 
 from envs.typed_keys import is_key, untyped
 from gibbszero.errors import UsageError
-from gibbszero.files import PARTIAL, remove_folder
+from gibbszero.files import PARTIAL, remove
+from gibbszero.hardware import hosts
+from gibbszero.layout import ORBAX_PARTIAL
 from gibbszero.runs.archives import read_archive, write_archive
 
 _ARCHIVE = ".npz"
@@ -38,11 +40,6 @@ def _checkpointer(alone: bool) -> Any:
     options = ocp.options.MultiprocessingOptions(leader, processes)
     handler = ocp.StandardCheckpointHandler(multiprocessing_options=options)
     return ocp.Checkpointer(handler, multiprocessing_options=options)
-
-
-def _to_host(x: Any) -> Any:
-    spans_processes = isinstance(x, jax.Array) and not (x.is_fully_addressable or x.is_fully_replicated)
-    return x if spans_processes else jax.device_get(x)
 
 
 @contextlib.contextmanager
@@ -71,13 +68,15 @@ class Checkpoints:
         archive = self.path / f"{generation}{_ARCHIVE}"
         return archive if archive.exists() else self.path / str(generation)
 
-    def save(self, generation: int, arrays: dict[str, Any], compact: bool = False) -> None:
-        """A `compact` save is one file, which one process writes from whole arrays."""
+    def save(
+        self, generation: int, arrays: dict[str, Any], as_orbax: bool = True, jointly: bool = False
+    ) -> None:
+        """`jointly`, every process makes this call for its own shards. Otherwise the arrays are whole."""
         self.path.mkdir(parents=True, exist_ok=True)
-        if compact:
+        if not as_orbax:
             return write_archive(self.path / f"{generation}{_ARCHIVE}", arrays)
         with _plain_path(self.path) as folder:
-            _checkpointer(alone=False).save(folder / str(generation), jax.tree.map(_to_host, arrays))
+            _checkpointer(alone=not jointly).save(folder / str(generation), hosts.to_host(arrays))
 
     def load(self, generation: int) -> dict[str, Any]:
         """The saved dict, of NumPy arrays."""
@@ -97,13 +96,12 @@ class Checkpoints:
             raise UsageError(f"the checkpoint {place} is damaged ({cause})") from error
 
     def remove(self, generation: int) -> None:
-        place = self.place(generation)
-        (Path.unlink if place.suffix == _ARCHIVE else remove_folder)(place)
+        remove(self.place(generation))
 
     def tidy(self) -> None:
         """Removes what an interrupted save or removal left behind."""
         for entry in self.path.glob("*"):
-            if entry.name.endswith(PARTIAL) or ".orbax-checkpoint-tmp" in entry.name:
+            if entry.name.endswith(PARTIAL) or ORBAX_PARTIAL in entry.name:
                 (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
 
 

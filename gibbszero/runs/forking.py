@@ -11,9 +11,10 @@ from agents.learning.learner import LearnerState
 from gibbszero.buckets.folders import fetched
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
+from gibbszero.layout import MODEL_PARAMS
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
 from gibbszero.runs.model_files import SHIPPED, model_names, read_model
-from gibbszero.runs.run import MODEL_PARAMS, Run, load_run, split_generation
+from gibbszero.runs.run import Run, load_run, split_generation
 
 _log = logging.getLogger("gibbszero")
 _PARTS = {"optimiser": "training", "replay": "experience"}  # As users and as LearnerState name them.

@@ -11,8 +11,8 @@ from gibbszero.config.files import load_config, to_toml
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.files import PARTIAL
+from gibbszero.layout import CONFIG, MODEL_PARAMS
 from gibbszero.runs.archives import read_archive, write_archive
-from gibbszero.runs.run import CONFIG, MODEL_PARAMS
 
 SHIPPED = Path(__file__).parents[1] / "models"
 

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from agents.learning.learner import LearnerState
 from gibbszero import files
 from gibbszero.errors import UsageError
+from gibbszero.layout import CONFIG, GAMES, METRICS
+from gibbszero.runs import joined_games
 from gibbszero.runs.checkpoints import from_named_arrays
-from gibbszero.runs.run import CONFIG, GAMES, METRICS, Run
+from gibbszero.runs.run import Run
 
 SET_ASIDE = "set-aside"
 _log = logging.getLogger("gibbszero")
@@ -76,7 +78,9 @@ def rewind(run: Run, newest: int) -> None:
     rows = files.read_rows(metrics)
     kept = [row for row in rows if row.get("generation", 0) <= newest]
     games = [
-        path for path in run.path.glob("games/*.jsonl") if path.stem.isdecimal() and int(path.stem) > newest
+        path
+        for path in run.path.glob(f"{GAMES}/*.jsonl")
+        if path.stem.isdecimal() and int(path.stem) > newest
     ]
     later = games + [saved.place(n) for saved in series for n in saved.generations() if n > newest]
     if newest < 0:
@@ -92,7 +96,5 @@ def rewind(run: Run, newest: int) -> None:
         routine = run.config.checkpoints.state_every > 1 and not Run(aside).saved_states.generations()
         level = logging.INFO if routine else logging.WARNING
         _log.log(level, "What came after generation %d is kept in %s", newest, aside)
-    if (run.path / GAMES).exists():
-        played = files.read_rows(run.path / GAMES)
-        files.write_rows(run.path / GAMES, [row for row in played if row["generation"] <= newest])
+    joined_games.rewind(run.path, newest)
     files.write_rows(metrics, kept)

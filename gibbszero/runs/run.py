@@ -13,16 +13,14 @@ from gibbszero.config.files import load_config
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.files import read_rows
+from gibbszero.layout import CONFIG, GAMES, MEASURES, METRICS, MODEL_PARAMS, PARAMS, STATES
+from gibbszero.runs import joined_games
 from gibbszero.runs.checkpoints import Checkpoints
 from gibbszero.runs.measures import with_measures
 
 if TYPE_CHECKING:
     import pandas as pd
 
-CONFIG, METRICS, PROVENANCE = "config.toml", "metrics.jsonl", "provenance.jsonl"
-MODEL_PARAMS, SUITE, MEASURES = "params.npz", "suite.jsonl", "measures"
-GAMES = "games.jsonl"
-"""With `.npz` checkpoints, a row for each generation: its number and its games."""
 _log = logging.getLogger("gibbszero")
 
 
@@ -70,12 +68,9 @@ class Run:
     def games(self, generation: int | None = None) -> list[dict[str, Any]]:
         """The self-play games saved from a generation, each with `moves`, `opening` and `result`."""
         number = self.resolve(generation)
-        if self.games_file(number).exists() or not (self.path / GAMES).exists():
+        if self.games_file(number).exists():
             return read_rows(self.games_file(number))
-        stamp = (self.path / GAMES).stat()
-        return [
-            dict(game) for game in _games(self.path / GAMES, stamp.st_size, stamp.st_mtime_ns).get(number, [])
-        ]
+        return joined_games.of_generation(self.path, number)
 
     def resolve(self, generation: int | None) -> int:
         """The generation if the run has it, or for None the newest."""
@@ -93,22 +88,17 @@ class Run:
 
     @property
     def saved_params(self) -> Checkpoints:
-        return Checkpoints(self.path / "checkpoints" / "params")
+        return Checkpoints(self.path / PARAMS)
 
     @property
     def saved_states(self) -> Checkpoints:
-        return Checkpoints(self.path / "checkpoints" / "state")
+        return Checkpoints(self.path / STATES)
 
     def measure_file(self, name: str) -> Path:
         return self.path / MEASURES / f"{name}.jsonl"
 
     def games_file(self, generation: int) -> Path:
-        return self.path / "games" / f"{generation}.jsonl"
-
-
-@functools.lru_cache(maxsize=2)
-def _games(path: Path, *stamp: int) -> dict[int, list[dict[str, Any]]]:
-    return {row["generation"]: row["games"] for row in read_rows(path)}
+        return self.path / GAMES / f"{generation}.jsonl"
 
 
 def load_run(path: str | os.PathLike[str] | Run) -> Run:

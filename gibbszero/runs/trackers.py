@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from gibbszero.errors import UsageError
 from gibbszero.files import read_rows
+from gibbszero.layout import METRICS, PROVENANCE
 from gibbszero.runs import boards, sources
-from gibbszero.runs.run import METRICS, PROVENANCE
 from gibbszero.runs.tracked import Log, name_and_group, numbers_of, settings_of
 
 

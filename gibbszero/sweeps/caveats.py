@@ -9,8 +9,9 @@ from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES
 from gibbszero.evaluation.inert import inert_notes
 from gibbszero.files import read_rows
+from gibbszero.layout import PROVENANCE
 from gibbszero.runs.provenance import changed_inputs
-from gibbszero.runs.run import PROVENANCE, Run
+from gibbszero.runs.run import Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.results import sweep_runs
 from gibbszero.sweeps.study import cell_name

@@ -21,16 +21,15 @@ from gibbszero.errors import MISTAKES, TrainingError, UsageError
 from gibbszero.evaluation.grading.examiner import Examiner
 from gibbszero.hardware import compiling, memory
 from gibbszero.hardware.devices import find_devices
+from gibbszero.layout import CONFIG
+from gibbszero.runs.claiming import claim
 from gibbszero.runs.forking import check_network_fits, read_fork
-from gibbszero.runs.run import CONFIG
-from gibbszero.runs.writer import claim
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.study import LOGS, Cell, Study, cell_name
 from gibbszero.training.exploiting import Exploiter
-from gibbszero.training.kinds import kind_of
-from gibbszero.training.loop import train
+from gibbszero.training.loop import train, train_population
 from gibbszero.training.metrics import Row
-from gibbszero.training.population import train_population
+from gibbszero.training.population import kind_of
 
 _COMPILED = ".compiled"
 _LINGERING_SECONDS = 10
@@ -49,12 +48,13 @@ def check(out: Path, study: Study, platform: str | None, sharers: int | None) ->
 def measure_arms(out: Path, study: Study, device: jax.Device, sharers: int | None) -> dict[str, int]:
     """`check`, which gives the bytes that a run of each arm needs. Arms of one kind are traced once."""
     arms = study.arms
-    kinds = {arm: kind_of(cell.config.completed()) for arm, cell in arms.items()}
+    configs = {arm: cell.config.completed() for arm, cell in arms.items()}
+    kinds = {arm: kind_of(config) for arm, config in configs.items()}
     first = {kind: arm for arm, kind in reversed(kinds.items())}
 
     @functools.cache
     def traced(arm: str) -> tuple[Any, int]:
-        config = arms[arm].config
+        config = configs[arm]
         Examiner(config, out / arms[arm].name)
         refuse_foresight(config.game)
         learner = build_learner(config, [device])
@@ -82,7 +82,7 @@ def measure_arms(out: Path, study: Study, device: jax.Device, sharers: int | Non
 
 
 def complete(
-    out: Path, cell: Cell, on_generation: Callable[[Row], object] | None = None, **options: Any
+    out: Path, cell: Cell, on_progress: Callable[[Row], object] | None = None, **options: Any
 ) -> None:
     """Trains a cell to its end. A limit in seconds counts all the calls that worked on it."""
     path = _ready(out, cell)
@@ -90,7 +90,7 @@ def complete(
         train(
             _remainder(path, folder.placed(out, cell)),
             path,
-            on_generation,
+            on_progress=on_progress,
             keep_states=cell.forked_at,
             **options,
         )
@@ -99,17 +99,17 @@ def complete(
 def complete_together(
     out: Path,
     group: Sequence[Cell],
-    on_generation: Callable[[str, Row], object] | None = None,
+    on_progress: Callable[[str, Row], object] | None = None,
     **options: Any,
 ) -> dict[str, Exception]:
-    """Trains the unfinished ones as a population. Gives the errors by cell, as `on_generation` names them."""
+    """Trains the unfinished ones as a population. Gives the errors by cell, as `on_progress` names them."""
     paths = {str(_ready(out, cell)): cell for cell in group}
     paths = {path: cell for path, cell in paths.items() if not folder.is_finished(Path(path), cell.config)}
     if not paths:
         return {}
     failures = train_population(
         {path: folder.placed(out, cell) for path, cell in paths.items()},
-        on_generation and (lambda path, row: on_generation(paths[path].name, row)),
+        on_progress=on_progress and (lambda path, row: on_progress(paths[path].name, row)),
         keep_states={path: cell.forked_at for path, cell in paths.items()},
         **options,
     )
@@ -132,7 +132,10 @@ def _ready(out: Path, cell: Cell) -> Path:
 def _remainder(path: Path, config: Config) -> Config:
     if config.seconds is None:
         return config
-    seconds = max(config.seconds - folder.reached(path).seconds, 0)
+    reached = folder.reached(path)
+    if reached.meets(config.generations, config.seconds):  # Only its upload is left.
+        return config.replace({"generations": reached.generation})
+    seconds = max(config.seconds - reached.seconds, 0)
     return config.replace({"generations": config.generations, "seconds": seconds})
 
 

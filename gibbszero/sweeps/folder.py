@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gibbszero import files
+from gibbszero.buckets import notes
 from gibbszero.buckets.folders import manifest_lock, upload_manifest
-from gibbszero.buckets.places import MANIFEST, SWEEP_LOCK
+from gibbszero.buckets.places import MANIFEST, SWEEP_LOCK, url_of
 from gibbszero.config.settings import STOPPING_RULE, Config
 from gibbszero.errors import UsageError
-from gibbszero.runs.run import CONFIG, METRICS, Run, split_generation
-from gibbszero.runs.writer import check_folder, continuing
+from gibbszero.layout import CONFIG, METRICS
+from gibbszero.runs.claiming import check_folder, continuing
+from gibbszero.runs.run import Run, split_generation
 from gibbszero.sweeps.study import Cell, Study, cell_name
 
 FORMAT_VERSION = 1
@@ -41,9 +43,10 @@ def reached(path: Path) -> Reached:
 
 
 def is_finished(path: Path, config: Config) -> bool:
-    """A damaged run is not, and training it will say why."""
+    """A damaged run is not, and training it will say why. Nor is one whose bucket still lacks its end."""
     with contextlib.suppress(UsageError):
-        return reached(path).meets(config.generations, config.seconds)
+        if reached(path).meets(config.generations, config.seconds):
+            return not url_of(path) or notes.is_uploaded(path)
     return False
 
 

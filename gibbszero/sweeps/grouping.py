@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 from gibbszero.choices import MOST_MEMBERS
 from gibbszero.errors import UsageError
 from gibbszero.sweeps.study import Cell, Study
-from gibbszero.training.kinds import kind_of
+from gibbszero.training.population import kind_of
 
 _USUAL_MOST = 128  # Beyond that, the host's saving would hold the device up.
 

@@ -46,7 +46,7 @@ class InProcessPool:
 
     def submit_group(self, group: Sequence[Cell]) -> concurrent.futures.Future[dict[str, str]]:
         """One cell or a population. The result says why any of them failed."""
-        options = self._options | {"on_generation": self._stop_if_closed}
+        options = self._options | {"on_progress": self._stop_if_closed}
         devices = min(len(group), self._chips)
         return self._thread.submit(cells.attempt_group, named(self._out), group, options, devices)
 

@@ -5,8 +5,8 @@ import logging
 from pathlib import Path
 
 from gibbszero.config.settings import Config
+from gibbszero.runs.claiming import MAY_CHANGE, continuing
 from gibbszero.runs.run import Run, split_generation
-from gibbszero.runs.writer import MAY_CHANGE, continuing
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.study import Cell, Study, cell_name
 

@@ -10,7 +10,8 @@ from gibbszero.config.files import implied_settings, read_toml
 from gibbszero.config.settings import STOPPING_RULE, flatten
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.measuring import Measure, measure
-from gibbszero.runs.run import CONFIG, Run
+from gibbszero.layout import CONFIG
+from gibbszero.runs.run import Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.sweeps.study import Study, cell_name

@@ -8,7 +8,7 @@ from gibbszero.buckets.mirror import fetch_run
 from gibbszero.buckets.places import url_of
 from gibbszero.errors import UsageError
 from gibbszero.files import read_rows
-from gibbszero.runs.run import METRICS
+from gibbszero.layout import METRICS
 from gibbszero.sweeps.folder import reached
 from gibbszero.sweeps.study import Cell
 from gibbszero.training.metrics import Row

@@ -1,32 +1,45 @@
-"""The generation loop: `stepping` makes each generation while `recording` saves the one before."""
+"""The one training loop. A lone run is a population of one member.
+
+The devices set the pace: `_generations` makes one generation after another on a thread of its own, and the
+caller's thread saves them in order as they come.
+"""
 
 import contextlib
 import logging
 import os
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import jax
+import numpy as np
 
-from agents.learning import generation
-from agents.learning.learner import Learner
+from agents.learning.learner import Learner, LearnerState
 from gibbszero.assembly import build_learner
 from gibbszero.config.files import to_toml
 from gibbszero.config.settings import Config
+from gibbszero.errors import MISTAKES, UsageError
 from gibbszero.evaluation.grading.examiner import Examiner
 from gibbszero.evaluation.inert import inert_notes
-from gibbszero.hardware import compiling, hosts
+from gibbszero.hardware import compiling, hosts, memory
 from gibbszero.hardware.devices import find_devices
 from gibbszero.runs.forking import counted_on
 from gibbszero.runs.run import Run
 from gibbszero.runs.trackers import Trackers
-from gibbszero.training.metrics import NOTHING_YET, Row
-from gibbszero.training.opening import open_run, plan
-from gibbszero.training.programs import initialise
-from gibbszero.training.recording import Saved
-from gibbszero.training.stepping import Stepper, generation_key
+from gibbszero.training import population
+from gibbszero.training.background import Background, room_ahead
+from gibbszero.training.member import Member, Unsaved
+from gibbszero.training.metrics import Row
+from gibbszero.training.programs import Generation, Programs
 
+_Listener = Callable[[str, Row], object]
 _log = logging.getLogger("gibbszero")
+
+
+class _Listeners(NamedTuple):
+    on_generation: _Listener | None
+    on_progress: _Listener | None
+    trackers: Trackers
 
 
 def train(
@@ -34,6 +47,7 @@ def train(
     out: str | os.PathLike[str],
     on_generation: Callable[[Row], object] | None = None,
     *,
+    on_progress: Callable[[Row], object] | None = None,
     platform: str | None = None,
     devices: int | None = None,
     tensorboard: bool = False,
@@ -45,7 +59,9 @@ def train(
     Args:
       out: may be in a bucket, as `gs://bucket/run` or `s3://bucket/run`.
       on_generation: called with each trained generation's metrics, once its parameters are saved and before
-        the next one's are. It runs on this thread, and an exception from it ends the call.
+        the next one's are. It runs on this thread, and an exception from it ends the call. The run waits for
+        it, and so for that generation's attack and upload.
+      on_progress: the same, except that the devices do not wait for it, nor does it wait for the upload.
       platform: "cpu", "gpu" or "tpu"; by default JAX's choice.
       devices: how many of each process's to use; by default all.
       tensorboard: whether to log the metrics in the run's `tensorboard` folder too.
@@ -58,52 +74,193 @@ def train(
       UsageError: before anything is compiled or changed.
       TrainingError: for a loss that is not finite, or a save that fails.
     """
-    started, trackers = time.monotonic(), Trackers(tensorboard, wandb)
+    started = time.monotonic()
+    trackers = Trackers(tensorboard, wandb)
     chosen = find_devices(platform, devices)
-    compiling.make_room()
     hosts.compile_alike(chosen[0].platform)
     with hosts.together():
         trackers.require()
-        planned = plan(config, out, chosen)
-    config, like = planned.config, planned.like
-    hosts.require_same(to_toml(config), "the processes were given different settings")
+        member = Member(_completed(config), out, chosen)
+    hosts.require_same(to_toml(member.config), "the processes were given different settings")
+    listeners = _Listeners(_without_name(on_generation), _without_name(on_progress), trackers)
+    with hosts.watching_peers():
+        _train([member], 1, chosen, {member.name: keep_states}, listeners, started)
+    if member.failure:
+        raise member.failure
+    return member.writer.run
 
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(hosts.watching_peers())
-        stack.enter_context(jax.default_device(planned.learner.mesh.local_devices[0]))
-        opened = open_run(planned, stack, started, keep_states, trackers)
-        del planned  # It may hold a fork's state.
-        recorder, writer = opened.recorder, opened.recorder.writer
-        row = opened.row or NOTHING_YET
-        earlier_seconds, finished = (
-            row["seconds"],
-            config.generations is not None and row["generation"] >= config.generations,
+
+def train_population(
+    runs: Mapping[str | os.PathLike[str], Config],
+    on_generation: Callable[[str, Row], object] | None = None,
+    *,
+    on_progress: Callable[[str, Row], object] | None = None,
+    platform: str | None = None,
+    devices: int | None = None,
+    tensorboard: bool = False,
+    wandb: str | None = None,
+    keep_states: Mapping[str, Collection[int]] | None = None,
+) -> dict[str, Exception]:
+    """Trains or resumes each config in its folder, all in one program. Returns the errors of those that fail.
+
+    The configs may differ in the seed, traced settings and their schedules, `generations`, and what they
+    fork. Each device trains whole members, so nothing passes between devices. The other arguments are as for
+    `train`, except that the two callbacks get the member's folder first, and `keep_states` is by folder.
+
+    Raises:
+      UsageError: if the configs cannot share a program or do not fit, before any has begun.
+    """
+    started = time.monotonic()
+    trackers = Trackers(tensorboard, wandb)
+    trackers.require()
+    chosen = find_devices(platform, devices)
+    configs = {os.fspath(out): _completed(config) for out, config in runs.items()}
+    population.check_alike(configs)
+    members: list[Member] = []
+    refused: dict[str, Exception] = {}
+    for name, config in configs.items():
+        try:
+            member = Member(config, name, chosen[:1], members[0] if members else None)
+            population.check_same_suite(member, members[0] if members else member)
+            members.append(member)
+        except MISTAKES as error:
+            refused[name] = error
+    if members:
+        slots = population.assign_slots(members, chosen)
+        _train(
+            members,
+            slots,
+            chosen,
+            keep_states or {},
+            _Listeners(on_generation, on_progress, trackers),
+            started,
         )
-        stepper = None if finished else stack.enter_context(Stepper(recorder.learner, like))
+    return refused | {member.name: member.failure for member in members if member.failure}
 
-        def report(saved: Saved | None) -> None:
-            if saved and (row := recorder.agree(saved))["generation"] and on_generation:
-                on_generation(dict(row))
 
-        state = hosts.place(opened.first_state(initialise), generation.shardings(recorder.learner))
-        unsaved, holes = None, opened.holes() if stepper else None
-        if not opened.row:
-            unsaved = recorder.untrained(state)
-            row, holes = unsaved.row, unsaved.holes
-        while stepper and not finished:
-            number = row["generation"] + 1
-            stepper.start(state, generation_key(config, number), counted_on(config, number), holes)
-            saved = recorder.save(unsaved, last=False) if unsaved else None
-            if jax.process_count() > 1:  # Reporting takes collective operations, which must not overlap.
-                stepper.result()
-            report(saved)
-            unsaved = recorder.trained(row, stepper.result())
-            state, row, holes = unsaved.state, unsaved.row, unsaved.holes
-            finished = _stops(config, row["generation"], row["seconds"] - earlier_seconds)
-        if unsaved:
-            report(recorder.save(unsaved, last=True))
-        writer.settle(config, row["generation"])
-    return writer.run
+def _train(
+    members: Sequence[Member],
+    slots: int,
+    devices: Sequence[jax.Device],
+    keep_states: Mapping[str, Collection[int]],
+    listeners: _Listeners,
+    started: float,
+) -> None:
+    """Trains each member until it stops or fails."""
+    compiling.make_room()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(jax.default_device(members[0].learner.mesh.local_devices[0]))
+
+        # Open the folders. Their first uploads go side by side.
+        for member in members:
+            with member.failing_alone():
+                stack.enter_context(
+                    member.opened(keep_states.get(member.name, ()), listeners.trackers, slots)
+                )
+        for member in _sound(members):
+            with member.failing_alone():
+                member.writer.check(uploaded=True)
+        members = [member for member in _sound(members) if member.is_going or not member.row]
+        if not members:
+            return
+
+        # Compile, and put the first states on the devices. An empty slot repeats the first member.
+        first = members[0]
+        programs = Programs(first.learner, first.like, first.examiner.questions(), devices, slots)
+        if any(member.is_going for member in members):
+            programs.compile()
+        by_slot = [first] * slots
+        for member in members:
+            by_slot[member.slot] = member
+        states = {member: member.first_state(programs) for member in members}
+        state = programs.place([states[member] for member in by_slot])
+
+        # Save each generation while the devices go on. A callback of the user's may want to stop them, and
+        # several processes must keep in step, so then they are only one generation ahead.
+        background = stack.enter_context(Background())
+        stack.callback(programs.abandon)
+        in_step = listeners.on_generation is not None or jax.process_count() > 1
+        ahead = 1 if in_step else room_ahead(slots * memory.size_of(first.like))
+        generations = _generations(by_slot, programs, state, background, started)
+        del states, state  # Or the first would stay in memory to the end.
+        for generation in background.prefetch(generations, ahead):
+            _save(generation, listeners, background)
+
+
+def _generations(
+    by_slot: Sequence[Member], programs: Programs, state: LearnerState, background: Background, started: float
+) -> Iterator[dict[Member, Unsaved]]:
+    """The devices' work. A member that has stopped keeps its slot, and what is computed there is dropped."""
+    members = list(dict.fromkeys(by_slot))
+    keys = programs.stack([member.key for member in by_slot])
+    copying = None
+
+    def hand_over(
+        takers: list[Member], learners: list[Learner], made: list[Generation]
+    ) -> dict[Member, Unsaved]:
+        nonlocal copying
+        seconds = hosts.gather(time.monotonic() - started)[0]  # So that all processes stop together.
+        unsaved = {
+            member: member.count(learners[member.slot], made[member.slot], seconds, background.attackers)
+            for member in takers
+        }
+        if copying:  # The devices have room for two states, and no more.
+            copying.result()
+        if savers := [member for member in takers if member.saves_state()]:
+            whole = state if savers[0].writer.is_joint else hosts.whole(state)
+            copying = background.copier.submit(programs.unstack, whole)
+            unsaved |= {member: unsaved[member]._replace(states=copying) for member in savers}
+        return unsaved
+
+    for member in members:
+        with member.failing_alone():
+            member.attack_again(background.attackers)
+    if new := [member for member in members if not member.row]:
+        learners = [member.learner_at(0) for member in by_slot]
+        yield hand_over(new, learners, programs.untrained(programs.stack_learners(learners), state))
+    while going := [member for member in _sound(members) if member.is_going]:
+        for member in going:
+            member.take_holes()
+        learners = [member.learner_at(member.made + 1) for member in by_slot]
+        numbers = programs.stack(
+            [np.uint32(counted_on(member.config, member.made + 1)) for member in by_slot]
+        )
+        state, made = programs.advance(programs.stack_learners(learners), state, keys, numbers)
+        yield hand_over(going, learners, made)
+
+
+def _save(generation: Mapping[Member, Unsaved], listeners: _Listeners, background: Background) -> None:
+    """Saves one generation of each member, and then tells of it."""
+    for member in _sound(generation):
+        with member.failing_alone():
+            member.save(generation[member])
+    if (
+        jax.process_count() > 1
+    ):  # Confirming takes collective operations, which must not overlap the devices'.
+        background.pause()
+    for member in _sound(generation):
+        with member.failing_alone():
+            row = member.confirm(uploaded=generation[member].is_last or listeners.on_generation is not None)
+        for listener in (listeners.on_progress, listeners.on_generation):
+            if listener and not member.failure and row["generation"]:
+                listener(member.name, dict(row))
+
+
+def _sound(members: Iterable[Member]) -> list[Member]:
+    return [member for member in members if not member.failure]
+
+
+def _completed(config: Config) -> Config:
+    """Nothing after this checks or completes it again."""
+    if not isinstance(config, Config):
+        raise UsageError(f"train needs a Config, such as gz.preset gives, not {config!r}")
+    return config.completed()
+
+
+def _without_name(listener: Callable[[Row], object] | None) -> _Listener | None:
+    if listener is None:
+        return None
+    return lambda name, row: listener(row)
 
 
 def make_learner(config: Config, devices: Sequence[jax.Device] | None = None) -> Learner:
@@ -111,14 +268,11 @@ def make_learner(config: Config, devices: Sequence[jax.Device] | None = None) ->
 
     Like that one, it does not learn from the positions that grade it. By default it is on the first device.
     """
-    notes = config.refuse_faulty_classes() + inert_notes(config.completed())
+    notes = config.refuse_faulty_classes()
+    config = config.completed()
+    notes += inert_notes(config)
     if config.wants_holes():
         notes.append("self_play.exploit_starts has no effect, since only `train` attacks")
     for note in notes:
         _log.warning("%s", note)
-    return build_learner(config.checked(), devices).replace(held_out=Examiner(config).held_out())
-
-
-def _stops(config: Config, generation: int, seconds: float) -> bool:
-    limits = (generation, config.generations), (seconds, config.seconds)
-    return any(limit is not None and reached >= limit for reached, limit in limits)
+    return build_learner(config, devices).replace(held_out=Examiner(config).held_out())

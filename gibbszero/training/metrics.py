@@ -44,6 +44,12 @@ def play_metrics(
     }
 
 
+def loss_metrics(losses: dict[str, float]) -> Row:
+    if not any(losses.values()):  # All are 0 until a game has ended.
+        return dict.fromkeys(losses)
+    return {name: float(value) for name, value in losses.items()}
+
+
 def finished_games(env: Env, tally: Tally, count: int) -> list[Row]:
     """The last game of each of the first lanes that played one to its end."""
     return [

@@ -14,8 +14,9 @@ from watching import free_port, on_loopback, wait_for
 
 import gibbszero as gz
 from gibbszero import files
-from gibbszero.buckets import folders, mirror, places
+from gibbszero.buckets import folders, mirror, notes, places, uploading
 from gibbszero.config.files import to_toml
+from gibbszero.sweeps import cells
 
 pytest.importorskip("moto")
 URL = "s3://bucket/runs/a b=1,2"
@@ -46,15 +47,33 @@ def machine(tmp_path, monkeypatch):
     return move
 
 
-def test_a_run_resumes_and_is_read_on_other_machines(emulator, machine, trained, command, tmp_path):
-    gz.train(tiny.CONFIG.replace({"generations": 2}), URL)
+def upload(copy):
+    with copy.changing():
+        pass
+    copy.wait()
+
+
+def in_bucket(emulator, kind):
+    """The names of its checkpoints of this kind."""
+    return sorted(
+        {key.split(f"/{kind}/")[1].split("/")[0] for key in emulator.bucket.keys if f"/{kind}/" in key}
+    )
+
+
+@pytest.mark.parametrize(("format", "suffix"), [("auto", ""), ("npz", ".npz")])
+def test_a_run_resumes_and_is_read_on_other_machines(
+    emulator, machine, trained, command, tmp_path, format, suffix
+):
+    config = tiny.CONFIG.replace({"checkpoints.format": format})
+    gz.train(config.replace({"generations": 2}), URL)
     machine()
-    gz.train(tiny.CONFIG, URL)
+    gz.train(config, URL)
     machine(0)
     run = gz.load_run(URL)
     assert same(run.params(), trained.params()) and tiny.untimed(run) == tiny.untimed(trained)
     assert run.games(3) == trained.games(3)
-    assert sorted(key[-5:] for key in emulator.bucket.keys if "/state/" in key) == ["3.npz", "4.npz"]
+    assert in_bucket(emulator, "state") == [f"3{suffix}", f"4{suffix}"]
+    assert folders.fetched(URL, "all") == run.path and run.saved_states.generations() == [3, 4]
     machine()
     assert command("report", URL, "--no-elo", "--out", tmp_path / "report.png")[0] == 0
     fork = gz.train(tiny.CONFIG.replace({"init_from": f"{URL}@3", "generations": 1}), tmp_path / "fork")
@@ -71,7 +90,7 @@ def test_a_second_writer_is_refused_and_one_that_was_replaced_stops(emulator, ma
             pass
         (first / "metrics.jsonl").write_text("stale")
         with pytest.raises(gz.TrainingError, match="taken over"):
-            copy.upload()
+            upload(copy)
     assert not any(key.endswith("metrics.jsonl") for key in emulator.bucket.keys)
 
 
@@ -79,28 +98,130 @@ def test_an_outage_is_waited_out_and_a_longer_one_loses_nothing(
     emulator, machine, trained, monkeypatch, caplog
 ):
     refusals = iter([True, True])
-    emulator.fault = lambda method, path: path.endswith("params/1.npz") and next(refusals, False)
+    emulator.fault = lambda method, path: path.endswith("params/1/_METADATA") and next(refusals, False)
     gz.train(tiny.CONFIG.replace({"generations": 1}), URL)
     assert caplog.text.count("again in") == 2
 
-    monkeypatch.setattr(mirror, "OUTAGE_SECONDS", 0.0)
-    emulator.fault = lambda method, path: path.endswith("params/3.npz")
+    monkeypatch.setattr(uploading, "OUTAGE_SECONDS", 0.0)
+    emulator.fault = lambda method, path: "params/3/" in path
     with pytest.raises(gz.TrainingError, match="same command on this machine"):
-        gz.train(tiny.CONFIG, URL)
+        gz.train(tiny.CONFIG, URL, lambda row: None)
     emulator.fault, told = None, []
     assert gz.load_run(URL).generations[-1] == 3
     gz.train(tiny.CONFIG, URL, told.append)
     machine()
-    assert [row["generation"] for row in told] == [4] and tiny.untimed(gz.load_run(URL)) == tiny.untimed(
-        trained
+    assert [row["generation"] for row in told] == [4]
+    assert tiny.untimed(gz.load_run(URL)) == tiny.untimed(trained)
+
+
+def test_training_runs_ahead_of_a_slow_bucket_which_then_gets_every_generation(emulator, machine, trained):
+    """No parameters get through until the last generation is saved."""
+    saved, sent = threading.Event(), []
+
+    def hold(method, path):
+        sent.append(path)
+        return "/params/" in path and not saved.wait(100)
+
+    emulator.fault = hold
+    gz.train(
+        tiny.CONFIG.replace({"generations": 6}),
+        URL,
+        on_progress=lambda row: row["generation"] == 5 and saved.set(),
+    )
+    assert in_bucket(emulator, "params") == list("0123456") and in_bucket(emulator, "state") == ["5", "6"]
+    assert not any("/state/2/" in path for path in sent)
+    machine()
+    assert same(gz.load_run(URL).params(4), trained.params(4)) and gz.load_run(URL).games(2) == trained.games(
+        2
     )
 
 
-def write(copy, text, url=URL, upload=True):
+def test_training_waits_for_a_bucket_that_is_too_far_behind(emulator, machine, monkeypatch):
+    def note(row):
+        arrived = [key for key in emulator.bucket.keys if "/params/" in key and key.endswith("/_METADATA")]
+        behind.append(row["generation"] + 1 - len(arrived))
+
+    behind, refusals = [], iter([True])
+    monkeypatch.setattr(uploading, "MOST_BEHIND", 1)
+    emulator.fault = lambda method, path: path.endswith("params/0/_METADATA") and next(refusals, False)
+    gz.train(tiny.CONFIG, URL, on_progress=note)
+    assert len(behind) == 4 and max(behind) <= 1
+
+
+def test_an_orbax_folder_that_is_half_uploaded_is_not_fetched_and_is_replaced(
+    emulator, machine, trained, monkeypatch, caplog
+):
+    monkeypatch.setattr(uploading, "OUTAGE_SECONDS", 0.0)
+    emulator.fault = lambda method, path: path.endswith("params/3/_METADATA")
+    with pytest.raises(gz.TrainingError, match="cannot write"):
+        gz.train(tiny.CONFIG, URL, lambda row: None)
+    emulator.fault = None
+    machine()
+    assert in_bucket(emulator, "params")[-1] == "3" and gz.load_run(URL).generations == [0, 1, 2]
+    run = gz.train(tiny.CONFIG, URL)
+    assert same(run.params(), trained.params()) and "WARNING" not in caplog.text
+    files_here = {name for name in notes.stamps(run.path) if "params/3/" in name}
+    assert {
+        key[key.index("checkpoints") :] for key in emulator.bucket.keys if "params/3/" in key
+    } == files_here
+
+
+def test_a_fetch_that_is_cut_short_leaves_no_half_of_an_orbax_folder(emulator, machine):
+    gz.train(tiny.CONFIG.replace({"generations": 1}), URL)
+    machine()
+    emulator.fault = lambda method, path: path.endswith("params/1/manifest.ocdbt")
+    with pytest.raises(gz.UsageError, match="cannot reach"):
+        gz.load_run(URL)
+    assert 1 not in gz.Run(places.local(URL)).generations
+    emulator.fault = None
+    assert gz.load_run(URL).params(1) and not list(places.local(URL).rglob("*.partial"))
+
+
+def test_a_cell_is_not_finished_while_its_bucket_lacks_its_end(emulator, machine, monkeypatch, tmp_path):
+    (study := tmp_path / "study.toml").write_text(
+        to_toml(tiny.CONFIG).replace("seed = 0\n", "") + "[arms.a]\n"
+    )
+    [cell], out = gz.load_study(study).cells, places.local(URL)
+    monkeypatch.setattr(uploading, "OUTAGE_SECONDS", 0.0)
+    emulator.fault = lambda method, path: "state/4/" in path
+    with pytest.raises(gz.TrainingError, match="cannot write"):
+        cells.complete(out, cell)
+    emulator.fault = None
+    cells.complete(out, cell)
+    machine()
+    assert gz.Run(folders.fetched(f"{URL}/{cell.name}", "all")).saved_states.generations() == [3, 4]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", ["auto", "orbax"])
+def test_a_populations_uploads_go_side_by_side_and_it_resumes_elsewhere(emulator, machine, tmp_path, format):
+    def members(folder, generations):
+        changes = {"generations": generations, "checkpoints.format": format}
+        return {f"{folder}/{seed}": tiny.CONFIG.replace(changes | {"seed": seed}) for seed in range(3)}
+
+    def meet(method, path):
+        """Passes only if all three members are uploading at once."""
+        if path.endswith(("params/0.npz", "params/0/_METADATA")):
+            all_there.wait(100)
+
+    all_there = threading.Barrier(3)
+    emulator.fault = meet
+    assert gz.train_population(members(URL, 2)) == {} and not all_there.broken
+    emulator.fault = None
+    machine()
+    assert gz.train_population(members(URL, 4)) == {} == gz.train_population(members(tmp_path, 4))
+    machine()
+    for seed in range(3):
+        run = gz.load_run(f"{URL}/{seed}")
+        assert same(run.params(4), gz.load_run(tmp_path / str(seed)).params(4))
+        assert run.saved_params.place(4).is_dir() == (format == "orbax")
+
+
+def write(copy, text, url=URL, uploaded=True):
     for name in ("config.toml", "metrics.jsonl"):
         (places.local(url) / name).write_text(text)
-    if upload:
-        copy.upload()
+    if uploaded:
+        upload(copy)
 
 
 def metrics():
@@ -111,7 +232,7 @@ def metrics():
 def test_what_is_not_uploaded_outlives_a_start_that_fails(emulator, machine):
     with mirror.writing(path := places.local(URL)) as copy:
         write(copy, "old")
-        write(copy, "newer", upload=False)
+        write(copy, "newer", uploaded=False)
     emulator.fault = lambda method, path: path.rstrip("/") == "/bucket"  # Listing.
     with pytest.raises(gz.UsageError, match="cannot reach"), mirror.writing(path):
         pass
@@ -126,7 +247,7 @@ def test_a_disk_that_is_restored_from_a_snapshot_gives_way_to_the_bucket(emulato
         write(copy, "newer")
     machine(1)
     with mirror.writing(places.local(URL)) as copy:
-        copy.upload()
+        upload(copy)
     machine(2)
     assert metrics() == "newer"
 
@@ -137,7 +258,7 @@ def test_deleting_the_copy_during_training_deletes_nothing_in_the_bucket(emulato
         shutil.rmtree(path)
         path.mkdir()
         with pytest.raises(gz.TrainingError, match="was deleted"):
-            copy.upload()
+            upload(copy)
     assert metrics() == "old"
 
 
@@ -177,7 +298,7 @@ def test_a_fetch_keeps_measures_and_a_failed_one_keeps_the_metrics(emulator, mac
 def test_a_folder_above_a_run_is_not_fetched_over_it(emulator, machine):
     with mirror.writing(places.local(URL)) as copy:
         write(copy, "old")
-        write(copy, "newer", upload=False)
+        write(copy, "newer", uploaded=False)
     with pytest.raises(gz.UsageError, match="not a run folder"):
         gz.load_run("s3://bucket/runs")
     assert metrics() == "newer"
@@ -195,7 +316,7 @@ def save(url, run, generations, keep_every=0):
                 files.write_text(path / f"checkpoints/{kind}/{generation}.npz", f"{run} {generation}")
             if not keep_every or (generation - 2) % keep_every:
                 (path / f"checkpoints/state/{generation - 2}.npz").unlink(missing_ok=True)
-        copy.upload()
+        upload(copy)
     return held(path)
 
 
@@ -209,7 +330,8 @@ def save_sweep(run, *arms):
 
 
 def held(folder):
-    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("[!.]*.*")}
+    found = [file for file in folder.rglob("[!.]*") if file.is_file()]
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in found}
 
 
 def delete(part=""):
@@ -282,7 +404,7 @@ def test_checkpoints_that_the_bucket_has_lost_stay_and_go_up_again(emulator, mac
     delete(lost)
     assert held(folders.fetched(URL, "all")) == further and "has lost files" in caplog.text
     with mirror.writing(places.local(URL)) as copy:
-        copy.upload()
+        upload(copy)
     machine()
     assert held(folders.fetched(URL, "all")) == further
 
@@ -298,7 +420,7 @@ def test_another_run_at_the_url_is_not_mixed_with_the_copy(emulator, machine, ca
     machine(0)
     if training:
         with mirror.writing(places.local(URL)) as copy:
-            copy.upload()
+            upload(copy)
     assert held(folders.fetched(URL, "all")) == second
     [kept] = set_aside()
     assert held(kept) == first and str(kept) in caplog.text
@@ -310,7 +432,7 @@ def test_a_run_that_is_put_under_our_own_lease_is_not_overwritten(emulator, mach
     for name, data in second.items():
         places.store_of(places.local(URL)).put(name, data)
     with mirror.writing(places.local(URL)) as copy:
-        copy.upload()
+        upload(copy)
     assert list(map(held, set_aside())) == [first]
     machine()
     assert held(folders.fetched(URL, "all")) == second
@@ -399,7 +521,15 @@ def test_a_run_that_is_killed_mid_upload_resumes_on_new_machines(emulator, machi
         return [launch(tmp_path, f"{disks}{n}", *words, *own) for n, own in enumerate(flags)]
 
     reached, killed = threading.Event(), threading.Event()
-    emulator.fault = lambda method, path: path.endswith("state/2.npz") and not reached.set() and killed.wait()
+
+    def hold(method, path):
+        """The first full state of a trained generation gets no further than half way."""
+        if method == "PUT" and "/state/" in path and "/state/0/" not in path and path.endswith("/_METADATA"):
+            reached.set()
+            return killed.wait()
+
+    gz.train(tiny.CONFIG.replace({"generations": 0}), URL)
+    emulator.fault = hold
     group = start("first", URL)
     wait_for(group[0], reached.is_set)
     for process in group:
@@ -410,7 +540,7 @@ def test_a_run_that_is_killed_mid_upload_resumes_on_new_machines(emulator, machi
     for disks, out in (("second", URL), ("third", tmp_path / "alone")):
         ends = [tiny.finish(process) for process in start(disks, out)]
         assert [status for status, _, _ in ends] == [0] * processes, ends
-        assert ("after generation 1" in ends[0][2]) == (out == URL)
+        assert ("after generation 0" in ends[0][2]) == (out == URL)
     run, alone = gz.load_run(URL), gz.load_run(tmp_path / "alone")
     assert same(run.params(4), alone.params(4)) and tiny.untimed(run) == tiny.untimed(alone)
 
@@ -425,7 +555,7 @@ def test_a_sweep_goes_on_from_another_machine(emulator, machine, trained, tmp_pa
     assert gz.sweep(study, URL) == (["a/seed-0"], ["fork/seed-0"], {})
     machine()
     assert gz.load_sweep(URL).groupby("arm").generation.max().to_dict() == {"a": 4, "fork": 1}
-    assert not list(places.local(URL).rglob("*.npz"))
+    assert not list(places.local(URL).rglob("checkpoints"))
     assert command("report", URL, "--out", tmp_path / "figure.pdf")[0] == 0
     assert same(gz.sweep_runs(URL)["fork", 0].params(), trained.params())
     assert not [name for name in os.listdir() if name.startswith("s3")]

@@ -21,7 +21,6 @@ from gibbszero.evaluation.inert import inert_notes
 from gibbszero.hardware import memory
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.renaming import in_earlier_folders
-from gibbszero.training import side_by_side
 
 ON = tiny.CONFIG.replace({"self_play.cache": "on"})
 KEY = jax.random.key(0)
@@ -96,7 +95,9 @@ def played(config, function=generation.self_play):
 def population(learner, params, experience, key):
     """Two members with other weights, whose searches end at other times."""
     weights = jax.tree.map(lambda x: np.stack([x, -3 * x]), params)
-    return jax.jit(jax.vmap(lambda own: side_by_side.play(learner, own, experience, key)))(weights)
+    return jax.jit(jax.vmap(lambda own: generation.unsharded_self_play(learner, own, experience, key)))(
+        weights
+    )
 
 
 OWN_PARTS = {"game": "toys:Nim", "network.name": "toys:Normalised", "search.kind": "parts:Favouring"}

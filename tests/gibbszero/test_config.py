@@ -7,7 +7,7 @@ import pytest
 import envs
 import gibbszero as gz
 from gibbszero.config.files import to_toml
-from gibbszero.runs.writer import check_folder
+from gibbszero.runs.claiming import check_folder
 
 TEXT = 'preset = "go5"\nseed = 3\n\n[game]\nkomi = 6\n\n[search]\nkind = "puct"\nsoftmax_temp = 1.25\n'
 MEANT = {"seed": 3, "game.komi": 6, "search.kind": "puct", "search.softmax_temp": 1.25}

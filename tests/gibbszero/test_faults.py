@@ -32,10 +32,10 @@ def is_as(run, trained):
 
 
 def test_a_failed_save_stops_the_run_and_loses_nothing(trained, tmp_path, monkeypatch):
-    def save(self, generation, arrays, save=Checkpoints.save):
+    def save(self, generation, *others, save=Checkpoints.save):
         if (self.path.name, generation) == ("state", 3):
             raise OSError("No space left on device")
-        save(self, generation, arrays)
+        save(self, generation, *others)
 
     with monkeypatch.context() as patch, pytest.raises(gz.TrainingError, match="No space left"):
         patch.setattr(Checkpoints, "save", save)

@@ -1,7 +1,7 @@
 """Several runs as one program, against the same runs alone."""
 
+import shutil
 import sys
-from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -12,9 +12,9 @@ from watching import saving, wait_for
 
 import gibbszero as gz
 from gibbszero.config.files import to_toml
-from gibbszero.files import write_rows
+from gibbszero.files import read_rows, write_rows
+from gibbszero.runs.claiming import claim
 from gibbszero.sweeps.grouping import populations
-from gibbszero.training import opening, population
 
 MEMBERS = {
     "same": {},
@@ -68,19 +68,19 @@ def test_each_stops_by_itself_and_a_nan_stops_no_other(together):
         run = gz.load_run(folder / name)
         assert run.generations == [*range(last + 1)] and run.saved_states.generations() == [last - 1, last]
         assert [number for who, number in told if who == str(run.path)] == run.generations[1:]
-    assert sum(path.is_file() for path in (folder / "same").rglob("*")) <= 5 + 2 + 5
+    assert sum(path.is_file() for path in (folder / "same").rglob("*")) <= 5 + 2 + 4 + 4
 
 
 @pytest.mark.ci
 @pytest.mark.slow
-def test_a_population_that_is_stopped_between_two_saves_ends_bit_for_bit(together, tmp_path):
+def test_a_population_that_is_stopped_and_resumed_without_some_members_ends_bit_for_bit(together, tmp_path):
     def stop(name, row):
         if name.endswith("same") and row["generation"] == 3:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         gz.train_population(members(tmp_path), stop)
-    assert [gz.load_run(tmp_path / name).generations[-1] for name in ("same", "other")] == [3, 2]
+    assert [gz.load_run(tmp_path / name).generations[-1] for name in ("same", "other")] == [3, 3]
     assert gz.train_population(members(tmp_path, ["other", "same"])) == {}
     for name in ("same", "other"):
         resumed, straight = (gz.load_run(folder / name) for folder in (tmp_path, together[0]))
@@ -100,7 +100,7 @@ def test_members_may_be_new_forked_or_begun_alone_and_go_on_alone(copy, tmp_path
     }
     (tmp_path / "taken").mkdir()
     (tmp_path / "taken" / "notes.txt").touch()
-    with opening.claim(tmp_path / "held"):
+    with claim(tmp_path / "held"):
         failures = gz.train_population(configs)
     assert sorted(failures) == [str(tmp_path / name) for name in ("held", "taken")]
     assert same(gz.load_run(tmp_path / "fork").params(1), copy.params(5))
@@ -117,24 +117,23 @@ def test_configs_that_cannot_share_a_program_are_refused(changes, cause, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
-def test_members_leave_a_shape_that_is_too_wide_for_this_device(tmp_path, monkeypatch):
-    def train(opened, width, *others):
-        widths.append(width)
-        return SimpleNamespace(train=lambda: None)
-
-    widths, configs = [], members(tmp_path, ["same", "short"])
-    monkeypatch.setattr(population, "_Population", train)
-    gz.train_population(configs)
-    for width in (8, 10**9):
-        for slot, folder in enumerate(configs):
+def test_members_leave_a_shape_that_is_too_wide_for_this_device(trained, tmp_path):
+    configs = {shutil.copytree(trained.path, tmp_path / name): tiny.CONFIG for name in "ab"}
+    for width, expected in ((8, [(5, 8), (6, 8)]), (10**9, [(0, 2), (1, 2)])):
+        for slot, folder in enumerate(configs, 5):
             write_rows(folder / "provenance.jsonl", [{"population": {"slot": slot, "slots": width}}])
         assert gz.train_population(configs) == {}
-    assert widths == [2, 8, 2]
+        places = [read_rows(folder / "provenance.jsonl")[-1]["population"] for folder in configs]
+        assert [(place["slot"], place["slots"]) for place in places] == expected
 
 
-def test_a_member_is_not_graded_on_anothers_suite(tmp_path, monkeypatch):
-    monkeypatch.setattr(population, "_Population", lambda *_: SimpleNamespace(train=lambda: None))
-    config = tiny.CONFIG.replace({"grading.suite": str(suite := tmp_path / "suite.jsonl")})
+def test_a_population_of_one_is_a_lone_run(trained, tmp_path):
+    assert gz.train_population({tmp_path: tiny.CONFIG}) == {}
+    assert same(gz.load_run(tmp_path).saved_states.load(4), trained.saved_states.load(4))
+
+
+def test_a_member_is_not_graded_on_anothers_suite(tmp_path):
+    config = tiny.CONFIG.replace({"grading.suite": str(suite := tmp_path / "suite.jsonl"), "generations": 0})
     header, scores = {"format_version": 1, "game": "hex:size=3"}, {"1": "b2 a3", "-1": "b1 c1 a2 c2 b3"}
     write_rows(suite, [header, {"moves": "a1 c3", "scores": scores}])
     assert gz.train_population({tmp_path / "old": config}) == {}

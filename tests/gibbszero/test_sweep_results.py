@@ -146,7 +146,7 @@ def sweep(trained, tmp_path):
         for seed, generation in enumerate(generations):
             run = gz.load_run(shutil.copytree(trained.path, tmp_path / "sweep" / arm / f"seed-{seed}"))
             run.saved_params.remove(4)
-            run.saved_params.save(4, trained.params(generation), compact=True)
+            run.saved_params.save(4, trained.params(generation), as_orbax=False)
     rule = {"generations": 4, "seconds": None}
     manifest = {"format_version": 1, "measures": [], "last": 1, "arms": {"early": rule, "late": rule}}
     (tmp_path / "sweep" / "sweep.json").write_text(json.dumps(manifest))

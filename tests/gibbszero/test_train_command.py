@@ -3,7 +3,7 @@ import pytest
 import tiny
 
 import gibbszero as gz
-from gibbszero.runs.writer import claim
+from gibbszero.runs.claiming import claim
 
 
 @pytest.fixture

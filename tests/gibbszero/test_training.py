@@ -12,8 +12,6 @@ from toys import Pile
 
 import envs
 import gibbszero as gz
-from gibbszero.runs.checkpoints import Checkpoints
-from gibbszero.training.stepping import Stepper
 
 
 def test_the_folder_holds_what_it_should(trained):
@@ -52,27 +50,6 @@ def test_stopping_and_resuming_changes_nothing(trained, tmp_path):
     assert [row["generation"] for row in seen] == [1, 2, 3, 4]
     assert same(run.params(), trained.params()) and tiny.untimed(run) == tiny.untimed(trained)
     assert run.config == trained.config
-
-
-def test_the_next_generation_is_made_during_a_save_and_leaves_it_alone(trained, tmp_path, monkeypatch):
-    """Each save but the last is held back until the generation after it is there."""
-    made, overlapped = threading.Semaphore(0), []
-
-    def generation(*arguments, generation=Stepper._generation):
-        step = generation(*arguments)
-        made.release()
-        return step
-
-    def save(self, generation, arrays, save=Checkpoints.save):
-        if self.path.name == "params" and generation < 4:
-            overlapped.append(made.acquire(timeout=120))
-        save(self, generation, arrays)
-
-    monkeypatch.setattr(Stepper, "_generation", generation)
-    monkeypatch.setattr(Checkpoints, "save", save)
-    run = gz.train(tiny.CONFIG, tmp_path)
-    assert overlapped == [True] * 4 and not made.acquire(blocking=False)
-    assert same(run.saved_states.load(3), trained.saved_states.load(3))
 
 
 def test_each_generation_is_reported_on_the_callers_thread_while_it_is_the_newest(trained, tmp_path):

@@ -24,9 +24,9 @@ from gibbszero.evaluation.grading.suite import PURPOSES
 from gibbszero.evaluation.grading.truth import suite_for
 from gibbszero.evaluation.opening import opening_state
 from gibbszero.files import as_path, read_text, write_text
+from gibbszero.layout import SUITE
 from gibbszero.players.asking import analyse
 from gibbszero.runs import sources
-from gibbszero.runs.run import SUITE
 
 Grades = dict[str, float | None]
 _log = logging.getLogger("gibbszero")

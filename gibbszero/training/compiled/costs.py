@@ -1,15 +1,14 @@
 """A config's two programs, compiled for a GPU, and what they would cost there."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh
 
-from agents.learning import generation, lanes
+from agents.learning import lanes
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
 from agents.learning.network import shown
 from agents.search import loop
@@ -19,10 +18,9 @@ from gibbszero.choices import MOST_MEMBERS
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.hardware import compiling, memory
-from gibbszero.training import side_by_side
 from gibbszero.training.compiled.gpus import OPTIONS, absent_devices, find_gpu
 from gibbszero.training.compiled.hlo import Counts, Module
-from gibbszero.training.programs import placed
+from gibbszero.training.programs import lowered
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,7 +63,7 @@ def compile_for(config: Config, gpu: str = "h100", devices: int = 1, population:
 
     One run is split over the cards. Each member of a larger population keeps to one card.
     """
-    card, config = find_gpu(gpu), config.checked().completed()
+    card, config = find_gpu(gpu), config.completed()
     config.refuse_faulty_classes()
     if not 1 <= population <= MOST_MEMBERS or (population > 1 and population % max(devices, 1)):
         raise UsageError(
@@ -77,7 +75,7 @@ def compile_for(config: Config, gpu: str = "h100", devices: int = 1, population:
     learner = build_learner(config, cards[:1] if members else cards)
     _refuse_absurd(memory.parts(config, learner), card.memory * devices)
     here = learner.replace(mesh=Mesh(jax.local_devices(backend="cpu")[:1], (BATCH_AXIS,)))
-    state = placed(learner, state_shapes(here))
+    state = state_shapes(here)
     needs = memory.parts(config, learner, state)
     _refuse_absurd(needs, card.memory * devices)
 
@@ -112,25 +110,10 @@ def _refuse_absurd(needs: dict[str, int], capacity: int) -> None:
 def _compile(
     learner: Learner, state: LearnerState, population: int, cards: Sequence[Any]
 ) -> dict[str, jax.stages.Compiled]:
-    key = jax.eval_shape(lambda: jax.random.key(0))
-    by_member = NamedSharding(Mesh(cards, (side_by_side.MEMBERS,)), PartitionSpec(side_by_side.MEMBERS))
-
-    def stacked(x: Any) -> jax.ShapeDtypeStruct:
-        shape = jax.eval_shape(jnp.asarray, x)
-        return jax.ShapeDtypeStruct((population, *shape.shape), shape.dtype, sharding=by_member)
-
-    def compiled(alone: Any, member: Callable[..., Any], *arguments: Any) -> jax.stages.Compiled:
-        if population == 1:
-            return alone.lower(*arguments).compile(OPTIONS)
-        return (
-            side_by_side.over_members(member, cards).lower(*jax.tree.map(stacked, arguments)).compile(OPTIONS)
-        )
-
     with compiling.uncached(), ThreadPoolExecutor(2) as threads:  # No program loads without its card.
-        playing = generation.self_play, side_by_side.play, learner, state.params, state.experience, key
-        play = threads.submit(compiled, *playing)
-        update = threads.submit(compiled, generation.update, side_by_side.update, learner, state, key, 0)
-    return {"self_play": play.result(), "update": update.result()}
+        programs = lowered(learner, state, cards, population)
+        play, update = threads.map(lambda program: program.compile(OPTIONS), programs)
+    return {"self_play": play, "update": update}
 
 
 def _peak(programs: dict[str, jax.stages.Compiled]) -> int:

@@ -1,0 +1,170 @@
+"""Uploading a run's copy in the background, while training goes on.
+
+Each file is one object, and they go up in the order in which a run writes them. So the bucket always holds a
+folder as a kill could have left it, which resumes like any other. An upload takes all that has changed since
+the last one, so a slow bucket gets fewer full states, and never fewer generations.
+"""
+
+import collections
+import concurrent.futures
+import contextlib
+import itertools
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from gibbszero.buckets import history, notes
+from gibbszero.buckets.lease import Lease
+from gibbszero.buckets.places import cause_of, named
+from gibbszero.errors import TrainingError
+from gibbszero.layout import CONFIG, ORBAX_INDEX, PARAMS, PROVENANCE, STATES
+
+OUTAGE_SECONDS = 3600.0
+MOST_BEHIND = 32
+"""The generations that the bucket may lack before training waits for it."""
+_REQUESTS = ThreadPoolExecutor(16, "request")  # For all the members of a population.
+_log = logging.getLogger("gibbszero")
+
+
+class Uploader:
+    """`there` has what the notes say of each object in the bucket."""
+
+    def __init__(self, store: Any, path: Path, lease: Lease, there: dict[str, list]) -> None:
+        self._store = store
+        self._path = path
+        self._lease = lease
+        self._there = there
+        self._thread = ThreadPoolExecutor(1, "upload")
+        self._waiting: collections.deque[Future[None]] = collections.deque()
+        self._copy = threading.Lock()  # Held while the copy is changed or looked at.
+        self._has_changed = False
+        self._stopped = threading.Event()
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """An upload sees all that this block writes, or none of it. One is started when the block ends."""
+        with self._copy:
+            yield
+            self._has_changed = True
+        self._waiting.append(self._thread.submit(self._catch_up))
+
+    def wait(self, behind: int = 0) -> None:
+        """Until the bucket lacks no more than so many changes. Raises the failure of any upload so far."""
+        while self._waiting and (len(self._waiting) > behind or self._waiting[0].done()):
+            self._waiting.popleft().result()
+
+    def keep_up(self) -> None:
+        self.wait(MOST_BEHIND)
+
+    def close(self, at_once: bool) -> None:
+        """Lets the uploads end, or `at_once` only the requests that are under way."""
+        try:
+            if not at_once:
+                concurrent.futures.wait(self._waiting)
+        finally:
+            self._stopped.set()
+            self._thread.shutdown()
+
+    def _catch_up(self) -> None:
+        if self._has_changed and not self._stopped.is_set():
+            try:
+                self._upload_through_outages()
+            except BaseException:
+                self._stopped.set()
+                raise
+
+    def _upload_through_outages(self) -> None:
+        from obstore.exceptions import BaseError, GenericError
+
+        if CONFIG in self._there and not (self._path / CONFIG).exists():
+            raise TrainingError(
+                f"{self._path} was deleted during training: the same command resumes from {named(self._path)}"
+            )
+        started, pause, name = time.monotonic(), 1.0, secrets.token_hex(8)
+        self._note(self._lease.upload, name)  # The bucket may have either, until the lease is written.
+        while True:
+            try:
+                return self._upload(name)
+            except BaseError as error:
+                if not isinstance(error, GenericError) or time.monotonic() - started > OUTAGE_SECONDS:
+                    raise TrainingError(
+                        f"cannot write to {named(self._path)}: {cause_of(error)}. Every generation is in "
+                        f"{self._path}, and the same command on this machine uploads them"
+                    ) from None
+                _log.warning("Trying %s again in %d s: %s", named(self._path), pause, cause_of(error))
+            if self._stopped.wait(pause):
+                return
+            pause = min(2 * pause, 60)
+
+    def _upload(self, upload: str) -> None:
+        with contextlib.ExitStack() as stack:
+            with self._copy:
+                self._has_changed = False
+                here = notes.stamps(self._path)
+                changed = [name for name in here if self._there.get(name, [None])[1:] != here[name]]
+                held = self._hold(changed, stack)
+
+            def put(name: str) -> None:
+                with contextlib.suppress(FileNotFoundError):  # An older state, which has been pruned since.
+                    tag = self._store.put(name, held.get(name, self._path / name))["e_tag"]
+                    self._there[name] = [tag, *here[name]]
+
+            self._lease.begin(upload)
+            for _, names in itertools.groupby(sorted(changed, key=_turn), _turn):
+                self._request(put, names)
+        gone = self._there.keys() - here.keys()
+        indices = {name for name in gone if name.endswith(f"/{ORBAX_INDEX}")}
+        self._request(self._delete, indices)
+        self._request(self._delete, gone - indices)
+        self._note(upload)
+
+    def _hold(self, names: list[str], stack: contextlib.ExitStack) -> dict[str, bytes | BinaryIO]:
+        """Training goes on to add to the records and to prune the states, so these are read or opened now."""
+        held: dict[str, bytes | BinaryIO] = {}
+        states = history.states(names)
+        newest = sorted(set(states.values()))[-2:]
+        for name in names:
+            if name in notes.RECORDS:
+                held[name] = (self._path / name).read_bytes()
+            elif states.get(name) in newest:
+                held[name] = stack.enter_context((self._path / name).open("rb"))
+        return held
+
+    def _delete(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self._store.delete(name)
+        del self._there[name]
+
+    def _request(self, request: Callable[[str], None], names: Iterable[str]) -> None:
+        """Makes the request for each name, side by side, and returns when none is under way."""
+
+        def make(name: str) -> None:
+            if self._stopped.is_set():
+                raise CancelledError
+            self._lease.confirm()
+            request(name)
+
+        requests = [_REQUESTS.submit(make, name) for name in names]
+        concurrent.futures.wait(requests, return_when=concurrent.futures.FIRST_EXCEPTION)
+        concurrent.futures.wait([one for one in requests if not one.cancel()])
+        for one in requests:
+            one.result()
+
+    def _note(self, *uploads: str | None) -> None:
+        notes.write(self._path, {"writer": self._lease.owner, "uploads": uploads, "files": self._there})
+
+
+def _turn(name: str) -> tuple[int, bool]:
+    """An Orbax folder counts as being in the bucket while its index is, so that comes last and goes first."""
+    is_index = name.endswith(f"/{ORBAX_INDEX}")
+    if name.startswith(STATES):
+        return 4, is_index
+    for turn, start in enumerate((CONFIG, PROVENANCE, PARAMS)):
+        if name.startswith(start):
+            return turn, is_index
+    return 3, is_index

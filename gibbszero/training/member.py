@@ -1,0 +1,259 @@
+"""One run in training, alone or in a population: checking it, opening it, and saving its generations."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from agents.learning import schedules
+from agents.learning.learner import Learner, LearnerState
+from envs.chance import foresight
+from gibbszero.assembly import build_learner, try_out
+from gibbszero.buckets import mirror, places
+from gibbszero.config.settings import Config
+from gibbszero.errors import MISTAKES, TrainingError, UsageError
+from gibbszero.evaluation.exploits.metrics import Survey
+from gibbszero.evaluation.grading.examiner import Examiner
+from gibbszero.evaluation.inert import inert_notes
+from gibbszero.evaluation.opening import opening_row
+from gibbszero.files import read_rows
+from gibbszero.hardware import hosts, memory
+from gibbszero.layout import CONFIG, PROVENANCE
+from gibbszero.runs import provenance, sources
+from gibbszero.runs.claiming import check_folder, claim
+from gibbszero.runs.forking import counted_on, read_fork
+from gibbszero.runs.resuming import newest_whole
+from gibbszero.runs.run import Run
+from gibbszero.runs.tracked import Log
+from gibbszero.runs.trackers import Trackers
+from gibbszero.runs.writer import RunWriter
+from gibbszero.training import metrics
+from gibbszero.training.exploiting import Exploiter
+from gibbszero.training.metrics import Row
+from gibbszero.training.programs import Generation, Programs
+
+_log = logging.getLogger("gibbszero")
+
+
+class Unsaved(NamedTuple):
+    """A generation that waits to be saved.
+
+    Attributes:
+      row: the metrics that were known as it ended.
+      states: every slot's full state, on its way to the host; None if this member does not save its own.
+      is_last: whether the call stops with it.
+    """
+
+    row: Row
+    made: Generation
+    states: Future[list[LearnerState]] | None
+    attack: Future[Survey] | None
+    is_last: bool
+
+
+class Member:
+    """The devices may be some generations ahead of the saves, so a member keeps count of both.
+
+    Attributes:
+      like: the shapes of its state.
+      made: the number of the newest generation that the devices have made; -1 before generation 0.
+      is_going: whether they are to make another.
+      row: the metrics of the newest generation that is saved, if there is one.
+      failure: what has stopped this member, and not the others.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        out: str | os.PathLike[str],
+        devices: Sequence[jax.Device],
+        twin: "Member | None" = None,
+    ) -> None:
+        """Raises UsageError for whatever would stop the run of this completed config.
+
+        It changes nothing, but for bringing a bucket's local copy up to date. A `twin` differs only in what
+        is traced, so its shapes and suites serve.
+        """
+        self.name = os.fspath(out)
+        self.path = places.local(out)
+        if places.url_of(self.path):
+            mirror.fetch_run(self.path, "all", afresh=True)
+        sampling = config.training.sampling
+        config = check_folder(self.path, config)
+        if config.training.sampling != sampling and len(devices) > 1:
+            _log.warning("%s is older than training.sampling, and keeps to global sampling", self.path)
+        if config.generations is None and config.seconds is None:
+            raise UsageError("the run would never stop: set generations or seconds")
+
+        self.learner = build_learner(config, devices)
+        if twin and twin.config.grading == config.grading and twin.examiner.is_ours:
+            self.examiner: Examiner = twin.examiner
+        else:
+            self.examiner = Examiner(config, self.path)
+        self.exploiter = Exploiter.checked(config)
+        if fault := foresight(config.game):
+            raise UsageError(fault)
+        is_new = not (self.path / CONFIG).exists()  # A run that has begun keeps the classes that it has.
+        notes = config.refuse_faulty_classes() if is_new else []
+        for note in notes + inert_notes(config, len(devices) if is_new else None):
+            _log.warning("%s", note)
+        self.like: LearnerState = twin.like if twin else memory.check_fits(config, self.learner)
+        if is_new and config.names_users_class() and not twin:
+            try_out(self.learner, self.like)
+        self._fork = read_fork(config, self.like) if config.init_from and is_new else None
+        self.config: Config = self._fork.config if self._fork else config
+
+        self.slot = 0
+        self.key = jax.random.key(np.uint32(config.seed))
+        self.failure: Exception | None = None
+        self.row: Row | None = None
+        self._resumed: LearnerState | None = None
+        self._log_row: Log | None = None
+        self._last_attack: Future[Survey] | None = None
+
+    @contextlib.contextmanager
+    def opened(self, keep_states: Collection[int], trackers: Trackers, slots: int) -> Iterator[None]:
+        """Holds the folder, rewound to its newest whole generation."""
+        path, config = self.path, self.config
+        with contextlib.ExitStack() as stack:
+            uploader = None
+            with hosts.together():
+                if hosts.is_leader():
+                    stack.enter_context(claim(path))
+                    if places.url_of(path):
+                        uploader = stack.enter_context(mirror.writing(path))
+            with hosts.together():
+                if places.url_of(path) and not hosts.is_leader():
+                    mirror.fetch_run(path, "all", afresh=True)
+                check_folder(path, config)  # Another process may have come and gone in the meantime.
+                self._resume()
+            self.made: int = self.row["generation"] if self.row else -1
+            self.is_going = config.generations is None or max(self.made, 0) < config.generations
+            self._earlier_seconds = self.row["seconds"] if self.row else 0
+
+            as_orbax = config.checkpoints.as_orbax(in_population=slots > 1)
+            self.writer = RunWriter(Run(path), config, keep_states, as_orbax, uploader)
+            self.writer.begin(self.made, self._provenance(slots))
+            with hosts.together():
+                if hosts.is_leader():
+                    self.examiner.keep_suite(path)
+                    self._log_row = stack.enter_context(trackers.logging_to(path))
+            holes = self.exploiter.holes([]) if config.wants_holes() else None
+            self.learner = self.learner.replace(held_out=self.examiner.held_out(), holes=holes)
+            yield
+
+    def _resume(self) -> None:
+        if whole := newest_whole(Run(self.path), self.like):
+            self.row, self._resumed = whole
+            _log.info("Resuming %s after generation %d", places.named(self.path), self.row["generation"])
+        elif self.config.init_from and not self._fork:
+            self._fork = read_fork(self.config, self.like)
+
+    def _provenance(self, slots: int) -> dict[str, Any]:
+        call = provenance.describe(self.made + 1, list(self.learner.mesh.devices.flat))
+        call["inputs"] = sources.digests(self.config) | self.examiner.digests()
+        if slots > 1:
+            call["population"] = {"slot": self.slot, "slots": slots}
+        if self.row:
+            for name in provenance.changed_inputs([*read_rows(self.path / PROVENANCE)[-1:], call]):
+                _log.warning("Since generation %d was trained, %s has changed", self.made, name)
+        return call
+
+    def first_state(self, programs: Programs) -> LearnerState:
+        """The state that it resumes from, forks or begins with. The member keeps no copy."""
+        resumed, fork = self._resumed, self._fork
+        self._resumed = self._fork = None
+        if resumed:
+            return resumed
+        key = jax.random.fold_in(self.key, counted_on(self.config, 0))
+        if fork:
+            return programs.initialise(self.learner, key, fork.params)._replace(**fork.parts)
+        return programs.initialise(self.learner, key, None)
+
+    def learner_at(self, number: int) -> Learner:
+        """With its scheduled settings as they are in this generation."""
+        return self.learner.at(counted_on(self.config, number))
+
+    def attack_again(self, attackers: Executor) -> None:
+        """A run that resumes with `self_play.exploit_starts` repeats its last attack, for the findings."""
+        if self.row and self.is_going and self.config.wants_holes():
+            number = self.made - self.made % self.exploiter.every
+            params = self.writer.run.params(number)
+            self._last_attack = attackers.submit(self.exploiter.attack, self.learner_at(number), params)
+
+    def take_holes(self) -> None:
+        """If self-play starts from what the last attack found, this waits for that."""
+        if self._last_attack and self.config.wants_holes():
+            lines = hosts.gather(self._last_attack.result().holes)[0]
+            self.learner = self.learner.replace(holes=self.exploiter.holes(lines))
+        self._last_attack = None
+
+    def count(self, learner: Learner, made: Generation, seconds: float, attackers: Executor) -> Unsaved:
+        """Takes the generation that `learner` made, so many seconds into the call. Starts its attack."""
+        self.made += 1
+        row: Row = {"generation": self.made}
+        if self.made:
+            row |= {f"scheduled.{name}": value for name, value in schedules.current(learner).items()}
+            out_of_time = self.config.seconds is not None and seconds >= self.config.seconds
+            self.is_going = not out_of_time and self.made != self.config.generations
+        row["seconds"] = round(self._earlier_seconds + seconds, 3)
+        attack = None
+        if not made.is_finite:
+            self.is_going = False
+        elif self.exploiter.is_due(self.made):
+            attack = self._last_attack = attackers.submit(self.exploiter.attack, learner, made.params)
+        return Unsaved(row, made, None, attack, not self.is_going)
+
+    def saves_state(self) -> bool:
+        """Whether the full state of the generation just made is saved."""
+        return not self.is_going or self.writer.saves_state(self.made)
+
+    def save(self, unsaved: Unsaved) -> None:
+        """Grades a generation and writes it, which needs neither a device nor a collective operation."""
+        row, made, states, attack, is_last = unsaved
+        number, env = row["generation"], self.learner.env
+        if not made.is_finite:
+            raise TrainingError(
+                f"the loss or the weights became NaN or infinite in generation {number}, "
+                f"which was not saved. Generation {number - 1} is intact: fork it with "
+                "--init-from and a lower training.learning_rate"
+            )
+        games = []
+        if self.row and made.tally:
+            seconds = made.play_seconds, made.update_seconds
+            played = metrics.play_metrics(self.row, made.tally, self.config.training.updates, *seconds)
+            row = played | metrics.loss_metrics(made.losses) | row
+            games = metrics.finished_games(env, made.tally, self.config.self_play.saved_games)
+        else:
+            row = metrics.NOTHING_YET | row
+        if made.answers:
+            row |= opening_row(env, np.asarray(made.answers.prior[0]))
+            row |= self.examiner.mark(made.answers, made.answer_seconds)
+        if attack:
+            row |= attack.result().row
+        state = states.result()[self.slot] if states else None
+        self.writer.write(made.params, state, row, games, is_last)
+        self.row = row
+
+    def confirm(self, uploaded: bool) -> Row:
+        """Gives every process the leader's metrics of the generation just saved, or raises its failure."""
+        self.writer.check(uploaded)
+        row = hosts.gather(self.row)[0]
+        if self._log_row:
+            self._log_row(row)
+        return row
+
+    @contextlib.contextmanager
+    def failing_alone(self) -> Iterator[None]:
+        """A refusal or a fault in this block ends this member, and lets the others go on."""
+        try:
+            yield
+        except (*MISTAKES, TrainingError) as error:
+            if jax.process_count() > 1:  # The other processes may be waiting for this one.
+                raise
+            self.failure = self.failure or error
