@@ -27,26 +27,4 @@ if TYPE_CHECKING:
     from agents.settings import changed, setting
     from agents.settings.learning import NetworkSettings, SelfPlaySettings, TrainingSettings
 
-__all__, __getattr__, __dir__ = namespaces.lazy(
-    __name__,
-    {
-        "agents.agent": "Agent NetworkAgent SearchingAgent evaluator unsearched",
-        "agents.learning.alphazero": "AlphaZero Experience",
-        "agents.cache.evaluation": "cached",
-        "agents.component": "Component",
-        "agents.errors": "SettingError",
-        "agents.games": "Game advance new_game",
-        "agents.learning.generation": "start_run step_run",
-        "agents.learning.heads": "Head",
-        "agents.learning.klent": "ActionValueNet Klent",
-        "agents.learning.lanes": "Tally",
-        "agents.learning.learner": "Learner LearnerState",
-        "agents.learning.network": "Outputs Params ResNet apply_network forward",
-        "agents.learning.optimiser": "AdamW Muon Optimiser",
-        "agents.learning.replay": "Examples Position weighted_mean",
-        "agents.learning.search_free.learner": "SearchFree",
-        "agents.learning.table": "Table Tabular",
-        "agents.settings": "changed setting",
-        "agents.settings.learning": "NetworkSettings SelfPlaySettings TrainingSettings",
-    },
-)
+__all__, __getattr__, __dir__ = namespaces.lazy(__name__, namespaces.declared(__file__))

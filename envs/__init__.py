@@ -20,19 +20,4 @@ if TYPE_CHECKING:
     from envs.renju.rules import Renju
     from envs.tools import Tools, tools_of
 
-__all__, __getattr__, __dir__ = namespaces.lazy(
-    __name__,
-    {
-        "envs.base": "Env State Symmetry choose",
-        "envs.boards.base": "BoardEnv",
-        "envs.cards": "Cards",
-        "envs.contract": "ContractError check_contract",
-        "envs.errors": "GameError",
-        "envs.go.rules": "Go",
-        "envs.hex.rules": "Hex",
-        "envs.othello.rules": "Othello",
-        "envs.registry": "from_spec make spec_of",
-        "envs.renju.rules": "Renju",
-        "envs.tools": "Tools tools_of",
-    },
-)
+__all__, __getattr__, __dir__ = namespaces.lazy(__name__, namespaces.declared(__file__))

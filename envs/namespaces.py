@@ -1,9 +1,22 @@
 """Packages that import their names on first use."""
 
+import ast
 import importlib
 import importlib.util
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
+
+
+def declared(file: str) -> dict[str, str]:
+    """By module, the names that a file imports under `if TYPE_CHECKING`, where editors and mypy see them."""
+    statements = ast.parse(Path(file).read_bytes()).body
+    imports = [node for block in statements if isinstance(block, ast.If) for node in block.body]
+    return {
+        node.module: " ".join(alias.name for alias in node.names)
+        for node in imports
+        if isinstance(node, ast.ImportFrom) and node.module
+    }
 
 
 def lazy(

@@ -9,6 +9,7 @@ LONGEST_SPEC = 10_000
 _MOVED = {
     "agents.alphazero": "agents.learning.alphazero",
     "agents.learner": "agents.learning.learner",
+    "agents.learning": "agents",
     "agents.network": "agents.learning.network",
     "agents.optimiser": "agents.learning.optimiser",
     "agents.search_free": "agents.learning.search_free",

@@ -7,17 +7,4 @@ Anything else fixes a shape or a code path and is static, unless it is marked as
 
 from agents.errors import SettingError
 from agents.settings.records import Own, amended, built, changed, completed
-from agents.settings.rules import Rule, checked, setting, settings
-
-__all__ = [
-    "Own",
-    "Rule",
-    "SettingError",
-    "amended",
-    "built",
-    "changed",
-    "checked",
-    "completed",
-    "setting",
-    "settings",
-]
+from agents.settings.rules import checked, setting, settings

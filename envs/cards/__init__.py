@@ -3,5 +3,3 @@
 from envs.cards.game import Cards
 from envs.cards.state import Duel
 from envs.cards.table import Card
-
-__all__ = ["Card", "Cards", "Duel"]

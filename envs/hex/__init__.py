@@ -1,10 +1,1 @@
 """Hex: its rules, and its tools."""
-
-from envs import namespaces
-
-__all__, __getattr__, __dir__ = namespaces.lazy(
-    __name__,
-    {
-        "envs.hex.rules": "Hex HexState",
-    },
-)
