@@ -2,24 +2,18 @@
 
 import argparse
 import json
-import os
 
-from envs.specs import split_spec
 from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.grades import grade
 from gibbszero.evaluation.grading.own_games import grade_games
-from gibbszero.players.loading import load_agent
+from gibbszero.players.loading import load_agent, split_options
 from gibbszero.runs.run import split_generation
-
-
-def _has_options(name: str) -> bool:
-    return not os.path.isdir(split_generation(name)[0]) and bool(split_spec(name)[1])
 
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.own_games:
-        if arguments.suite or arguments.game or _has_options(arguments.agent):
+        if arguments.suite or arguments.game or split_options(arguments.agent)[1]:
             raise UsageError(
                 "--own-games grades what was played, so it takes no suite, game or agent's options"
             )

@@ -27,7 +27,6 @@ from envs.registry import name_of
 from envs.specs import split_spec
 from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.choices import BASELINES, BUILT_IN, TIMEOUT
-from gibbszero.config.files import load_config
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES, UsageError, suggestion
 from gibbszero.files import as_path
@@ -37,8 +36,9 @@ from gibbszero.players.gtp import GtpPlayer
 from gibbszero.players.hybrid import HybridPlayer
 from gibbszero.players.inert import inert_in_search
 from gibbszero.players.player import AgentPlayer, Follower, Player, seeded_key
-from gibbszero.runs import model_files
 from gibbszero.runs.forking import counted_on
+from gibbszero.runs.model_files import model_names
+from gibbszero.runs.names import SHIPPED_PREFIX, locate, read_params
 from gibbszero.runs.run import Run, load_run, split_generation
 
 _CLASS = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
@@ -57,7 +57,8 @@ def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **opt
     A trained agent plays to win: no noise, and no training temperatures unless the options ask.
 
     Args:
-      name: may end in options, as in `runs/hex5@12:simulations=64`.
+      name: may end in options, as in `runs/hex5@12:simulations=64`. Where a folder has the name of a
+        shipped model, write `./hex5` or `shipped:hex5`.
       env: the game. A trained agent has its own, and takes another with the same board.
       options: `temperature`; `simulations` (0 is the network alone); any other search setting, those of
         the run's own policy and learner included; and for a search-free run, `certainty` and `rotation`.
@@ -65,7 +66,7 @@ def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **opt
     try:
         if _is_player(name):
             raise UsageError(f"{name} follows one game at a time: it is a Player and not an Agent")
-        base, named = _split(name)
+        base, named = split_options(name)
         options = named | options
         given = {name: options.pop(name) for name in ("temperature",) if name in options}
         temperature = changed(_AnyAgent(), **given).temperature
@@ -131,23 +132,21 @@ def game_of(side: Any) -> Env | None:
     if isinstance(side, Agent | Player):
         return side.env
     if _is_trained(side):
-        folder = _locate(_split(side)[0])[0]
-        return (
-            agent_files.read(folder).env if agent_files.holds(folder) else load_config(folder / CONFIG).game
-        )
+        folder = _locate(split_options(side)[0])[0]
+        return agent_files.read(folder).env if agent_files.holds(folder) else load_run(folder).config.game
     if _base(side) in (None, "hybrid"):
         return Othello() if _base(side) else None
-    return find("agent", _split(side)[0]).only_game
+    return find("agent", split_options(side)[0]).only_game
 
 
-def _split(name: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
+def split_options(name: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
     """A name and its options. A path object has none, and is never a built-in name.
 
     A folder whose own name ends as options do is left whole.
     """
     if not isinstance(name, str):
         return os.path.join(".", name), {}
-    built_in = name.partition(":")[0].lower() in (*BUILT_IN, *model_files.model_names())
+    built_in = name.partition(":")[0].lower() in (*BUILT_IN, *model_names())
     is_folder = not built_in and os.path.isdir(os.path.expanduser(split_generation(name)[0]))
     return (name, {}) if is_folder else split_spec(name)
 
@@ -164,7 +163,7 @@ def _is_engine(name: object) -> bool:
 
 def _base(name: object) -> str | None:
     """A name without its options, unless it is an engine's."""
-    return _split(name)[0].lower() if isinstance(name, str) and not _is_engine(name) else None
+    return split_options(name)[0].lower() if isinstance(name, str) and not _is_engine(name) else None
 
 
 def _is_player(name: object) -> bool:
@@ -173,12 +172,14 @@ def _is_player(name: object) -> bool:
 
 def _is_trained(name: object) -> bool:
     if isinstance(name, str) and _base(name) not in (None, "hybrid"):
-        return not _is_class(_split(name)[0])
+        return not _is_class(split_options(name)[0])
     return isinstance(name, os.PathLike)
 
 
 def _is_class(name: str) -> bool:
     """Whether it names a class of agent. A folder comes before a module:Class of the same name."""
+    if name.lower().startswith(SHIPPED_PREFIX):
+        return False
     return name.lower() in BASELINES or (bool(_CLASS.fullmatch(name)) and not os.path.exists(name))
 
 
@@ -209,10 +210,13 @@ def _untrained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
 
 
 def _trained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
-    if agent_files.holds(folder := _locate(name)[0]):
+    folder, generation = _locate(name)
+    if agent_files.holds(folder):
         agent = agent_files.read(folder)
         return _with_options(agent.replace(env=_playable(name, agent.env, env)), options)
-    config, params = _read(name)
+    run = load_run(folder)
+    generation, params = read_params(run, generation)
+    config = run.config if generation is None else as_at(run.config, generation)
     check_params(name, config, params)
     if (discount := config.training.discount) < 1:
         _log.info("%s discounts its values by %g a move, which draws its chances toward 50%%", name, discount)
@@ -226,11 +230,8 @@ def _trained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
 
 def _without_swap(name: str, config: Config, params: Params) -> Params:
     """The swap is the last action, so its weights are whole layers, or the last of an axis."""
-    had, shapes = (
-        traverse_util.flatten_dict(params),
-        _parameter_shapes(dataclasses.replace(config, generations=None)),
-    )
-    wanted = traverse_util.flatten_dict(shapes)
+    had = traverse_util.flatten_dict(params)
+    wanted = traverse_util.flatten_dict(_parameter_shapes(dataclasses.replace(config, generations=None)))
     if not all(key in had and np.shape(had[key])[:-1] == shape[:-1] for key, shape in wanted.items()):
         raise UsageError(f"the network of {name} cannot play without the swap")
     return traverse_util.unflatten_dict(
@@ -314,26 +315,13 @@ def _parameter_shapes(config: Config) -> Params:
 
 def _locate(name: str) -> tuple[Path, int | None]:
     """The folder of a model or a run, and the generation that the name asks for."""
-    if name.lower() in model_files.model_names():
-        return model_files.SHIPPED / name.lower(), None
-    if os.path.isfile(as_path(name) / MODEL_PARAMS):
-        return as_path(name), None
-    path, generation = split_generation(name)
+    path, generation = locate(name)
     if not os.path.exists(as_path(path)):
-        known = ", ".join([*BUILT_IN, *model_files.model_names()])
+        known = ", ".join([*BUILT_IN, *model_names()])
         raise UsageError(
             f"unknown agent {name[:200]!r}: that folder does not exist, and the built-in agents are {known}"
         )
-    return load_run(path).path, generation
-
-
-def _read(name: str) -> tuple[Config, Params]:
-    folder, generation = _locate(name)
-    if generation is None and (folder / MODEL_PARAMS).is_file():
-        return model_files.read_model(folder)
-    run = load_run(folder)
-    generation, params = run.numbered_params(generation)
-    return as_at(run.config, generation), params
+    return as_path(path), generation
 
 
 def _search(trained: SearchSettings, options: dict[str, Any]) -> SearchSettings:

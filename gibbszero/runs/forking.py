@@ -13,7 +13,7 @@ from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.layout import MODEL_PARAMS
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
-from gibbszero.runs.model_files import SHIPPED, model_names, read_model
+from gibbszero.runs.names import SHIPPED_PREFIX, locate, read_params, shipped_model
 from gibbszero.runs.run import Run, load_run, split_generation
 
 _log = logging.getLogger("gibbszero")
@@ -30,21 +30,21 @@ class Fork(NamedTuple):
 
 def read_fork(config: Config, like: LearnerState) -> Fork:
     """Takes the parameters, and what `init_with` names. `available` is whatever was kept and still fits."""
-    path, generation = split_generation(config.init_from)
-    shipped = path.lower() in model_names() and not os.path.exists(path)
-    run = load_run(SHIPPED / path.lower() if shipped else fetched(path, "all"))
-    if generation is None and (run.path / MODEL_PARAMS).is_file():
-        source, generation, params = path, 0, read_model(run.path)[1]
-    else:
-        generation, params = run.numbered_params(generation)
-        source = f"{path}@{generation}"
+    path, generation = locate(config.init_from)
+    run = load_run(fetched(path, "all"))
+    generation, params = read_params(run, generation)
+    if model := shipped_model(config.init_from):
+        path = SHIPPED_PREFIX + model
+    source = path if generation is None else f"{path}@{generation}"
+    generation = generation or 0
     check_network_fits(source, run.config, params, config, like.params)
     if config.grading.hold_out and not run.config.grading.hold_out:
         _log.warning("%s held no position out, so it may have learnt from those that grade this run", source)
     states = [number for number in run.saved_states.generations() if number <= generation]
     if config.init_with == "available" and states[-1:] not in ([], [generation]):
         _log.warning("%s has no optimiser or replay saved, as %s@%d has", source, path, states[-1])
-    arrays, taken = _saved_state(run, generation, config.init_with), {}
+    arrays = _saved_state(run, generation, config.init_with)
+    taken = {}
     for name, field in _PARTS.items():
         if config.init_with not in (name, "both", "available"):
             continue
@@ -99,12 +99,18 @@ def check_network_fits(name: str, source: Config, params: Any, config: Config, l
 
 def pinned_as(saved: Config, config: Config) -> Config:
     """`config`, with what it leaves open about its source settled as in the fork's saved config."""
-    (path, generation), (saved_path, saved_generation) = (
-        split_generation(c.init_from) for c in (config, saved)
-    )
-    same_run = path and saved_path and os.path.realpath(path) == os.path.realpath(saved_path)
-    if not same_run or generation not in (None, saved_generation):
+    if not _names_source(config.init_from, saved.init_from):
         return config
     init_with = saved.init_with if config.init_with == "available" else config.init_with
     offset = saved.init_offset if config.init_offset is None else config.init_offset
     return dataclasses.replace(config, init_from=saved.init_from, init_with=init_with, init_offset=offset)
+
+
+def _names_source(name: str, saved: str) -> bool:
+    """A fork that has begun needs its source no more, so here a name may mean a model and a folder both."""
+    if (model := shipped_model(name)) and model == shipped_model(saved):
+        return True
+    path, generation = split_generation(name)
+    saved_path, saved_generation = split_generation(saved)
+    same_run = bool(path and saved_path) and os.path.realpath(path) == os.path.realpath(saved_path)
+    return same_run and generation in (None, saved_generation)
