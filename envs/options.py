@@ -1,10 +1,10 @@
 """The options of our own games and what each may be. A mistake is found without importing JAX."""
 
-import numbers
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from envs.errors import GameError
+from envs.limits import Limit, Rule, check_value
 
 RENJU_RULES = ("renju", "standard", "freestyle")
 PGX_GAMES = {
@@ -22,52 +22,23 @@ PGX_GAMES = {
 }
 """Those of two players and perfect information, each with its default `max_steps`."""
 
-Limit = Callable[[Any], Any]
-"""Gives a value in its plain form, or raises ValueError with what it must be."""
 
-
-def whole(allowed: range) -> Limit:
-    low, high = allowed[0], allowed[-1]
-
-    def limit(value: Any) -> int:
-        if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) not in allowed:
-            raise ValueError(low if low == high else f"a whole number from {low} to {high}")
-        return int(value)
-
-    return limit
-
-
-def _one_of(names: Collection[str], kind: str = "") -> Limit:
-    def limit(value: Any) -> str:
-        if not isinstance(value, str) or value.strip().lower() not in names:
-            raise ValueError(f"{kind} ({', '.join(names)})" if kind else " or ".join(names))
-        return value.strip().lower()
-
-    return limit
-
-
-def _truth(value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError("true or false")
-    return value
-
-
-def _komi(value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not value < 1e6 or value <= -1e6:
-        raise ValueError("a number between -1e6 and 1e6")
-    return float(value)
+def whole(allowed: range) -> Rule:
+    if len(allowed) == 1 or allowed.step != 1:
+        return Rule(int, choices=tuple(allowed))
+    return Rule(int, allowed[0], allowed[-1])
 
 
 SIZES = {"go": range(2, 20), "hex": range(3, 20), "othello": range(8, 9), "renju": range(7, 21)}
 LIMITS: dict[str, dict[str, Limit]] = {
-    "go": {"size": whole(SIZES["go"]), "komi": _komi, "max_steps": whole(range(10_001))},
-    "hex": {"size": whole(SIZES["hex"]), "swap": _truth},
+    "go": {"size": whole(SIZES["go"]), "komi": Rule(float, -1e6, 1e6), "max_steps": Rule(int, 0, 10_000)},
+    "hex": {"size": whole(SIZES["hex"]), "swap": Rule(bool)},
     "othello": {"size": whole(SIZES["othello"])},
-    "renju": {"size": whole(SIZES["renju"]), "rule": _one_of(RENJU_RULES)},
-    "cards": {"health": whole(range(1, 100)), "max_steps": whole(range(1, 501))},
+    "renju": {"size": whole(SIZES["renju"]), "rule": Rule(str, choices=RENJU_RULES)},
+    "cards": {"health": Rule(int, 1, 99), "max_steps": Rule(int, 1, 500)},
     "pgx": {
-        "game": _one_of(PGX_GAMES, "a two-player game of perfect information"),
-        "max_steps": whole(range(10_001)),
+        "game": Rule(str, choices=tuple(PGX_GAMES), noun="a two-player game of perfect information"),
+        "max_steps": Rule(int, 0, 10_000),
     },
 }
 
@@ -91,17 +62,11 @@ def check(game: str, options: Mapping[str, Any]) -> None:
     limits = LIMITS[our_name(game)]
     refuse_unknown(game, options, limits)
     for option, value in options.items():
-        _plain(f"{game.capitalize()} {option}", limits[option], value)
+        check_value(f"{game.capitalize()} {option}", value, limits[option], GameError)
 
 
 def settle(env: Any, limits: Mapping[str, Limit]) -> None:
     """For a game's `__post_init__`: checks these options and makes them plain."""
     for option, limit in limits.items():
-        object.__setattr__(env, option, _plain(f"{type(env).__name__} {option}", limit, getattr(env, option)))
-
-
-def _plain(name: str, limit: Limit, value: Any) -> Any:
-    try:
-        return limit(value)
-    except ValueError as meant:
-        raise GameError(f"{name} must be {meant}, not {value!r}") from None
+        value = check_value(f"{type(env).__name__} {option}", getattr(env, option), limit, GameError)
+        object.__setattr__(env, option, value)

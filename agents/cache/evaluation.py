@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from agents.settings import SettingError
 from envs import Env, State
 from envs.compiler.platforms import accelerated
 from envs.compiler.tracing import reads_keys
+from envs.limits import Rule, check_value
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -129,8 +129,5 @@ def cached(env: Env, evaluate: Evaluate, rows: int = 2**17) -> Cached:
     Args:
       rows: how many of the latest answers it keeps. Give it several times the batch.
     """
-    if not isinstance(rows, numbers.Integral) or not 1 <= rows <= table.MOST_ROWS:
-        raise SettingError(
-            f"a cache's rows must be a whole number from 1 to {table.MOST_ROWS:,}, not {rows!r}"
-        )
-    return Cached(env, evaluate, store_for(env, int(rows), 1), accelerated(jax.local_devices()[0]))
+    rows = check_value("a cache's rows", rows, Rule(int, 1, table.MOST_ROWS), SettingError)
+    return Cached(env, evaluate, store_for(env, rows, 1), accelerated(jax.local_devices()[0]))

@@ -12,7 +12,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from agents.settings.registry import KINDS
-from agents.settings.rules import Rule
+from envs.limits import Rule
 from envs.specs import import_class
 
 _PLAIN = (bool, int, float, str)
@@ -43,7 +43,7 @@ def rule_of(cls: type, annotation: Any, default: Any) -> Rule | None:
         annotation = kinds[0] if len(kinds) == 1 else None
     parts, given = typing.get_args(annotation), default is not None and default is not dataclasses.MISSING
     if typing.get_origin(annotation) is typing.Literal and {type(part) for part in parts} in ({str}, {int}):
-        return Rule("", type(parts[0]), -_LARGEST[int], _LARGEST[int], choices=parts)
+        return Rule(type(parts[0]), -_LARGEST[int], _LARGEST[int], choices=parts)
     several = isinstance(default, tuple) if given else typing.get_origin(annotation) is tuple
     values = () if not given else default if several else (default,)
     if not all(type(value) in _PLAIN for value in values):
@@ -54,7 +54,7 @@ def rule_of(cls: type, annotation: Any, default: Any) -> Rule | None:
     if kind is None or not seen <= ({int, float} if kind is float else {kind}):
         return None
     largest = math.inf if {math.inf, -math.inf} & set(values) else _LARGEST.get(kind, 0)
-    return Rule("", kind, -largest, largest, several=several)
+    return Rule(kind, -largest, largest, several=several)
 
 
 def field_rule(cls: type, field: dataclasses.Field, annotation: Any, default: Any) -> Rule | None:
@@ -90,10 +90,8 @@ def own_fields(kind: str, cls: type, taken: Collection[str] = ()) -> Fields:
         elif rule:
             found.settings[name] = ruled = copy.copy(field)
             traced = kind != "network" and field.metadata.get("pytree_node")
-            ruled.default, ruled.metadata = (
-                default,
-                types.MappingProxyType({"rule": rule, "pytree_node": traced}),
-            )
+            ruled.default = default
+            ruled.metadata = types.MappingProxyType({"rule": rule, "pytree_node": traced})
         elif default is not None:
             found.faults[name] = (
                 f"its field {field.name} cannot be saved in a config, which holds numbers, truth values, "

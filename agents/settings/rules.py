@@ -1,12 +1,10 @@
 """One setting: what it means, and which values it takes."""
 
 import dataclasses
-import math
-import numbers
-import os
 from typing import Any, TypeVar, dataclass_transform
 
 from agents.errors import SettingError
+from envs.limits import Rule, check_value
 from envs.specs import parse_value
 
 T = TypeVar("T")
@@ -14,24 +12,6 @@ T = TypeVar("T")
 
 class Typed(str):
     """A value as it stood on the command line, to be read once its setting's type is known."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Rule:
-    """What a setting means and which values it takes.
-
-    Attributes:
-      component: for a setting that names a class, its kind in agents.settings.registry.
-      several: whether the value is a tuple of such values.
-    """
-
-    help: str
-    kind: type
-    low: float = 0
-    high: float = 1e9
-    choices: tuple[Any, ...] = ()
-    component: str = ""
-    several: bool = False
 
 
 def setting(default: T, help: str, *, traced: bool = False, kind: type | None = None, **limits: Any) -> T:
@@ -48,7 +28,7 @@ def setting(default: T, help: str, *, traced: bool = False, kind: type | None = 
     kind = kind or (float if float in map(type, values) else type(values[0]) if values else int)
     negative = kind in (int, float) and any(value is not None and value < 0 for value in values)
     limits = {"low": -1e9 if negative else 0, "several": isinstance(default, tuple)} | limits
-    rule = Rule(help, kind, **limits)
+    rule = Rule(kind, help=help, **limits)
     static = rule.several or not (traced or kind is float)
     metadata = {"rule": rule, "static": static, "pytree_node": not static}
     return dataclasses.field(default=default, metadata=metadata)
@@ -78,31 +58,4 @@ def _checked(name: str, rule: Rule, value: Any) -> Any:
         return tuple(_checked(f"each of {name}", one, item) for item in items)
     if isinstance(value, Typed):
         value = str(value) if rule.kind is str else parse_value(value)
-    if rule.kind is bool:
-        if not isinstance(value, bool):
-            raise SettingError(f"{name} must be true or false, not {value!r}")
-        return value
-    return _text(name, rule, value) if rule.kind is str else _number(name, rule, value)
-
-
-def _text(name: str, rule: Rule, value: Any) -> str:
-    value = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if isinstance(value, str):
-        if not rule.choices or (rule.component and ":" in value):
-            return value.strip()
-        for choice in rule.choices:
-            if choice.lower() == value.strip().lower():
-                return choice
-    others = ", or your own module:Class" if rule.component and rule.choices else ""
-    raise SettingError(f"{name} must be {' or '.join(rule.choices) or 'text'}{others}, not {value!r}")
-
-
-def _number(name: str, rule: Rule, value: Any) -> int | float:
-    whole = rule.kind is int
-    number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not number or not rule.low <= value <= rule.high or (whole and value != math.floor(value)):
-        kind = "a whole number" if whole else "a number"
-        raise SettingError(f"{name} must be {kind} from {rule.low:.10g} to {rule.high:.10g}, not {value!r}")
-    if rule.choices and value not in rule.choices:
-        raise SettingError(f"{name} must be {' or '.join(map(str, rule.choices))}, not {value!r}")
-    return int(value) if whole else float(value)
+    return check_value(name, value, rule, SettingError)

@@ -15,7 +15,8 @@ from envs.base import Env, GameError, State, Symmetry
 from envs.boards import picture as board_picture
 from envs.boards.bitboard import Grid
 from envs.drawing.overlays import Notes
-from envs.options import Limit, settle, whole
+from envs.limits import Limit
+from envs.options import settle, whole
 
 
 @dataclasses.dataclass(frozen=True)

@@ -19,6 +19,7 @@ from envs.cards.state import NOTHING, SECRET_SLOTS, Duel
 from envs.cards.table import TABLE, Card, check_table
 from envs.compiler.kernels import in_turn_on_cpu
 from envs.hashing import scramble
+from envs.limits import Rule, check_value
 from envs.options import LIMITS, settle
 
 _FIRST_HANDS = np.array([4, 4])  # Black's includes the first turn's draw, so White has one card more.
@@ -72,8 +73,7 @@ class Cards(Env):
         self, black: Iterable[str] = (), white: Iterable[str] = (), mana: int = 1, key: Array | None = None
     ) -> Duel:
         """Black's first turn with this much mana, and these cards in the hands. The rest are shuffled."""
-        if mana not in range(1, rules.MOST_MANA + 1):
-            raise GameError(f"mana must be a whole number from 1 to {rules.MOST_MANA}, not {mana!r}")
+        mana = check_value("mana", mana, Rule(int, 1, rules.MOST_MANA), GameError)
         names, hands = [card.name.lower() for card in self.table], np.zeros((2, len(self.table)), int)
         for hand, cards in zip(hands, (black, white), strict=True):
             for name in cards.split() if isinstance(cards, str) else cards:

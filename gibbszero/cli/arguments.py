@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import envs
+from envs.limits import Rule, check_value
 from envs.specs import parse_value
 from gibbszero.choices import PLATFORMS
 from gibbszero.errors import UsageError
@@ -52,11 +53,11 @@ def given_game(arguments: argparse.Namespace) -> "envs.Env | None":
     return None if arguments.game is None else envs.from_spec(arguments.game)
 
 
-def whole_number(low: int, high: int) -> Callable[[str], int]:
-    def read(text: str) -> int:
-        if not text.strip().isdecimal() or len(text) > 100 or not low <= int(text) <= high:
-            raise argparse.ArgumentTypeError(f"must be a whole number from {low} to {high}, not {text!r}")
-        return int(text)
+def number(low: float, high: float, kind: type = int) -> Callable[[str], Any]:
+    """The `type` of a flag that takes one."""
+
+    def read(text: str) -> Any:
+        return check_value("it", parse_value(text), Rule(kind, low, high), argparse.ArgumentTypeError)
 
     return read
 
@@ -75,13 +76,13 @@ def add_game(parser: argparse.ArgumentParser, required: bool = False) -> None:
 
 def add_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--seed", type=whole_number(0, 2**32 - 1), default=0, metavar="N", help="of every random choice [0]"
+        "--seed", type=number(0, 2**32 - 1), default=0, metavar="N", help="of every random choice [0]"
     )
 
 
 def add_node_limit(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--node-limit", type=whole_number(1, 10**15), metavar="N", help="the solver's, for each position"
+        "--node-limit", type=number(1, 10**15), metavar="N", help="the solver's, for each position"
     )
 
 

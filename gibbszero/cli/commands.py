@@ -25,7 +25,7 @@ from gibbszero.cli.arguments import (
     add_setting,
     add_settings,
     local_path,
-    whole_number,
+    number,
 )
 from gibbszero.config.files import preset_names
 from gibbszero.config.settings import setting_fields
@@ -48,8 +48,8 @@ def train(parser: argparse.ArgumentParser) -> None:
     add_hardware(parser)
     several = parser.add_argument_group("several hosts, each given the same command")
     several.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens, or auto")
-    several.add_argument("--processes", type=whole_number(1, 2**16), metavar="N", help="how many there are")
-    several.add_argument("--process-id", type=whole_number(0, 2**16), metavar="K", help="this one, from 0")
+    several.add_argument("--processes", type=number(1, 2**16), metavar="N", help="how many there are")
+    several.add_argument("--process-id", type=number(0, 2**16), metavar="K", help="this one, from 0")
     _add_config_changes(parser)
 
 
@@ -59,10 +59,10 @@ def compile(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It needs JAX's CUDA build, but no card or driver."
     _add_config(parser)
     parser.add_argument("--for", dest="gpu", type=str.lower, choices=GPUS, required=True, help="with 80 GB")
-    parser.add_argument("--devices", type=whole_number(1, 2**12), default=1, metavar="N", help="cards [1]")
+    parser.add_argument("--devices", type=number(1, 2**12), default=1, metavar="N", help="cards [1]")
     parser.add_argument(
         "--population",
-        type=whole_number(1, MOST_MEMBERS),
+        type=number(1, MOST_MEMBERS),
         default=1,
         metavar="N",
         help="this many runs in one vmapped program, shared out over the cards [1]",
@@ -119,7 +119,7 @@ def sweep(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="check and list the cells, and start none")
     parser.add_argument(
         "--cell",
-        type=whole_number(0, MOST_CELLS),
+        type=number(0, MOST_CELLS),
         metavar="K",
         help="run only this one, from 0, in this process; with --population, this population",
     )
@@ -139,13 +139,13 @@ def tune(parser: argparse.ArgumentParser) -> None:
 def _add_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--population",
-        type=whole_number(1, MOST_MEMBERS),
+        type=number(1, MOST_MEMBERS),
         metavar="N",
         help="the most cells that train as one program [what fits an accelerator; on a CPU, 1]",
     )
     parser.add_argument(
         "--workers-per-device",
-        type=whole_number(1, MOST_WORKERS),
+        type=number(1, MOST_WORKERS),
         metavar="N",
         help="processes that share each accelerator, or the CPU [1, or one for each core]",
     )
@@ -198,7 +198,7 @@ def exploit(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seat", type=str.lower, choices=COLOURS, help="the agent's [each that is not lost]")
     parser.add_argument(
         "--budget",
-        type=whole_number(1, MOST_POSITIONS),
+        type=number(1, MOST_POSITIONS),
         metavar="N",
         help="positions in which the agent moves, for each start [by the game and the agent's search]",
     )
@@ -210,7 +210,7 @@ def exploit(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--every",
-        type=whole_number(1, 10**9),
+        type=number(1, 10**9),
         metavar="N",
         help="add the metrics of exploitability to every Nth saved generation, for reports",
     )
@@ -251,7 +251,7 @@ def suite(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--positions",
-        type=whole_number(2, 100_000),
+        type=number(2, 100_000),
         default=1600,
         metavar="N",
         help="at most, in each [1600]",
@@ -287,10 +287,14 @@ def play(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--from", dest="record", metavar="RECORD", help="go on with a saved game")
     parser.add_argument("--save", metavar="FILE", help="write the game to this new file on leaving")
     parser.add_argument(
-        "--delay", type=float, default=0.5, metavar="SECONDS", help="between watched moves [0.5]"
+        "--delay",
+        type=number(0, 3600, float),
+        default=0.5,
+        metavar="SECONDS",
+        help="between watched moves [0.5]",
     )
     parser.add_argument(
-        "--seed", type=whole_number(0, 2**32 - 1), metavar="N", help="of the deal and searches [random]"
+        "--seed", type=number(0, 2**32 - 1), metavar="N", help="of the deal and searches [random]"
     )
 
 
@@ -300,11 +304,9 @@ def analyze(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("agent", metavar="AGENT", help="such as go7:simulations=200")
     parser.add_argument("--game", help="for a list of moves that does not name its game [the agent's]")
     parser.add_argument(
-        "--number", type=whole_number(1, 10**6), default=1, metavar="N", help="which game of the file [1]"
+        "--number", type=number(1, 10**6), default=1, metavar="N", help="which game of the file [1]"
     )
-    parser.add_argument(
-        "--worst", type=whole_number(0, 10**4), default=5, metavar="N", help="moves to list [5]"
-    )
+    parser.add_argument("--worst", type=number(0, 10**4), default=5, metavar="N", help="moves to list [5]")
     parser.add_argument("--figure", metavar="FILE", help="also draw the curve, as PNG, SVG or PDF")
     add_seed(parser)
     add_json(parser)

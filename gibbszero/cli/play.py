@@ -14,8 +14,6 @@ from gibbszero.records.files import check_writable, read_record
 def run(arguments: argparse.Namespace) -> None:
     if arguments.other and arguments.colour:
         raise UsageError("--as has no meaning when two agents play")
-    if not 0 <= arguments.delay <= 3600:
-        raise UsageError(f"--delay must be from 0 to 3600 seconds, not {arguments.delay}")
     env, agent = given_game(arguments), arguments.agent
     sides = (agent, arguments.other) if arguments.other else person_and(agent, arguments.colour or "black")
     own = [game_of(side) for side in (agent, arguments.other)]  # A record may name a game in their modules.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from envs.limits import Rule, check_value
 from gibbszero.errors import UsageError
 from gibbszero.files import is_writable, read_rows, write_rows
 from gibbszero.layout import METRICS
@@ -58,8 +59,7 @@ def measure(
 
     run, name = load_run(run), name or getattr(function, "__name__", "")
     _check_name(name)
-    if not isinstance(every, int) or every < 1:
-        raise UsageError(f"every must be a whole number from 1, not {every!r}")
+    every = check_value("every", every, Rule(int, 1), UsageError)
     path, version, last = run.measure_file(name), version or _version(function), run.resolve(None)
     current = stamps(read_rows(run.path / METRICS))
     rows = {

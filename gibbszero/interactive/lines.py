@@ -11,6 +11,7 @@ from agents.search import information_sets as sets
 from envs import Env, State
 from envs.drawing import svg
 from envs.drawing.svg import Drawing, label, tag
+from envs.limits import Rule, check_value
 from gibbszero.errors import UsageError
 
 _WIDE, _TALL, _ACROSS, _DOWN = 92, 34, 112, 42
@@ -35,8 +36,8 @@ def top_lines(agent: Agent, state: State, moves: int = 3, depth: int = 5, seed: 
     lines follow one guess at it.
     """
     env, key = agent.env, jax.random.key(seed)
-    if not (moves > 0 and 0 < depth <= 100):
-        raise UsageError(f"moves must be at least 1 and depth from 1 to 100, not {moves} and {depth}")
+    moves = check_value("moves", moves, Rule(int, 1), UsageError)
+    depth = check_value("depth", depth, Rule(int, 1, 100), UsageError)
     if env.is_terminal(state):
         raise UsageError("there is nothing to search: the game is over")
     if (tree := _grown(agent, key, state)) is None:

@@ -12,6 +12,7 @@ from agents.search import Analysis
 from envs import Env, GameError, State, spec_of
 from envs.base import PLAYERS
 from envs.drawing.svg import Drawing
+from envs.limits import Rule, check_value
 from gibbszero.choices import COLOURS
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path
@@ -179,6 +180,5 @@ def live_game(
 
 def person_and(agent: Any, colour: str) -> tuple[Any, Any]:
     """Black's side and White's, with the person in this colour."""
-    if str(colour).lower() not in COLOURS:
-        raise UsageError(f"the colour must be black or white, not {colour!r}")
-    return (None, agent) if colour.lower() == "black" else (agent, None)
+    colour = check_value("the colour", colour, Rule(str, choices=COLOURS), UsageError)
+    return (None, agent) if colour == "black" else (agent, None)

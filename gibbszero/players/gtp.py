@@ -4,6 +4,7 @@ import contextlib
 import time
 
 from envs import BoardEnv, Env, GameError, State, tools_of
+from envs.limits import Rule, check_value
 from gibbszero.choices import COLOURS, TIMEOUT
 from gibbszero.errors import UsageError
 from gibbszero.players.player import FlagFall, Follower, Forfeit, Resignation
@@ -23,15 +24,11 @@ class GtpPlayer(Follower):
         setup = tools_of(env).gtp_setup
         if setup is None or not isinstance(env, BoardEnv):
             raise UsageError(f"GTP does not cover {env}")
-        if not 0 < timeout <= 1e6:
-            raise UsageError(f"an engine's timeout must be above 0 and at most 1e6 seconds, not {timeout}")
         super().__init__(env)
-        self._command, self._timeout, self._setup, self._off_board = (
-            command,
-            timeout,
-            setup(env),
-            env.grid.area,
-        )
+        self._command = command
+        self._timeout = check_value("an engine's timeout", timeout, Rule(float, 0.01, 1e6), UsageError)
+        self._setup = setup(env)
+        self._off_board = env.grid.area
         self._process: Process | None = None
         self._hangs, self._on_clock = 0, False
         self._start()

@@ -2,17 +2,10 @@
 
 from collections.abc import Hashable, Mapping
 
-from gibbszero.choices import MOST_MEMBERS
-from gibbszero.errors import UsageError
 from gibbszero.sweeps.study import Cell, Study
 from gibbszero.training.population import kind_of
 
 _USUAL_MOST = 128  # Beyond that, the host's saving would hold the device up.
-
-
-def check_size(population: object) -> None:
-    if population is not None and not (isinstance(population, int) and 1 <= population <= MOST_MEMBERS):
-        raise UsageError(f"the population must be from 1 to {MOST_MEMBERS}, not {population!r}")
 
 
 def populations(

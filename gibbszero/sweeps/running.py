@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from envs.limits import Rule, check_value
 from gibbszero.buckets.folders import fetched, fetched_to_train
 from gibbszero.buckets.mirror import fetch_run
 from gibbszero.buckets.places import url_of
-from gibbszero.choices import MOST_WORKERS
+from gibbszero.choices import MOST_MEMBERS, MOST_WORKERS
 from gibbszero.errors import UsageError
 from gibbszero.hardware import memory
 from gibbszero.hardware.devices import find_devices
@@ -20,7 +21,7 @@ from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps import cells, folder
 from gibbszero.sweeps.caveats import inert_in_arms
 from gibbszero.sweeps.cluster import RayPool
-from gibbszero.sweeps.grouping import check_size, populations
+from gibbszero.sweeps.grouping import populations
 from gibbszero.sweeps.in_process import InProcessPool, holds_accelerator
 from gibbszero.sweeps.local import LocalPool, check_sharing, count_chips, places
 from gibbszero.sweeps.renaming import in_earlier_folders
@@ -58,18 +59,10 @@ class Checked(NamedTuple):
         return {arm: shares * max(int(_FILLED * self.share / need), 1) for arm, need in self.needs.items()}
 
 
-def check(
-    study: Study, out: Path, platform: str | None, per_device: int | None, elsewhere: bool = False
-) -> tuple[str, int]:
-    """Refuses a study with any cell that could not start. Returns this machine's platform and chips."""
-    return checked(study, out, platform, per_device, elsewhere)[:2]
-
-
 def checked(
     study: Study, out: Path, platform: str | None, per_device: int | None, elsewhere: bool
 ) -> Checked:
-    if per_device is not None and not (isinstance(per_device, int) and 1 <= per_device <= MOST_WORKERS):
-        raise UsageError(f"workers_per_device must be from 1 to {MOST_WORKERS}, not {per_device!r}")
+    """Refuses a study with any cell that could not start."""
     if not elsewhere and holds_accelerator(platform):
         return _checked_by(operator.call, study, out, platform, 1)
     variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
@@ -170,7 +163,10 @@ class Sweeper(contextlib.ExitStack):
     ) -> None:
         super().__init__()
         trackers.require()
-        check_size(population)
+        if per_device is not None:
+            per_device = check_value("workers_per_device", per_device, Rule(int, 1, MOST_WORKERS), UsageError)
+        if population is not None:
+            population = check_value("the population", population, Rule(int, 1, MOST_MEMBERS), UsageError)
         self._platform, self._per_device, self._ray, self._population = platform, per_device, ray, population
         self._options: dict[str, Any] = {"platform": platform, **trackers._asdict()}
         self._pool: Pool | None = None

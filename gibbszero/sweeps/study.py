@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from envs.limits import Rule, check_value
 from gibbszero.choices import MOST_CELLS
 from gibbszero.config.files import from_tables, read_toml
 from gibbszero.config.settings import STOPPING_RULE, Config, flatten, plain_name
@@ -110,11 +111,10 @@ def study_of(tables: dict[str, Any]) -> Study:
     ]
     cells = [cell.with_seed(seed) for seed in seeds for cell in linked]
 
-    measures, last = own.get("measures", []), own.get("last", 1)
+    measures = own.get("measures", [])
     if not isinstance(measures, list) or not all(isinstance(name, str) for name in measures):
         raise UsageError(f"measures must be a list of metrics' names, not {measures!r}")
-    if type(last) is not int or last < 1:
-        raise UsageError(f"last must be a whole number of generations, from 1, not {last!r}")
+    last = check_value("last", own.get("last", 1), Rule(int, 1), UsageError)
     return Study(tuple(cells), tuple(dict.fromkeys(map(plain_name, measures))), last)
 
 

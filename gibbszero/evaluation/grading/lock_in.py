@@ -11,6 +11,7 @@ from agents.agent import Agent
 from agents.games import pad_records, replay_records
 from agents.learning import held_out
 from agents.solvers import solver_for
+from envs.limits import Rule, check_value
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.examiner import Examiner
 from gibbszero.players.loading import generation_agent
@@ -45,8 +46,7 @@ def lock_ins(
     """
     import pandas as pd
 
-    if generations < 1:
-        raise UsageError(f"generations must be at least 1, not {generations}")
+    generations = check_value("generations", generations, Rule(int, 1), UsageError)
     run = load_run(run)
     env, table = run.config.game, Examiner(run.config, run.path).held_out()
     solver, rows = solver_for(env, node_limit), []
