@@ -37,14 +37,14 @@ if TYPE_CHECKING:
     from gibbszero.records.game import GameRecord
     from gibbszero.runs.model_files import model_names
     from gibbszero.runs.run import Run, load_run
-    from gibbszero.sweeps.comparison import arms_table, compare_arms, summarise_arms
+    from gibbszero.sweeps.comparison import compare_arms, summarise_arms
     from gibbszero.sweeps.figures import band_meaning, draw_arms, draw_finals, draw_grid
     from gibbszero.sweeps.rating import rate_sweep
     from gibbszero.sweeps.report import report_sweep
     from gibbszero.sweeps.results import final_values, load_sweep, measure_sweep, sweep_runs
     from gibbszero.sweeps.running import sweep
     from gibbszero.sweeps.study import load_study
-    from gibbszero.sweeps.tables import paper_table
+    from gibbszero.sweeps.tables import arms_table, paper_table
     from gibbszero.sweeps.tuning import tune
     from gibbszero.training.compiled.costs import compile_for
     from gibbszero.training.loop import make_learner, train, train_population

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import pandas as pd
 from scipy import stats
 
-FALSE_DISCOVERY_RATE = 0.05
+from gibbszero.sweeps.comparison import FALSE_DISCOVERY_RATE, corrected, t_test
+from gibbszero.sweeps.tables import markdown_table, plus_minus, with_difference
 
 
 class Tested(NamedTuple):
@@ -21,21 +22,18 @@ Table = Sequence[Sequence[Cell]]  # The heading comes first.
 
 
 def mean(values: pd.Series, digits: int = 3) -> str:
-    high = stats.ttest_1samp(values, 0).confidence_interval().high
-    return f"{values.mean():z.{digits}f} ± {high - values.mean():.{digits}f}"
+    return plus_minus(t_test(values), digits)
 
 
 def against(values: pd.Series, null: float, digits: int = 3) -> Tested:
     """For a measure that is itself a comparison, such as a score against the same seed's plain run."""
-    return Tested(mean(values, digits), stats.ttest_1samp(values, null).pvalue)
+    return Tested(mean(values, digits), t_test(values - null).p)
 
 
 def difference(values: pd.Series, base: pd.Series, digits: int = 3, paired: bool = False) -> Tested:
     """By Welch's test, or seed by seed. Both are indexed by seed."""
-    found = stats.ttest_1samp(values - base, 0) if paired else stats.ttest_ind(values, base, equal_var=False)
-    gap = values.mean() - base.mean()
-    half = found.confidence_interval().high - gap
-    return Tested(f"{values.mean():z.{digits}f} ({gap:+z.{digits}f} ± {half:.{digits}f})", found.pvalue)
+    gap = t_test(values, base, paired)
+    return Tested(with_difference(t_test(values), gap, digits), gap.p)
 
 
 def match_p(score: float, elo_low: float) -> float:
@@ -80,14 +78,11 @@ def add_column(table: Table, heading: str, cells: Sequence[Cell]) -> list[list[C
 def markdown(tables: Sequence[Table]) -> list[str]:
     """One page's tables. Bold are the differences that stand after correcting for all of them together."""
     ps = [cell.p for table in tables for row in table for cell in row if isinstance(cell, Tested)]
-    corrected = dict(zip(ps, stats.false_discovery_control(ps), strict=True))
+    standing = {p for p, q in zip(ps, corrected(ps), strict=True) if q < FALSE_DISCOVERY_RATE}
 
     def text(cell: Cell) -> str:
         if isinstance(cell, str):
             return cell
-        return f"**{cell.text}**" if corrected[cell.p] < FALSE_DISCOVERY_RATE else cell.text
+        return f"**{cell.text}**" if cell.p in standing else cell.text
 
-    return [
-        "\n".join(f"| {' | '.join(map(text, row))} |" for row in [heading, ["---"] * len(heading), *rows])
-        for heading, *rows in tables
-    ]
+    return [markdown_table([[*map(text, row)] for row in table]).rstrip() for table in tables]

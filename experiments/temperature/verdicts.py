@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from experiments.evidence.judging import FALSE_DISCOVERY_RATE, Table, markdown
+from experiments.evidence.judging import Table, markdown
+from gibbszero.sweeps.comparison import FALSE_DISCOVERY_RATE, corrected, t_test
 
 from . import protocol
 
@@ -76,16 +77,18 @@ def model_claims(model: pd.DataFrame) -> dict[int, bool]:
 def _compare(cold: pd.Series, warm: pd.Series, comparisons: int) -> dict[str, float]:
     """Welch's test. `detectable` has the chance POWER to pass even the strictest step of the correction."""
     cold, warm = cold.dropna(), warm.dropna()
-    test, gap = stats.ttest_ind(warm, cold, equal_var=False), warm.mean() - cold.mean()
-    error, t = np.hypot(cold.sem(), warm.sem()), stats.t(test.df)
+    gap, error = t_test(warm, cold), np.hypot(cold.sem(), warm.sem())
+    t = stats.t(gap.degrees)
+    errors = t.isf(FALSE_DISCOVERY_RATE / 2 / comparisons) + t.ppf(POWER)
+    agreed = gap.low == gap.high  # No seed differs from another, so any gap is certain.
     return {
         "cold": cold.mean(),
         "warm": warm.mean(),
-        "warm_low": warm.mean() - warm.sem() * stats.t.isf(0.025, len(warm) - 1),
-        "gap": gap,
-        "half": error * t.isf(0.025),
-        "p": test.pvalue if error or gap else 1.0,
-        "detectable": error * (t.isf(FALSE_DISCOVERY_RATE / 2 / comparisons) + t.ppf(POWER)),
+        "warm_low": t_test(warm).low,
+        "gap": gap.value,
+        "half": gap.high - gap.value,
+        "p": float(gap.value == 0) if agreed else gap.p,
+        "detectable": 0.0 if agreed else errors * error,
     }
 
 
@@ -101,7 +104,7 @@ def judge(runs: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
                 yield {**rule._asdict(), "setting": name, **_compare(cold, warm, comparisons)}
 
     found = pd.DataFrame(rows())
-    found["corrected"] = stats.false_discovery_control(found.p)
+    found["corrected"] = corrected(found.p)
     stands, expected = found.corrected < FALSE_DISCOVERY_RATE, found.gap * found.sign > 0
     found["verdict"] = np.select(
         [~stands, ~expected, found.warm_low <= found["floor"]],

@@ -3,7 +3,7 @@
 import itertools
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,55 @@ if TYPE_CHECKING:
 FALSE_DISCOVERY_RATE, _POWER = 0.05, 0.8
 
 
+class Mean(NamedTuple):
+    """A mean or a difference of means, with the ends of its interval, and the p of its being 0."""
+
+    value: float
+    low: float = np.nan
+    high: float = np.nan
+    p: float = np.nan
+    degrees: float = np.nan  # of freedom
+
+
 def half_width(standard_error: Any, degrees_of_freedom: Any) -> Any:
     from scipy import stats
 
     return standard_error * stats.t.ppf(0.975, degrees_of_freedom)
+
+
+def t_test(values: "pd.Series", base: "pd.Series | None" = None, paired: bool = False) -> Mean:
+    """Their mean by Student's test, or that minus the base's by Welch's. `paired` goes by the index."""
+    from scipy import stats
+
+    if base is not None and paired:
+        values, base = values.align(base, join="inner")
+    centre = values.mean() - (0 if base is None else base.mean())
+    samples = _tested(values, base, paired)
+    if min(map(len, samples)) < 2:
+        return Mean(centre)
+    if not any(map(np.ptp, samples)):  # Seeds that all agree show no spread to test against.
+        return Mean(centre, centre, centre)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # That one sample has no spread.
+        found = (
+            stats.ttest_ind(*samples, equal_var=False) if samples[1:] else stats.ttest_1samp(samples[0], 0)
+        )
+    return Mean(centre, *found.confidence_interval(), found.pvalue, found.df)
+
+
+def _tested(values: "pd.Series", base: "pd.Series | None", paired: bool) -> list["pd.Series"]:
+    if base is None:
+        return [values]
+    return [(values - base).dropna()] if paired else [values, base]
+
+
+def corrected(ps: Sequence[float]) -> np.ndarray:
+    """By Benjamini and Hochberg's method. A NaN is no test: it stays, and does not count."""
+    from scipy import stats
+
+    qs = np.array(ps, float)
+    if (tested := ~np.isnan(qs)).any():
+        qs[tested] = stats.false_discovery_control(qs[tested])
+    return qs
 
 
 def summarise_arms(runs: "pd.DataFrame", measures: Sequence[str]) -> "pd.DataFrame":
@@ -28,7 +73,7 @@ def summarise_arms(runs: "pd.DataFrame", measures: Sequence[str]) -> "pd.DataFra
     rows = []
     for measure in _checked(runs, measures):
         for arm, values in _samples(runs, measure).items():
-            rows.append((measure, arm, len(values), *_test(values.to_numpy())[:3]))
+            rows.append((measure, arm, len(values), *t_test(values)[:3]))
     return pd.DataFrame(rows, columns=["measure", "arm", "seeds", "mean", "low", "high"])
 
 
@@ -41,21 +86,17 @@ def compare_arms(runs: "pd.DataFrame", measures: Sequence[str], paired: bool = F
     the same runs.
     """
     import pandas as pd
-    from scipy import stats
 
     rows, samples = [], []
     for measure in _checked(runs, measures):
         for (versus, base), (arm, values) in itertools.combinations(_samples(runs, measure).items(), 2):
-            samples.append(
-                [one.to_numpy() for one in ([(values - base).dropna()] if paired else [values, base])]
-            )
-            rows.append((measure, arm, versus, *_test(*samples[-1])))
+            samples.append(_tested(values, base, paired))
+            rows.append((measure, arm, versus, *t_test(values, base, paired)[:4]))
     table = pd.DataFrame(rows, columns=["measure", "arm", "versus", "difference", "low", "high", "p"])
-    tested = table.p.dropna().astype(float)
-    table["q"] = pd.Series(stats.false_discovery_control(tested) if len(tested) else (), tested.index, float)
+    table["q"] = corrected(table.p)
     table["stands"] = table.q < FALSE_DISCOVERY_RATE
     table["more_seeds"] = [
-        _more_seeds(row.difference, own, FALSE_DISCOVERY_RATE / len(tested))
+        _more_seeds(row.difference, own, FALSE_DISCOVERY_RATE / table.p.count())
         if row.q >= FALSE_DISCOVERY_RATE
         else np.nan
         for row, own in zip(table.itertuples(), samples, strict=True)
@@ -63,53 +104,15 @@ def compare_arms(runs: "pd.DataFrame", measures: Sequence[str], paired: bool = F
     return table
 
 
-def _test(*samples: np.ndarray) -> tuple[float, float, float, float]:
-    """One sample's mean, or the difference of two's, with the ends of its interval and its p."""
-    from scipy import stats
-
-    if not min(map(len, samples)):
-        return np.nan, np.nan, np.nan, np.nan
-    centre = samples[0].mean() - sum(other.mean() for other in samples[1:])
-    if min(map(len, samples)) < 2:
-        return centre, np.nan, np.nan, np.nan
-    if not any(map(np.ptp, samples)):  # Seeds that all agree show no spread to test against.
-        return centre, centre, centre, np.nan
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # That one sample has no spread.
-        found = (
-            stats.ttest_ind(*samples, equal_var=False) if samples[1:] else stats.ttest_1samp(samples[0], 0)
-        )
-    return centre, *found.confidence_interval(), found.pvalue
-
-
-def _more_seeds(gap: float, samples: Sequence[np.ndarray], level: float) -> float:
+def _more_seeds(gap: float, samples: Sequence["pd.Series"], level: float) -> float:
     """By the noncentral t distribution. It is infinite beyond ten thousand."""
     from scipy import stats
 
-    seeds, spread = np.unique(np.geomspace(2, 10_000, 150).round()), sum(one.var(ddof=1) for one in samples)
+    seeds = np.unique(np.geomspace(2, 10_000, 150).round())
+    spread = sum(one.var(ddof=1) for one in samples)
     degrees = len(samples) * (seeds - 1)
     power = stats.nct.sf(stats.t.isf(level / 2, degrees), degrees, abs(gap) * (seeds / spread) ** 0.5)
     return max(seeds[power >= _POWER].min(initial=np.inf) - min(map(len, samples)), 1)
-
-
-def arms_table(runs: "pd.DataFrame", measures: Sequence[str], digits: int = 3, paired: bool = False) -> str:
-    """Markdown: the first arm's mean ± its interval; each other's mean, and (its difference ± that's)."""
-    measures = _checked(runs, measures)
-    first, means = runs.arm.iloc[0], summarise_arms(runs, measures).set_index(["arm", "measure"])
-    gaps = compare_arms(runs, measures, paired)
-    gaps = gaps[gaps.versus == first].set_index(["arm", "measure"])
-
-    def cell(*key: str) -> str:
-        if key not in means.index:
-            return ""
-        mean, high = means.loc[key, ["mean", "high"]]
-        if key not in gaps.index:
-            return f"{mean:.{digits}f} ± {high - mean:.{digits}f}"
-        gap, high = gaps.loc[key, ["difference", "high"]]
-        return f"{mean:.{digits}f} ({gap:+.{digits}f} ± {high - gap:.{digits}f})"
-
-    rows = [["arm", *measures], ["---"] * (len(measures) + 1)]
-    rows += [[f"`{arm}`", *(cell(arm, measure) for measure in measures)] for arm in runs.arm.unique()]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def _checked(runs: "pd.DataFrame", measures: Sequence[str]) -> list[str]:

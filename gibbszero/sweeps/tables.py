@@ -1,12 +1,12 @@
-"""A comparison of arms as a table for a paper, in Markdown or LaTeX."""
+"""Means and differences as text, and tables of them in Markdown or LaTeX."""
 
 import math
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from gibbszero.errors import UsageError
-from gibbszero.sweeps.comparison import FALSE_DISCOVERY_RATE, compare_arms, summarise_arms
+from gibbszero.sweeps.comparison import FALSE_DISCOVERY_RATE, Mean, compare_arms, summarise_arms
 from gibbszero.sweeps.labels import label_of
 
 if TYPE_CHECKING:
@@ -27,6 +27,43 @@ _LATEX = str.maketrans(
 _Cell = tuple[str, bool]  # Its text, and whether it is bold.
 
 
+class _Entry(NamedTuple):
+    """An arm's mean in one measure, its difference from the first arm's, and whether that stands."""
+
+    mean: Mean
+    gap: Mean | None = None
+    stands: bool = False
+
+
+def plus_minus(mean: Mean, digits: int, sign: str = "", scale: float = 1) -> str:
+    """With half the width of its interval, if it has one. `sign` is `+` for a difference."""
+    half = "" if math.isnan(mean.high) else f" ± {scale * (mean.high - mean.value):.{digits}f}"
+    return f"{scale * mean.value:{sign}z.{digits}f}{half}"
+
+
+def with_difference(mean: Mean, gap: Mean | None, digits: int) -> str:
+    """The interval is the difference's, if there is one."""
+    if gap is None:
+        return plus_minus(mean, digits)
+    return f"{mean.value:z.{digits}f} ({plus_minus(gap, digits, '+')})"
+
+
+def markdown_table(rows: Sequence[Sequence[str]], rule: str = "---") -> str:
+    """The heading comes first. `rule` aligns every column but the first."""
+    heading, *body = rows
+    lines = [heading, ["---", *[rule] * (len(heading) - 1)], *body]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def arms_table(runs: "pd.DataFrame", measures: Sequence[str], digits: int = 3, paired: bool = False) -> str:
+    """Markdown: the first arm's mean ± its interval; each other's mean, and (its difference ± that's)."""
+    measures = [measures] if isinstance(measures, str) else measures
+    entries = _entries(summarise_arms(runs, measures), compare_arms(runs, measures, paired), runs.arm.iloc[0])
+    cells = {place: with_difference(entry.mean, entry.gap, digits) for place, entry in entries.items()}
+    rows = [[f"`{arm}`", *(cells.get((arm, name), "") for name in measures)] for arm in runs.arm.unique()]
+    return markdown_table([["arm", *measures], *rows])
+
+
 def paper_table(
     runs: "pd.DataFrame", measures: Sequence[str], form: str = "markdown", paired: bool = False
 ) -> str:
@@ -38,17 +75,26 @@ def paper_table(
         raise UsageError(f"a table is markdown or latex, not {form!r}")
     means, gaps = summarise_arms(runs, measures), compare_arms(runs, measures, paired)
     arms, shown = list(runs.arm.unique()), list(means.measure.unique())
+    first = arms[0] if arms else ""
+    entries = _entries(means, gaps, first)
     rows: list[list[_Cell]] = [[(str(text), False) for text in ("Arm", "Seeds", *map(label_of, shown))]]
     for arm in arms:
-        seeds = (runs.arm == arm).sum()
-        rows.append(
-            [(str(arm), False), (str(seeds), False), *(_cell(means, gaps, arm, arms[0], m) for m in shown)]
-        )
-    caption = method(gaps, arms[0] if arms else "", paired)
+        cells = [_cell(entries.get((arm, measure)), means, measure) for measure in shown]
+        rows.append([(str(arm), False), (str((runs.arm == arm).sum()), False), *cells])
+    caption = _method(gaps, first, paired)
     return _latex(rows, caption) if form == "latex" else _markdown(rows, caption)
 
 
-def method(gaps: "pd.DataFrame", first: str, paired: bool = False) -> str:
+def _entries(means: "pd.DataFrame", gaps: "pd.DataFrame", first: str) -> dict[tuple[str, str], _Entry]:
+    """By arm and measure, from the tables of `summarise_arms` and `compare_arms`."""
+    entries = {(arm, name): _Entry(Mean(*mean)) for name, arm, _, *mean in means.itertuples(index=False)}
+    for gap in gaps[gaps.versus == first].itertuples():
+        mean = entries[gap.arm, gap.measure].mean
+        entries[gap.arm, gap.measure] = _Entry(mean, Mean(gap.difference, gap.low, gap.high), gap.stands)
+    return entries
+
+
+def _method(gaps: "pd.DataFrame", first: str, paired: bool) -> str:
     text = "Means over seeds ± half their 95% t interval."
     if not (tested := gaps.p.count()):
         return f"{text} In brackets, the difference from {first}, which is untested." if len(gaps) else text
@@ -61,25 +107,19 @@ def method(gaps: "pd.DataFrame", first: str, paired: bool = False) -> str:
     )
 
 
-def _cell(means: "pd.DataFrame", gaps: "pd.DataFrame", arm: str, first: str, measure: str) -> _Cell:
+def _cell(entry: _Entry | None, means: "pd.DataFrame", measure: str) -> _Cell:
+    if entry is None:
+        return "", False
     column, scale = means[means.measure == measure], label_of(measure).scale
     # Two figures of the usual interval decide how many decimals a column has.
     usual = scale * (
         (column.high - column["mean"]).median() if column.high.count() else column["mean"].abs().max() / 100
     )
     digits = min(max(1 - math.floor(math.log10(usual)), 0), 6) if usual > 0 else 1
-
-    def text(row: Any, centre: str, sign: str = "") -> str:
-        half = "" if math.isnan(row.high) else f" ± {scale * (row.high - row[centre]):.{digits}f}"
-        return f"{scale * row[centre]:{sign}z.{digits}f}{half}".replace("-", "\N{MINUS SIGN}")
-
-    own, gap = (
-        column[column.arm == arm],
-        gaps[(gaps.measure == measure) & (gaps.arm == arm) & (gaps.versus == first)],
-    )
-    if own.empty or gap.empty:
-        return "" if own.empty else text(own.iloc[0], "mean"), False
-    return f"{text(own.iloc[0], 'mean')} ({text(gap.iloc[0], 'difference', '+')})", bool(gap.stands.iloc[0])
+    text = plus_minus(entry.mean, digits, "", scale)
+    if entry.gap:
+        text += f" ({plus_minus(entry.gap, digits, '+', scale)})"
+    return text.replace("-", "\N{MINUS SIGN}"), entry.stands
 
 
 def _markdown(rows: list[list[_Cell]], caption: str) -> str:
@@ -87,9 +127,7 @@ def _markdown(rows: list[list[_Cell]], caption: str) -> str:
         words = re.sub(r"[\\`*_|<>\[\]$&~#]", r"\\\g<0>", " ".join(words.split()))
         return f"**{words}**" if bold else words
 
-    heading, *body = [[text(*cell) for cell in row] for row in rows]
-    lines = [heading, ["---", *["---:"] * (len(heading) - 1)], *body]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{text(caption)}\n"
+    return markdown_table([[text(*cell) for cell in row] for row in rows], "---:") + f"\n{text(caption)}\n"
 
 
 def _latex(rows: list[list[_Cell]], caption: str) -> str:
