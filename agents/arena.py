@@ -1,7 +1,6 @@
 """Batched games between two agents, and the openings that they start from."""
 
 import functools
-from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -67,28 +66,6 @@ def _own_turns(agent: Agent, key: Array, games: Game, turns: np.ndarray, actions
         asked = take(games, at)
         chosen[at] = agent.act(jax.random.fold_in(key, number), asked.state, asked.moves)
     return jnp.asarray(chosen)
-
-
-def play_pairs(blacks: Sequence[Agent], whites: Sequence[Agent], batch: int = 8) -> Game:
-    """One game from the start for each Black against each White: leaves are [blacks, whites, ...].
-
-    For agents that play without noise. All games go a move at a time, so that each agent's turns form
-    batches, and an agent is asked only once about a line that several of its games share.
-    """
-    agents, env, key = [*blacks, *whites], blacks[0].env, jax.random.key(0)
-    seats = np.indices((len(blacks), len(whites))).reshape(2, -1) + np.array([[0], [len(blacks)]])
-    games = jax.device_get(take(_starts(env, 1, key), np.zeros(seats.shape[1], int)))
-    while len(going := np.flatnonzero((movers := np.asarray(_movers(env, games))) >= 0)):
-        turns = np.column_stack([seats[movers[going], going], games.record[going]])
-        distinct, first, copies = np.unique(turns, return_index=True, return_inverse=True, axis=0)
-        chosen, actions = np.zeros(len(distinct), np.int32), np.zeros(len(movers), np.int32)
-        for own in np.split(np.arange(len(distinct)), np.flatnonzero(np.diff(distinct[:, 0])) + 1):
-            for at in np.resize(own, (-(-len(own) // batch), batch)):
-                asked = take(games, going[first[at]])
-                chosen[at] = agents[distinct[at[0], 0]].act(key, asked.state, asked.moves)
-        actions[going] = chosen[copies.ravel()]
-        games = jax.device_get(_advance(env, games, actions))
-    return jax.tree.map(lambda x: x.reshape(len(blacks), len(whites), *x.shape[1:]), games)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

@@ -20,7 +20,7 @@ from agents.learning import held_out, optimiser, replay, resigning
 from agents.learning.heads import Head, head_losses, ownership
 from agents.learning.lanes import fresh_games, play_lanes
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState, Tally
-from agents.learning.network import Params, forward, predict
+from agents.learning.network import Params, forward
 from agents.learning.replay import Examples, Labels, Position, weighted_mean
 from agents.search import Analysis, Evaluate, SearchSettings, blank_memory, fold_in, mask, search, search_on
 from agents.settings import SettingError
@@ -198,7 +198,7 @@ class AlphaZero(Learner):
         owners, keys = None, fold_in(keys, _OWNERS)
         if "ownership" in self.heads():
             observations = jax.vmap(self.env.observe)(games.state)
-            owners = predict(self.env, self.network, params, observations, True, keys).ownership
+            owners = forward(self.env, self.network, params, observations, True, keys).heads.get("ownership")
         worst = jnp.where(to_the_end, -jnp.inf, -settings.resign_threshold)
         return after, resigning.resigned(position, worst, owners, keys)
 

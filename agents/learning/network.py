@@ -109,13 +109,6 @@ class Outputs(NamedTuple):
     params: Params
 
 
-class Prediction(NamedTuple):
-    logits: Array
-    values: Array
-    ownership: Array | None  # [B, points]: logits of the mover ending up with each point
-    params: Params  # with the batch statistics updated, in training
-
-
 def shown(env: Env, network: nn.Module, observations: Array) -> tuple[Array, Array | None]:
     """What a network is given for observations [B, ...], and each action's index in it if that differs."""
     views, indices = jax.vmap(env.canonical)(observations)
@@ -179,19 +172,6 @@ def forward(
 
     heads = {name: (in_order(x) if name in by_point else x).astype(jnp.float32) for name, x in heads.items()}
     return Outputs(in_order(logits).astype(jnp.float32), values.astype(jnp.float32), heads, params)
-
-
-def predict(
-    env: Env,
-    network: nn.Module,
-    params: Params,
-    observations: Array,
-    training: bool = False,
-    keys: Array | None = None,
-) -> Prediction:
-    """`forward`, with ownership as its one head."""
-    logits, values, heads, params = forward(env, network, params, observations, training, keys)
-    return Prediction(logits, values, heads.get("ownership"), params)
 
 
 def apply_network(

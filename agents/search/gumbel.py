@@ -15,7 +15,6 @@ from jax import Array
 from mctx import Tree
 
 from agents.search.extras import Extras
-from agents.search.loop import Evaluate, Seams
 from agents.search.nodes import at_node
 from agents.search.policy import Root, SearchPolicy
 from agents.search.rows import first_best, largest, smallest, softmax
@@ -91,22 +90,6 @@ def halve(settings: SearchSettings, tree: Tree) -> Array:
     )
 
 
-def seams(settings: SearchSettings, evaluate: Evaluate) -> Seams:
-    return Seams(
-        evaluate,
-        select_root=functools.partial(halve, settings),
-        select_inside=functools.partial(follow_policy, settings),
-        target=lambda tree: jax.nn.softmax(improved_logits(settings, tree)),
-    )
-
-
-def choose(settings: SearchSettings, tree: Tree) -> Array:
-    """Of the moves that survived the halving, the one with the highest noise + logit + sigma(q)."""
-    visits = tree.children_visits[:, Tree.ROOT_INDEX]
-    score = tree.extra_data.root_gumbel + improved_logits(settings, tree)
-    return jnp.argmax(jnp.where(visits == visits.max(-1, keepdims=True), score, -jnp.inf), -1)
-
-
 class Gumbel(SearchPolicy):
     """Sequential halving among moves drawn by Gumbel noise, with softmax(logits + sigma(q)) as the target."""
 
@@ -126,8 +109,13 @@ class Gumbel(SearchPolicy):
         return jax.nn.softmax(improved_logits(self.settings, tree))
 
     def choose(self, keys: Array, tree: Tree, temperature: Array) -> Array:
-        """The temperature has already scaled the noise."""
-        return choose(self.settings, tree)
+        """Of the moves that survived the halving, the one with the highest noise + logit + sigma(q).
+
+        The temperature has already scaled the noise.
+        """
+        visits = tree.children_visits[:, Tree.ROOT_INDEX]
+        score = tree.extra_data.root_gumbel + improved_logits(self.settings, tree)
+        return jnp.argmax(jnp.where(visits == visits.max(-1, keepdims=True), score, -jnp.inf), -1)
 
     def _by_mctx(self, noise: Array, **arguments: Any) -> mctx.PolicyOutput:
         settings = self.settings

@@ -18,6 +18,7 @@ from agents.search.analysis import Analysis
 from agents.search.information_sets import NO_NODE, Forest
 from agents.search.loop import SCOPE, Evaluate, fold_in, mask, normalised
 from agents.search.policy import Root
+from agents.search.visits import choose
 from agents.settings.search import SearchSettings, check_ismcts
 from envs import Env, State
 
@@ -137,7 +138,7 @@ class Ismcts(puct.Puct):
             settings.transpositions,
         )
         found = analyse_forests(forests, root.prior)
-        action = puct.choose(settings, found.visits, found.action, fold_in(keys, 3), root.temperature)
+        action = choose(settings, found.visits, found.action, fold_in(keys, 3), root.temperature)
         return found._replace(action=action), forests
 
 

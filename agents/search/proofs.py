@@ -18,11 +18,6 @@ from agents.search.paths import Path
 from envs import Env, State
 
 
-def proven_moves(tree: Tree) -> Array:
-    """bool[B, nodes, A]. Such a move's exact value is in `children_rewards`."""
-    return (tree.children_index != Tree.UNVISITED) & (tree.children_discounts == 0)
-
-
 def worth_trying(env: Env, states: State, legal: Array) -> Array:
     """bool[B, A]: the moves that win at once where there are any, and otherwise all legal ones.
 

@@ -13,11 +13,10 @@ from jax import Array
 from mctx import Tree
 
 from agents.search.extras import Extras
-from agents.search.loop import ILLEGAL, Evaluate, Seams, mask
+from agents.search.loop import ILLEGAL, mask
 from agents.search.nodes import at_node
 from agents.search.policy import Root, SearchPolicy
 from agents.search.rows import first_best, softmax
-from agents.search.visits import choose as choose
 from agents.search.visits import most_visited, visit_shares
 from agents.settings.search import SearchSettings, check_puct
 from envs import BoardEnv
@@ -64,21 +63,6 @@ def select(settings: SearchSettings, reduction: Array | float, node: Tree) -> Ar
     return best(settings, c, reduction, *edges, (node.node_values[0] + 1) / 2, node.node_visits[0])
 
 
-def select_at_root(settings: SearchSettings, tree: Tree) -> Array:
-    """A noisy root has no first-play reduction."""
-    reduction = jnp.where(settings.noise_weight > 0, 0.0, settings.first_play_reduction)
-    return at_node(functools.partial(select, settings, reduction), tree)
-
-
-def seams(settings: SearchSettings, evaluate: Evaluate) -> Seams:
-    return Seams(
-        evaluate,
-        select_root=functools.partial(select_at_root, settings),
-        select_inside=functools.partial(select, settings, settings.first_play_reduction),
-        target=visit_shares,
-    )
-
-
 class Puct(SearchPolicy):
     """AlphaZero's search with SAI's first-play urgency: Dirichlet noise at the root, and visits as target."""
 
@@ -90,7 +74,9 @@ class Puct(SearchPolicy):
         return add_noise(self.settings, keys, root.logits, area), Extras()
 
     def select_root(self, tree: Tree) -> Array:
-        return select_at_root(self.settings, tree)
+        """A noisy root has no first-play reduction."""
+        reduction = jnp.where(self.settings.noise_weight > 0, 0.0, self.settings.first_play_reduction)
+        return at_node(functools.partial(select, self.settings, reduction), tree)
 
     def select_inside(self, node: Tree) -> Array:
         return select(self.settings, self.settings.first_play_reduction, node)

@@ -103,9 +103,6 @@ class Solver:
 
     def scores(self, state: State) -> dict[int, float]:
         """The mover's final score after each legal action, from one state of NumPy arrays."""
-        return self._scores(state)
-
-    def _scores(self, state: State) -> dict[int, float]:
         raise Unsolved(f"the solver {type(self).__name__} lacks scores")
 
     def _check_limit(self) -> None:

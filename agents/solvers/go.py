@@ -36,7 +36,7 @@ class GoSolver(Solver):
     default_node_limit = 500_000_000
     largest_size = 3
 
-    def _scores(self, state: GoState) -> dict[int, float]:
+    def scores(self, state: GoState) -> dict[int, float]:
         env, tables = self.env, _tables(self.env.size)
         if state.passes >= 2 or state.steps >= env.max_steps or state.offender >= 0:
             return {}

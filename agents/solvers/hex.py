@@ -27,7 +27,7 @@ class HexSolver(Solver):
         super().__init__(env, node_limit)
         self._shape, self._table = shape_of(env), new_table()
 
-    def _scores(self, state: HexState) -> dict[int, float]:
+    def scores(self, state: HexState) -> dict[int, float]:
         if as_int(state.own | state.other) & ~self._shape[ALL]:
             raise GameError(f"this is not a position of {self.env}")
         if state.winner >= 0:

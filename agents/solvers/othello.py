@@ -29,7 +29,7 @@ class OthelloSolver(Solver):
     def is_quick(self, state: OthelloState) -> bool:
         return PASS - as_int(state.own | state.other).bit_count() <= _QUICK_EMPTIES
 
-    def _scores(self, state: OthelloState) -> dict[int, float]:
+    def scores(self, state: OthelloState) -> dict[int, float]:
         if state.over:
             return {}
         own, other = (_signed(as_int(board)) for board in (state.own, state.other))

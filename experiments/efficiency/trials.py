@@ -12,7 +12,7 @@ from jax import Array
 from agents import AlphaZero, Experience, Head, LearnerState, NetworkSettings, Tally, evaluator, forward
 from agents.games import Game, advance, random_action
 from agents.learning import replay
-from agents.learning.network import Params, predict
+from agents.learning.network import Params
 from agents.learning.replay import Examples, Position, weighted_mean
 from agents.search import fold_in, mask, search
 from envs.base import choose
@@ -66,7 +66,7 @@ class ScoreTarget(AlphaZero):
 
     def loss(self, params: Params, batch: Examples) -> Loss:
         loss, (after, losses) = super().loss(params, batch)
-        owners = predict(self.env, self.network, params, batch.observation, training=True).ownership
+        owners = forward(self.env, self.network, params, batch.observation, training=True).heads["ownership"]
         assert owners is not None and batch.ownership is not None
         error = (jnp.tanh(owners / 2) - batch.ownership).mean(-1)
         score_loss = weighted_mean(optax.huber_loss(error, delta=0.25), batch.value_weight)

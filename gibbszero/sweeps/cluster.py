@@ -8,7 +8,7 @@ import pickle
 import socket
 import sys
 import urllib.parse
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -66,15 +66,9 @@ class RayPool:
             call_pickled
         )
 
-    def submit(self, cell: Cell) -> concurrent.futures.Future[str | None]:
-        return self._submit(_attempt_one, cell)
-
     def submit_group(self, group: Sequence[Cell]) -> concurrent.futures.Future[dict[str, str]]:
         """One cell or a population. The result says why any of them failed."""
-        return self._submit(_attempt, group)
-
-    def _submit(self, function: Callable[..., Any], cells: Any) -> concurrent.futures.Future[Any]:
-        call = pickle.dumps((function, (os.getcwd(), named(self._out), cells, self._options)))
+        call = pickle.dumps((_attempt, (os.getcwd(), named(self._out), group, self._options)))
         self._tasks.append(self._task.remote(local_modules.current(), call))
         return self._tasks[-1].future()
 
@@ -84,10 +78,6 @@ class RayPool:
         else:
             for task in self._tasks:
                 self._ray.cancel(task, force=True)
-
-
-def _attempt_one(directory: str, sweep: str, cell: Cell, options: dict[str, Any]) -> str | None:
-    return _attempt(directory, sweep, [cell], options).get(cell.name)
 
 
 def _attempt(directory: str, sweep: str, group: Sequence[Cell], options: dict[str, Any]) -> dict[str, str]:

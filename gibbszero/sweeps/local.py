@@ -93,9 +93,6 @@ class LocalPool:
         self._threads = concurrent.futures.ThreadPoolExecutor(len(where))
         self._lock, self._closed = threading.Lock(), False
 
-    def submit(self, cell: Cell) -> concurrent.futures.Future[str | None]:
-        return self._threads.submit(lambda: self._run([cell]).get(cell.name))
-
     def submit_group(self, group: Sequence[Cell]) -> concurrent.futures.Future[dict[str, str]]:
         """One cell or a population. The result says why any of them failed."""
         return self._threads.submit(self._run, group)

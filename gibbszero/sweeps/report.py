@@ -14,7 +14,6 @@ from gibbszero.files import is_writable, write_text
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.caveats import caveats
 from gibbszero.sweeps.comparison import compare_arms, summarise_arms
-from gibbszero.sweeps.figures import draw_arms as draw_arms
 from gibbszero.sweeps.layout import sweep_figure
 from gibbszero.sweeps.results import final_values, load_sweep
 from gibbszero.sweeps.tables import paper_table

@@ -10,7 +10,7 @@ import envs
 import gibbszero as gz
 from agents.games import new_game
 from agents.learning import generation, optimiser, replay
-from agents.learning.network import NetworkSettings, ResNet, predict
+from agents.learning.network import NetworkSettings, ResNet, forward
 from gibbszero.assembly import build_learner
 
 CONFIG = gz.Config().replace(
@@ -131,7 +131,7 @@ def test_bfloat16_is_close_to_float32_but_not_the_same():
     observations = jax.vmap(env.observe)(jax.vmap(env.step)(starts(env, 4), np.arange(4)))
     params = jax.jit(networks[1].init)(jax.random.key(0), observations)
     full, half = (
-        jax.jit(predict, static_argnums=(0, 1))(env, net, params, observations)[0] for net in networks
+        jax.jit(forward, static_argnums=(0, 1))(env, net, params, observations)[0] for net in networks
     )
     assert {leaf.dtype for leaf in jax.tree.leaves((params, half))} == {np.dtype("float32")}
     assert half.shape == (4, 17) and 0 < abs(full - half).max() < 0.01

@@ -6,11 +6,11 @@ import mctx
 import numpy as np
 import pytest
 from scipy import ndimage
-from searching import made_up_evaluator, starts
+from searching import made_up_evaluator, seams_of, starts
 from self_playing import SEARCHES, loops_and_branches, on_accelerators_path, play, play_and_inspect
 
 import envs
-from agents.search import SearchSettings, backups, grow, losses, puct
+from agents.search import backups, grow, losses
 from agents.search.extras import Extras
 from agents.search.loop import mask
 from agents.search.walks import back_up_mean
@@ -77,7 +77,7 @@ def test_a_users_backup_may_change_nodes_off_the_path(monkeypatch):
     def forgetting(tree, leaf, active):
         return back_up_mean(tree.replace(children_values=0.8 * tree.children_values), leaf, active)
 
-    plain = puct.seams(SearchSettings(), made_up_evaluator(HEX))
+    plain = seams_of(HEX, made_up_evaluator(HEX))
     own = plain._replace(back_up=forgetting)
     walked = visits_with(own, monkeypatch, False)
     np.testing.assert_array_equal(visits_with(own, monkeypatch, True), walked)
@@ -88,7 +88,7 @@ def test_a_users_backup_may_change_nodes_off_the_path(monkeypatch):
 
 
 def test_a_users_selection_may_read_what_a_backup_counts(monkeypatch):
-    plain = puct.seams(SearchSettings(), made_up_evaluator(HEX))
+    plain = seams_of(HEX, made_up_evaluator(HEX))
 
     def select(node):
         legal = node.children_prior_logits[0] > -1e30

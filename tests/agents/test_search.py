@@ -6,7 +6,7 @@ import mctx
 import numpy as np
 import pytest
 from playing import RandomGames, stack
-from searching import made_up_evaluator, run_search, starts
+from searching import made_up_evaluator, run_search, seams_of, starts
 from toys import Bandit, RandomTree, Walk
 
 import envs
@@ -139,9 +139,7 @@ def test_rescaling_turns_a_tiny_gap_into_a_sharp_target():
 
 def test_each_game_may_have_its_own_budget():
     evaluate, keys, states = made_up_evaluator(HEX), jax.random.split(jax.random.key(0), 3), starts(HEX, 3)
-    seams = puct.seams(SearchSettings(), evaluate)._replace(
-        budget=lambda tree, done: done < jnp.array([0, 5, 12])
-    )
+    seams = seams_of(HEX, evaluate)._replace(budget=lambda tree, done: done < jnp.array([0, 5, 12]))
     logits, values = evaluate(keys, states)
     tree = grow(HEX, seams, keys, mctx.RootFnOutput(prior_logits=logits, value=values, embedding=states), 12)
     assert tree.children_visits[:, 0].sum(-1).tolist() == [0, 5, 12]

@@ -13,7 +13,6 @@ from toys import RandomTree, Walk
 
 import envs
 import gibbszero as gz
-from agents.search.proofs import proven_moves
 
 HEX = envs.make("hex", size=3)
 BUDGET, SPREAD = 24, 0.3
@@ -123,7 +122,8 @@ def test_proofs_agree_with_the_solver(kind):
     found = run_search(
         HEX, positions(), kind=kind, proofs=True, simulations=200, random_moves=9, random_visits=0
     )
-    tree, proven = found.tree, np.asarray(proven_moves(found.tree))
+    tree = found.tree
+    proven = np.asarray((tree.children_index != tree.UNVISITED) & (tree.children_discounts == 0))
     games, nodes = np.nonzero(proven.any(-1))
     truth = gz.solver_for(HEX).solve_batch(jax.tree.map(lambda x: x[games, nodes], tree.embeddings)).values
     assert np.array_equal(

@@ -8,10 +8,10 @@ import mctx
 import numpy as np
 import pytest
 from playing import RandomGames
-from searching import made_up_evaluator, run_search
+from searching import made_up_evaluator, run_search, seams_of
 
 import envs
-from agents.search import SearchSettings, grow, gumbel, puct, rows
+from agents.search import Gumbel, Puct, grow, rows
 from agents.search.extras import Extras
 from agents.search.loop import mask
 
@@ -33,11 +33,9 @@ def grown(seams, root):
     return grow(HEX, seams, keys, root, 32, extras)
 
 
-@pytest.mark.parametrize("kind", [gumbel, puct], ids=["gumbel", "puct"])
+@pytest.mark.parametrize("kind", [Gumbel, Puct], ids=["gumbel", "puct"])
 def test_both_ways_of_walking_grow_the_same_tree(kind, root):
-    seams = kind.seams(SearchSettings(), EVALUATE)._replace(
-        budget=lambda _, done: done < 3 * jnp.arange(GAMES)
-    )
+    seams = seams_of(HEX, EVALUATE, kind)._replace(budget=lambda _, done: done < 3 * jnp.arange(GAMES))
     alone = jax.jit(functools.partial(grown, seams)).lower(root)
     twice = jax.tree.map(lambda x: np.stack([x, x]), root)
     stacked = jax.jit(jax.vmap(functools.partial(grown, seams))).lower(twice)
@@ -76,7 +74,7 @@ HIGHEST_LOGIT = {
 
 @pytest.mark.parametrize("how", HIGHEST_LOGIT)
 def test_a_users_selection_may_do_what_no_kernel_can(how, root):
-    seams = puct.seams(SearchSettings(), EVALUATE)._replace(select_inside=HIGHEST_LOGIT[how])
+    seams = seams_of(HEX, EVALUATE)._replace(select_inside=HIGHEST_LOGIT[how])
     tree = jax.device_get(jax.jit(functools.partial(grown, seams))(root))
     visits, logits = tree.children_visits[:, 1:], tree.children_prior_logits[:, 1:]
     assert visits.sum() > 10 * GAMES
@@ -86,7 +84,7 @@ def test_a_users_selection_may_do_what_no_kernel_can(how, root):
 
 
 def test_extra_data_may_hold_keys(root):
-    keys, seams = jax.random.split(jax.random.key(0), GAMES), puct.seams(SearchSettings(), EVALUATE)
+    keys, seams = jax.random.split(jax.random.key(0), GAMES), seams_of(HEX, EVALUATE)
     with_keys, without = (
         jax.jit(lambda extra: grow(HEX, seams, keys, root, 8, extra))(x) for x in (keys, None)
     )
@@ -95,7 +93,7 @@ def test_extra_data_may_hold_keys(root):
 
 def test_a_search_can_be_differentiated(root):
     """The root's own value is one of the 33 in its mean."""
-    seams = puct.seams(SearchSettings(first_play="loss"), EVALUATE)
+    seams = seams_of(HEX, EVALUATE, first_play="loss")
 
     def mean(value):
         return grown(seams, root.replace(value=value)).node_values[:, 0]

@@ -1,7 +1,6 @@
 import json
 
 import jax
-import numpy as np
 import pytest
 import tiny
 from playing import stack
@@ -10,7 +9,6 @@ from toys import Nim, RandomTree, Walk
 
 import envs
 import gibbszero as gz
-from agents.arena import play_pairs
 from gibbszero.evaluation.arena.result import Record
 from gibbszero.evaluation.arena.saving import save_sgf
 from gibbszero.runs.model_files import SHIPPED
@@ -162,12 +160,3 @@ def test_the_shipped_model_is_small_and_plays_go():
 @pytest.mark.slow
 def test_the_shipped_go_network_alone_does_not_pass_a_won_game_away():
     assert gz.match("go7:simulations=0", "random", 100).wins == 100
-
-
-def test_all_pairs_at_once_play_the_games_that_each_pair_plays(trained):
-    agents = [gz.load_agent(f"{trained.path}@{generation}:simulations=0") for generation in range(5)]
-    together = play_pairs(agents[:2], agents, batch=2).record
-    for black, white in np.ndindex(2, 5):
-        actions = gz.match(agents[black], agents[white], games=1, openings="none").records[0].moves
-        assert tuple(together[black, white, : len(actions)]) == actions
-    assert len(np.unique(together.reshape(10, -1), axis=0)) > 3

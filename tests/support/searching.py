@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from agents.search import SearchSettings, search
+from agents.search import Puct, Seams, SearchSettings, search
 
 
 def made_up_evaluator(env, spread=1.0, logits=0.0):
@@ -32,6 +32,11 @@ def run_search(env, states, moves=0, spread=1.0, logits=0.0, **settings):
     batch = len(jax.tree.leaves(states)[0])
     settings = SearchSettings(**{"random_moves": 0, "noise_weight": 0.0} | settings)
     return jax.device_get(_run(env, settings, states, np.broadcast_to(moves, batch), spread, logits))
+
+
+def seams_of(env, evaluate, kind=Puct, **settings):
+    policy = kind(env=env, settings=SearchSettings(**settings))
+    return Seams(evaluate, policy.select_root, policy.select_inside, policy.target)
 
 
 def starts(env, batch):
