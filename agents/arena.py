@@ -32,8 +32,8 @@ def _movers(env: Env, games: Game) -> Array:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _legal(env: Env, games: Game) -> Array:
-    return jax.vmap(env.legal_action_mask)(games.state)
+def legal_moves(env: Env, states: State) -> Array:
+    return jax.vmap(env.legal_action_mask)(states)
 
 
 def play_games(black: Agent, white: Agent, games: Game, key: Array) -> Game:
@@ -58,7 +58,7 @@ def _own_turns(agent: Agent, key: Array, games: Game, turns: np.ndarray, actions
 
     Where turns are long, each agent is to move in about half of the games at every step.
     """
-    chosen, legal = np.array(actions), np.asarray(_legal(agent.env, games))
+    chosen, legal = np.array(actions), np.asarray(legal_moves(agent.env, games.state))
     chosen[turns] = legal[turns].argmax(-1)
     turns, size = turns[legal[turns].sum(-1) > 1], min(len(chosen), max(len(chosen) // _PARTS, _PARTS))
     games = jax.device_get(games)
@@ -76,7 +76,7 @@ def _starts(env: Env, count: int, key: Array) -> Game:
 @functools.partial(jax.jit, static_argnums=0)
 def _opening_moves(env: Env, games: Game) -> Array:
     """bool[B, A]: the legal moves, without a pass or swap if there is another."""
-    legal = _legal(env, games)
+    legal = legal_moves(env, games.state)
     on_board = legal & (np.arange(env.num_actions) < (env.grid.area if isinstance(env, BoardEnv) else np.inf))
     return jnp.where(on_board.any(-1, keepdims=True), on_board, legal)
 

@@ -1,7 +1,8 @@
 """The two ways in which a command fails."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from agents.errors import SettingError, Unsolved
 from envs.errors import GameError
@@ -17,6 +18,15 @@ class TrainingError(RuntimeError):
 
 MISTAKES = (UsageError, SettingError, GameError, Unsolved)
 """What exits with status 2. Each is a ValueError."""
+
+
+@contextlib.contextmanager
+def as_usage_error(prefix: str = "") -> Iterator[None]:
+    """Raises any of MISTAKES as a UsageError. The prefix says where it was made."""
+    try:
+        yield
+    except MISTAKES as error:
+        raise UsageError(f"{prefix}{error}") from None
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+import flax.linen as nn
 import jax
 from jax import Array
 
 from agents.cache import table
+from agents.learning.network import Params, call, shown
 from agents.search import Ismcts, SearchPolicy, SearchSettings
 from agents.settings.registry import find
 from envs import Env, State
@@ -51,3 +53,13 @@ def position_flops(env: Env, evaluate: Callable[[Any, Array, State], Any], weigh
     """Those of `evaluate(weights, keys, states)` for one position. The weights' shapes are enough."""
     keys = jax.eval_shape(lambda: jax.random.split(jax.random.key(0), 1))
     return count_flops(evaluate, weights, keys, jax.eval_shape(jax.vmap(env.init), keys))
+
+
+def network_flops(env: Env, network: nn.Module, params: Params) -> int:
+    """The same for one pass of a network."""
+
+    def evaluate(params: Params, keys: Array, states: State) -> Any:
+        views, _ = shown(env, network, jax.vmap(env.observe)(states))
+        return call(network, params, views, False, None)[0]
+
+    return position_flops(env, evaluate, params)

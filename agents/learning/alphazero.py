@@ -24,7 +24,6 @@ from agents.learning.network import Params, forward
 from agents.learning.replay import Examples, Labels, Position, weighted_mean
 from agents.search import Analysis, Evaluate, SearchSettings, blank_memory, fold_in, mask, search, search_on
 from agents.settings import SettingError
-from envs import State
 from envs.base import choose
 from envs.compiler.platforms import accelerated
 
@@ -114,11 +113,7 @@ class AlphaZero(Learner):
         """A subclass's own `move` may search under `vmap`, where no cache works."""
         if type(self).move is not AlphaZero.move:
             return False
-
-        def evaluate(params: Params, keys: Array, states: State) -> tuple[Array, Array]:
-            return evaluator(self.env, self.network, params)(keys, states)
-
-        flops = choice.position_flops(self.env, evaluate, params)
+        flops = choice.network_flops(self.env, self.network, params)
         moves = choice.USUAL_REPEATS * self.self_play_settings.moves
         return choice.pays(self.search, lanes, moves, flops, self._accelerated)
 

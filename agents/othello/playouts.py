@@ -9,6 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs.compiler.platforms import by_platform
+from envs.hashing import scramble
 from envs.othello import bits
 from envs.othello.bits import Squares
 
@@ -17,15 +18,8 @@ _MOST_TURNS = 62
 """Both sides' turns together fill a square or end the game, and a move needs two discs on the board."""
 
 
-def scramble(x: Array) -> Array:
-    """MurmurHash3's finaliser, a bijection of uint32. JAX's own generator would cost more than a move."""
-    x = (x ^ x >> 16) * np.uint32(0x85EBCA6B)
-    x = (x ^ x >> 13) * np.uint32(0xC2B2AE35)
-    return x ^ x >> 16
-
-
 def draw(seed: Array, number: Array) -> Array:
-    """The `number`-th uint32 of a seed's stream."""
+    """The `number`-th uint32 of a seed's stream. JAX's own generator would cost more than a move."""
     return scramble(seed + number.astype(jnp.uint32) * _GOLDEN)
 
 

@@ -13,20 +13,20 @@ import jax
 from jax.experimental.compilation_cache import compilation_cache
 
 from gibbszero.files import users_folder as users_folder
+from gibbszero.hardware import backends
 
 LARGEST = 2**30
 """The bytes of a cache beyond which its oldest programs go."""
 MOST_MAPPINGS = 30_000
 """Linux allows a process 65,530 regions of memory by default, and a run's programs hold about a thousand."""
-_OPTIONS = ("jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs")
+_OFF = {"jax_enable_compilation_cache": False}
 _FAULT = re.compile(r"Error (?:reading|writing) persistent compilation cache entry for '(.+?)'")
 
 
 @contextlib.contextmanager
 def cached(folder: Path) -> Iterator[None]:
     """Caches in `folder`, unless JAX has a cache already. A fault in it costs only a compilation."""
-    before = {name: jax.config.values[name] for name in _OPTIONS}
-    if before[_OPTIONS[0]]:
+    if jax.config.values["jax_compilation_cache_dir"]:
         yield
         return
     folder /= platform.node()  # Programs are compiled for one kind of processor.
@@ -43,14 +43,11 @@ def cached(folder: Path) -> Iterator[None]:
 
     with contextlib.suppress(OSError):
         trim(folder.parent)
-    _configure(dict(zip(_OPTIONS, (str(folder), 0), strict=True)))
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("always", _FAULT.pattern)
-            warnings.showwarning = mend  # type: ignore[assignment]
-            yield
-    finally:
-        _configure(before)
+    options = {"jax_compilation_cache_dir": str(folder), "jax_persistent_cache_min_compile_time_secs": 0}
+    with _configured(options), warnings.catch_warnings():
+        warnings.filterwarnings("always", _FAULT.pattern)
+        warnings.showwarning = mend  # type: ignore[assignment]
+        yield
 
 
 def make_room() -> None:
@@ -62,17 +59,12 @@ def make_room() -> None:
 
 
 def disable() -> None:
-    _configure({"jax_enable_compilation_cache": False})
+    backends.configure(_OFF)
+    compilation_cache.reset_cache()
 
 
-@contextlib.contextmanager
-def uncached() -> Iterator[None]:
-    before = {"jax_enable_compilation_cache": jax.config.values["jax_enable_compilation_cache"]}
-    disable()
-    try:
-        yield
-    finally:
-        _configure(before)
+def uncached() -> contextlib.AbstractContextManager[None]:
+    return _configured(_OFF)
 
 
 def trim(folder: Path) -> None:
@@ -85,7 +77,12 @@ def trim(folder: Path) -> None:
             entry.unlink()
 
 
-def _configure(options: dict[str, Any]) -> None:
-    for name, value in options.items():
-        jax.config.update(name, value)
-    compilation_cache.reset_cache()
+@contextlib.contextmanager
+def _configured(options: dict[str, Any]) -> Iterator[None]:
+    """JAX reads its cache's options only after a reset."""
+    try:
+        with backends.configured(options):
+            compilation_cache.reset_cache()
+            yield
+    finally:
+        compilation_cache.reset_cache()

@@ -10,7 +10,7 @@ import numpy as np
 from agents.agent import Agent
 from envs import BoardEnv, Env, State, spec_of
 from envs.base import PLAYERS
-from gibbszero.errors import MISTAKES, UsageError
+from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.hardware.memory import check_agent_fits
 from gibbszero.players.asking import analyse
 from gibbszero.players.loading import game_of, load_agent
@@ -32,13 +32,11 @@ def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int
     """
     import pandas as pd
 
-    try:
+    with as_usage_error():
         record = record if isinstance(record, GameRecord) else read_record(record, game_of(agent))
         env, states = record.env, record.states()
         agent = agent_for(env, agent)
         found = analysed(agent, env, states, seed)
-    except MISTAKES as error:
-        raise UsageError(str(error)) from None
     players = np.array([int(env.current_player(state)) for state in states])
     black = (1 + found.value * (1 - 2 * players)) / 2
     if env.is_terminal(states[-1]):

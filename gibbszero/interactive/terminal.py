@@ -3,9 +3,9 @@
 import textwrap
 import time
 
+from envs import tools_of
 from gibbszero.errors import MISTAKES, UsageError
 from gibbszero.interactive.live import LiveGame
-from gibbszero.records.files import usual_suffix
 
 _HELP = "Type a move, or: moves, hint, undo, save FILE, resign, quit."
 
@@ -47,7 +47,7 @@ def _obey(game: LiveGame, word: str, rest: str) -> bool:
     """Whether the position has changed."""
     env = game.env
     if word == "save":
-        path = rest.strip("'\"") or f"game{usual_suffix(env)}"
+        path = rest.strip("'\"") or f"game{tools_of(env).record_suffix}"
         if "\0" in path:
             raise UsageError("that is no name for a file")
         game.save(path)

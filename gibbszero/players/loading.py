@@ -28,7 +28,7 @@ from envs.specs import split_spec
 from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.choices import BASELINES, BUILT_IN, TIMEOUT
 from gibbszero.config.settings import Config
-from gibbszero.errors import MISTAKES, UsageError, suggestion
+from gibbszero.errors import UsageError, as_usage_error, suggestion
 from gibbszero.files import as_path
 from gibbszero.layout import CONFIG, MODEL_PARAMS
 from gibbszero.players import agent_files
@@ -63,7 +63,7 @@ def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **opt
       options: `temperature`; `simulations` (0 is the network alone); any other search setting, those of
         the run's own policy and learner included; and for a search-free run, `certainty` and `rotation`.
     """
-    try:
+    with as_usage_error():
         if _is_player(name):
             raise UsageError(f"{name} follows one game at a time: it is a Player and not an Agent")
         base, named = split_options(name)
@@ -78,8 +78,6 @@ def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **opt
                 if {option, f"search.{option}"} & options.keys():
                     _log.warning("The option %s of %s has no effect, since %s", option, base, why)
         return agent.replace(temperature=temperature) if given else agent
-    except MISTAKES as error:
-        raise UsageError(str(error)) from None
 
 
 def load_player(name: str | os.PathLike[str], env: Env | str | None = None, **options: Any) -> Follower:
@@ -190,14 +188,12 @@ def _othello(name: str, env: Env | None) -> Othello:
 
 
 def _hybrid(name: str, env: Env | str | None, options: dict[str, Any]) -> Follower:
-    try:
+    with as_usage_error():
         options = split_spec(name)[1] | options
         device = options.pop("device", None)
         if not isinstance(device, jax.Device | None):
             raise UsageError(f"device must be one of jax.devices(), given in Python, not {device!r}")
         return HybridPlayer(_othello("hybrid", _game(env)), changed(HybridSettings(), **options), device)
-    except MISTAKES as error:
-        raise UsageError(str(error)) from None
 
 
 def _untrained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:

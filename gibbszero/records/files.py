@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from envs import Env, GameError, from_spec, tools_of
+from envs import Env, GameError, from_spec
 from gibbszero.config.files import load_config
 from gibbszero.decoding import plain_line_ends, read_bytes
-from gibbszero.errors import UsageError
+from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.files import as_path, write_text
 from gibbszero.layout import CONFIG
 from gibbszero.records import move_lists, sgf
@@ -54,16 +54,10 @@ def check_writable(record: GameRecord, path: _Path, overwrite: bool = False) -> 
         raise UsageError(f"cannot write {path}: its folder does not exist")
     if not os.access(path.parent, os.W_OK):
         raise UsageError(f"cannot write {path}: its folder is read-only")
-    try:
+    with as_usage_error(f"cannot write {path}: "):
         if write := own_format(record.env, path.name).write_moves:
             return write(record.env, record.moves)
         return sgf.write(record) if path.suffix.lower() == ".sgf" else move_lists.write(record)
-    except GameError as error:
-        raise UsageError(f"cannot write {path}: {error}") from None
-
-
-def usual_suffix(env: Env) -> str:
-    return tools_of(env).record_suffix
 
 
 def _runs_game(path: _Path) -> Env | None:

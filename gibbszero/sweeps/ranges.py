@@ -6,10 +6,10 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from agents.settings import SettingError, changed, setting
+from agents.settings import changed, setting
 from gibbszero.config.files import read_toml
 from gibbszero.config.settings import STOPPING_RULE, flatten, is_of_game, plain_name
-from gibbszero.errors import UsageError
+from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.sweeps.study import Study, study_of
 
 _ENDS = ("low", "high", "log")
@@ -64,10 +64,8 @@ class Tuning:
 def load_tuning(path: str | os.PathLike[str]) -> Tuning:
     """Reads the file, and checks each range's ends and choices."""
     tables = read_toml(path)
-    try:
+    with as_usage_error(f"{path}: "):
         return _tuning(tables)
-    except (UsageError, SettingError) as error:
-        raise UsageError(f"{path}: {error}") from None
 
 
 def _tuning(tables: dict[str, Any]) -> Tuning:

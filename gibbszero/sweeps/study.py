@@ -12,7 +12,7 @@ from envs.limits import Rule, check_value
 from gibbszero.choices import MOST_CELLS
 from gibbszero.config.files import from_tables, read_toml
 from gibbszero.config.settings import STOPPING_RULE, Config, flatten, plain_name
-from gibbszero.errors import UsageError, suggestion
+from gibbszero.errors import UsageError, as_usage_error, suggestion
 from gibbszero.runs.run import split_generation
 
 LOGS = "logs"
@@ -76,10 +76,8 @@ class Study:
 def load_study(path: str | os.PathLike[str]) -> Study:
     """Reads a study, and checks every setting of every arm."""
     tables = read_toml(path)
-    try:
+    with as_usage_error(f"{path}: "):
         return study_of(tables)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
 
 
 def study_of(tables: dict[str, Any]) -> Study:
@@ -185,7 +183,7 @@ def _label(value: Any) -> str:
 
 
 def _config(arm: str, shared: dict[str, Any], own: dict[str, Any]) -> Config:
-    try:
+    with as_usage_error(f"arm {arm}: "):
         if "seed" in own:
             raise UsageError("it cannot set the seed: list the study's as seeds = [0, 1, 2]")
         start = {name: own.pop(name) for name in ("preset",) if name in own}
@@ -194,8 +192,6 @@ def _config(arm: str, shared: dict[str, Any], own: dict[str, Any]) -> Config:
         config = from_tables(shared | start).replace(own).checked()
         if all(getattr(config, name) is None for name in STOPPING_RULE):
             raise UsageError("it would never stop: set generations or seconds")
-    except UsageError as error:
-        raise UsageError(f"arm {arm}: {error}") from None
     return config
 
 

@@ -19,7 +19,7 @@ from agents.cache.matches import cache_pays, cache_rows, with_cache
 from agents.games import Game
 from agents.settings import changed
 from envs import Env
-from gibbszero.errors import MISTAKES, UsageError
+from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.evaluation.arena.referee import referee
 from gibbszero.evaluation.arena.result import MatchResult, Record
 from gibbszero.evaluation.arena.saving import UnsavedMatch, check_target, save_sgf
@@ -57,7 +57,7 @@ def match(
     Raises:
       OSError: with the match as its `result`, if the games were played and could not be saved.
     """
-    try:
+    with as_usage_error():
         chosen = changed(MatchSettings(), games=games, **settings)
         with load_sides([agent, other], env, chosen.timeout) as sides:
             names = [_name(given, default) for given, default in ((agent, "agent"), (other, "opponent"))]
@@ -66,8 +66,6 @@ def match(
             return _collect(
                 MatchResult(sides[0].env, (names[0], names[1]), ()), _play(sides, chosen, on_game), sgf
             )
-    except MISTAKES as error:
-        raise UsageError(str(error)) from None
 
 
 def _collect(empty: MatchResult, games: Iterator[Record], sgf: str | os.PathLike[str] | None) -> MatchResult:

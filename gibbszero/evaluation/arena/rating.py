@@ -16,11 +16,11 @@ import numpy as np
 
 from agents.agent import Agent, SearchingAgent
 from agents.search import SearchSettings
-from agents.settings import SettingError, changed
+from agents.settings import changed
 from envs import spec_of
 from gibbszero import files
 from gibbszero.config.settings import Config
-from gibbszero.errors import UsageError
+from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.evaluation.arena.elo import Evidence, bradley_terry
 from gibbszero.evaluation.arena.match import cache_for_series, match
 from gibbszero.evaluation.arena.settings import RatingSettings
@@ -81,10 +81,8 @@ def rate(*runs: Run | str | os.PathLike[str], **settings: Any) -> "pd.DataFrame"
 
 
 def rating_settings(settings: Mapping[str, Any]) -> RatingSettings:
-    try:
+    with as_usage_error():
         return changed(RatingSettings(), **settings)
-    except SettingError as error:
-        raise UsageError(str(error)) from None
 
 
 def tournament(

@@ -7,6 +7,7 @@ import numpy as np
 
 from agents.solvers import Unsolved, solver_for
 from gibbszero.evaluation.grading.grades import perfect_moves
+from gibbszero.records.game import GameRecord
 from gibbszero.runs.run import Run, load_run
 
 if TYPE_CHECKING:
@@ -30,17 +31,16 @@ def grade_games(
     for generation in run.generations if generations is None else generations:
         games, marks, unsolved = run.games(generation), [], 0
         for game in games:
-            states = [env.play(game["moves"][: game["opening"]])]
-            actions = [env.parse_move(move) for move in game["moves"][game["opening"] :]]
-            for action in actions:
-                states.append(env.play([action], start=states[-1]))
+            record = GameRecord(env, tuple(map(env.parse_move, game["moves"])))
+            states, actions = record.states()[game["opening"] :], record.moves[game["opening"] :]
             for index in reversed(range(len(actions))):
                 try:
                     perfect, graded = perfect_moves(solver.solve(states[index]).values)
                 except Unsolved:
                     unsolved += index + 1
                     break
-                marks += [perfect[actions[index]]] if graded else []
+                if graded:
+                    marks.append(perfect[actions[index]])
         if games:
             rows.append((generation, len(games), len(marks), np.mean(marks) if marks else np.nan, unsolved))
     return pd.DataFrame(rows, columns=["generation", "games", "graded", "perfect_share", "unsolved"])

@@ -1,7 +1,6 @@
 """Suites of solved positions, as JSON Lines. docs/evaluation.md gives the format."""
 
 import dataclasses
-import functools
 import json
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import jax
 import numpy as np
 
 import envs
+from agents.arena import legal_moves
 from agents.games import pad_records, replay_records
 from envs import tools_of
 from envs.registry import from_imported_spec, name_of
@@ -40,7 +40,7 @@ class Suite:
     def states(self, env: envs.Env) -> envs.State:
         keys = jax.random.split(jax.random.key(0), len(self.records))
         games, legal = replay_records(env, keys, pad_records(self.records))
-        allowed, scored = np.asarray(_legal(env, games.state)), ~np.isnan(self.scores_in(env))
+        allowed, scored = np.asarray(legal_moves(env, games.state)), ~np.isnan(self.scores_in(env))
         fits = np.asarray(legal) & (allowed == scored if self.themes is None else allowed >= scored).all(-1)
         if not fits.all():
             other = "does not score each legal one" if self.themes is None else "calls an illegal one right"
@@ -77,11 +77,6 @@ class Suite:
                 {"moves": row["moves"], "theme": theme, "right": row["scores"]["1"]} for row, theme in tactics
             ]
         write_rows(path, [{"format_version": FORMAT_VERSION, "game": envs.spec_of(self.game)}, *rows])
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _legal(env: envs.Env, states: envs.State) -> jax.Array:
-    return jax.vmap(env.legal_action_mask)(states)
 
 
 def file_name(env: envs.Env, purpose: str) -> str:

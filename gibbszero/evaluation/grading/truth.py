@@ -17,8 +17,8 @@ from envs import Env, tools_of
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.making import make_suites
 from gibbszero.evaluation.grading.suite import PURPOSES, Suite, find_suite
-from gibbszero.files import replacing
 from gibbszero.hardware import compiling
+from gibbszero.runs.archives import read_archive, write_archive
 
 _WORTH_KEEPING_SECONDS = 2.0
 _POSITIONS = 1600
@@ -73,7 +73,8 @@ def refusal_of(solver: GeneralSolver) -> str:
     """
     name = hashlib.sha256(f"{solver.node_limit} {rules_text(solver.env)}".encode()).hexdigest()[:32]
     path = compiling.users_folder() / "solved" / "tables" / f"{name}.npz"
-    with contextlib.suppress(*_DAMAGE), np.load(path) as saved:
+    with contextlib.suppress(*_DAMAGE):
+        saved = read_archive(path)
         solver.recall(saved["keys"], saved["results"])
         return str(saved["refusal"])
     started, refusal = time.monotonic(), ""
@@ -90,5 +91,4 @@ def refusal_of(solver: GeneralSolver) -> str:
 def _keep(path: Path, refusal: str, keys: np.ndarray, results: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     compiling.trim(path.parent.parent)
-    with replacing(path) as file:
-        np.savez(file, keys=keys, results=results, refusal=refusal)
+    write_archive(path, {"keys": keys, "results": results, "refusal": refusal})

@@ -8,11 +8,10 @@ from typing import Any
 import jax
 from jax.sharding import Mesh
 
-from agents.learning import lanes
+from agents.cache.choice import network_flops
+from agents.learning import generation, lanes
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
-from agents.learning.network import shown
 from agents.search import loop
-from envs.compiler.tracing import count_flops
 from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.choices import MOST_MEMBERS
 from gibbszero.config.settings import Config
@@ -82,7 +81,8 @@ def compile_for(config: Config, gpu: str = "h100", devices: int = 1, population:
     programs = _compile(learner, state, population, cards)
     texts = {name: program.as_text() or "" for name, program in programs.items()}
     play, update = Module(texts["self_play"]), Module(texts["update"])
-    calls, flops = config.training.updates_per_call, _network_flops(here)
+    calls = config.training.updates_per_call
+    flops = float(network_flops(here.env, here.network, jax.eval_shape(here.fresh_params, jax.random.key(0))))
     return Costs(
         gpu=card.name,
         devices=devices,
@@ -124,13 +124,6 @@ def _peak(programs: dict[str, jax.stages.Compiled]) -> int:
     playing = play.output_size_in_bytes + play.temp_size_in_bytes
     updating = play.output_size_in_bytes + 2 * update.output_size_in_bytes + update.temp_size_in_bytes
     return max(play.argument_size_in_bytes, update.argument_size_in_bytes) + max(playing, updating)
-
-
-def _network_flops(learner: Learner) -> float:
-    env, key = learner.env, jax.random.key(0)
-    view = jax.eval_shape(lambda: shown(env, learner.network, env.observe(env.init(key))[None])[0])
-    params = jax.eval_shape(learner.fresh_params, key)
-    return float(count_flops(lambda params, view: learner.network.apply(params, view, False), params, view))
 
 
 def _passes(config: Config, learner: Learner) -> int:
