@@ -52,10 +52,8 @@ class RolloutAgent(Agent, kw_only=True):
         return cls(env=env, search=changed(RolloutSettings(), **options))
 
     def tree(self, keys: Array, states: State) -> mctx.Tree:
-        states, seams = (
-            unknowing(self.env, fold_in(keys, 2), states),
-            uct.seams(self.env, self.search.exploration),
-        )
+        states = unknowing(self.env, fold_in(keys, 2), states)
+        seams = uct.seams(self.env, self.search.exploration)
         order, values = seams.evaluate(fold_in(keys, 0), states)
         logits = mask(order, jax.vmap(self.env.legal_action_mask)(states))
         root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=states)
@@ -93,10 +91,8 @@ class IsmctsAgent(Agent, kw_only=True):
     def tree(self, keys: Array, states: State) -> Forest:
         chosen, evaluate = self.search, uct.by_playout(self.env)
         states = unknowing(self.env, fold_in(keys, 2), states)
-        select, root = (
-            functools.partial(ismcts.by_uct, chosen.exploration),
-            evaluate(fold_in(keys, 0), states),
-        )
+        select = functools.partial(ismcts.by_uct, chosen.exploration)
+        root = evaluate(fold_in(keys, 0), states)
         return ismcts.grow(
             self.env,
             evaluate,

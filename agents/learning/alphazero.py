@@ -71,7 +71,9 @@ class AlphaZero(Learner):
         network_key, games_key = jax.random.split(key)
         keys = jax.random.split(games_key, self.self_play_settings.games)
         games = self._with_memory(fresh_games(self.env, self.self_play_settings, keys))
-        params, length = self.fresh_params(network_key) if params is None else params, self.window_length
+        if params is None:
+            params = self.fresh_params(network_key)
+        length = self.window_length
 
         def first_move() -> Position:
             """Only its shapes count, so our own is spared the second that tracing a search takes."""
@@ -187,7 +189,8 @@ class AlphaZero(Learner):
         return self.self_play_settings.resign and not finals
 
     def _move_or_resign(self, params: Params, games: Game, keys: Array) -> tuple[Game, Position]:
-        settings, (after, position) = self.self_play_settings, self.move(params, games, keys)
+        settings = self.self_play_settings
+        after, position = self.move(params, games, keys)
         first = 0 if self.mesh.size == 1 else jax.lax.axis_index(BATCH_AXIS) * len(keys)
         to_the_end = resigning.plays_out(first + jnp.arange(len(keys)), settings.played_out_share)
         owners, keys = None, fold_in(keys, _OWNERS)

@@ -125,7 +125,8 @@ def call(
     network: nn.Module, params: Params, views: Array, training: bool, keys: Array | None
 ) -> tuple[tuple[Any, ...], dict[str, Array], Params]:
     """A network's first two outputs, its named ones, and its parameters afterwards."""
-    mutable, rngs = ["intermediates", "batch_stats"] if training else [], None if keys is None else keys[0]
+    mutable = ["intermediates", "batch_stats"] if training else []
+    rngs = None if keys is None else keys[0]
     try:
         outputs, collections = network.apply(params, views, training, mutable=mutable, rngs=rngs)
     except flax.errors.InvalidRngError:

@@ -38,10 +38,8 @@ def applied(learner: Any, generation: Array | int) -> Any:
     """Between a schedule's points a value follows a straight line."""
     before = current(learner)
     for name, field, leaf in _places(learner):
-        value, held = (
-            _like(before[name], jnp.interp(generation, *learner.schedules[name])),
-            getattr(learner, field),
-        )
+        value = _like(before[name], jnp.interp(generation, *learner.schedules[name]))
+        held = getattr(learner, field)
         if leaf:
             change = {leaf: value} if leaf in ruled_fields(held) else {"own": held.own.updated({leaf: value})}
             value = dataclasses.replace(held, **change)

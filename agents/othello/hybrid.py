@@ -130,10 +130,8 @@ class HybridSearch:
         if settings.batch_size * settings.batch_nodes > _LARGEST_BATCH:
             raise SettingError(f"batch_size times batch_nodes must be at most {_LARGEST_BATCH:,}")
         cpus = jax.local_devices(backend="cpu")
-        self.host, self.device = (
-            cpus[0],
-            device or (cpus[-1] if jax.default_backend() == "cpu" else jax.local_devices()[0]),
-        )
+        self.host = cpus[0]
+        self.device = device or (cpus[-1] if jax.default_backend() == "cpu" else jax.local_devices()[0])
         self.settings, self.work, self._clock = settings, Work(), clock
         self._parts = jax.device_put(Parts(*(getattr(settings, name) for name in Parts._fields)), self.host)
         self._state = jax.device_put(state, self.host)

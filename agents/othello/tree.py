@@ -97,10 +97,8 @@ def _leaves(
     over, margin = ~(legal | replies).any(), bits.margin(own, other)
     guess = jnp.where(over, jnp.sign(margin), heuristic(own, other, legal, replies, player))
     ones, proven = jnp.ones_like(guess), over & parts.solver
-    total, trials = (
-        parts.prior_playouts * guess + results,
-        (parts.prior_playouts + parts.host_playouts) * ones,
-    )
+    total = parts.prior_playouts * guess + results
+    trials = (parts.prior_playouts + parts.host_playouts) * ones
     return Nodes(
         own=own,
         other=other,

@@ -104,10 +104,8 @@ def find(forest: Forest, wanted: Array) -> tuple[Array, Array]:
 def add(forest: Forest, wanted: Array, place: Array, view: Array, logits: Array, value: Array) -> Forest:
     """With one more node, unless its place is past the end or the forest is full."""
     fits = (place < len(forest.entries)) & (forest.size < len(forest.logits))
-    node, place = (
-        jnp.where(fits, forest.size, len(forest.logits)),
-        jnp.where(fits, place, len(forest.entries)),
-    )
+    node = jnp.where(fits, forest.size, len(forest.logits))
+    place = jnp.where(fits, place, len(forest.entries))
     return forest._replace(
         entries=forest.entries.at[place].set(jnp.append(wanted, node.astype(jnp.uint32) + 1), mode="drop"),
         logits=forest.logits.at[node].set(logits, mode="drop"),

@@ -132,10 +132,8 @@ def back_up_returns(tree: Tree, path: Path) -> Tree:
 def _add(tree: Tree, path: Path, values: Array) -> Tree:
     """Adds values [B, D] to the running means of the path's nodes."""
     visits, means = gather((tree.node_visits, tree.node_values), path.nodes)
-    tries, leaf_mean = (
-        gather(tree.children_visits, path.nodes, path.actions),
-        gather(tree.node_values, path.leaf),
-    )
+    tries = gather(tree.children_visits, path.nodes, path.actions)
+    leaf_mean = gather(tree.node_values, path.leaf)
     means = (means * visits + values) / (visits + 1)
 
     at = only(path.taken, path.nodes, tree)

@@ -96,11 +96,9 @@ def _tables(size: int) -> _Tables:
         return np.maximum(stone, np.stack([-values[1, after[:, area]], margin]))
 
     # `ceiling` is the most that the mover can get if the opponent has to end the game by passes in time.
-    estimates, floor, ceiling = (
-        [np.stack([margin, margin])],
-        np.full((2, len(margin)), -area),
-        np.full((2, len(margin)), area),
-    )
+    estimates = [np.stack([margin, margin])]
+    floor = np.full((2, len(margin)), -area)
+    ceiling = np.full((2, len(margin)), area)
     haste = np.zeros((2 * area + 2, 2, len(margin)), np.int8)
     for _ in range(_HORIZON):
         estimates.append(step_back(estimates[-1]))

@@ -22,11 +22,9 @@ def new_table() -> np.ndarray:
 
 @numba.njit
 def neighbours(cells: int, shape: tuple[int, ...]) -> int:
-    size, leftward, rightward = (
-        shape[SIZE],
-        (cells & shape[NOT_LEFT]) >> 1,
-        (cells & shape[NOT_RIGHT]) << 1,
-    )
+    size = shape[SIZE]
+    leftward = (cells & shape[NOT_LEFT]) >> 1
+    rightward = (cells & shape[NOT_RIGHT]) << 1
     return (leftward | rightward | (cells | leftward) << size | (cells | rightward) >> size) & shape[ALL]
 
 

@@ -101,7 +101,7 @@ def add_game_flags(parser: argparse.ArgumentParser, words: list[str]) -> None:
     """
     ours = {"--" + name.replace("_", "-") for name, _ in setting_fields()}
     may_name_class = any(":" in word for word in words) or not set(preset_names()) & set(words[1:2])
-    tables = _OPEN_TABLES + _SHARED_TABLES * may_name_class
+    tables = _OPEN_TABLES + _SHARED_TABLES if may_name_class else _OPEN_TABLES
     for flag in {word.partition("=")[0] for word in words if word.startswith(tables)} - ours:
         parser.add_argument(
             flag,

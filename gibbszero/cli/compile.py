@@ -19,8 +19,9 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.hlo.mkdir(parents=True, exist_ok=True)  # Now, so that a bad path costs no compilation.
     costs = compile_for(arguments.config, arguments.gpu, arguments.devices, arguments.population)
     print(json.dumps(as_json(costs)) if arguments.json else describe(costs))
-    for name, text in costs.texts.items() if arguments.hlo else ():
-        files.write_text(arguments.hlo / f"{name}.txt", text)
+    if arguments.hlo:
+        for name, text in costs.texts.items():
+            files.write_text(arguments.hlo / f"{name}.txt", text)
 
 
 def _share(costs: Costs) -> float:

@@ -17,7 +17,8 @@ _USUAL_GAMES: dict[str, Env] = {"gtp": Go(19), "gomocup": Renju(rule="freestyle"
 
 
 def run(arguments: argparse.Namespace) -> None:
-    protocol, lines = arguments.protocol, read_lines(sys.stdin.buffer)
+    protocol = arguments.protocol
+    lines = read_lines(sys.stdin.buffer)
     if (protocol == "cs2") != bool(arguments.colour):
         raise UsageError("the cs2 protocol needs Black or White as its last argument, and no other takes one")
     with protocol_output("\r\n" if protocol == "gomocup" else "\n") as say:

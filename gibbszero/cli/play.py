@@ -23,7 +23,10 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.save:
             check_writable(game.record(), arguments.save)
         try:
-            terminal.watch(game, arguments.delay) if arguments.other else terminal.play(game)
+            if arguments.other:
+                terminal.watch(game, arguments.delay)
+            else:
+                terminal.play(game)
         finally:
             if arguments.save:
                 game.save(arguments.save)

@@ -37,7 +37,8 @@ def run(arguments: argparse.Namespace) -> None:
 def _print(found: SweepRatings) -> None:
     from_first = found.differences[found.differences.versus == found.arms.arm[0]]
     print("Elo above the mean of the arms, with 95% intervals for the luck of seeds and games.")
-    for table in (found.arms, from_first)[: 1 + bool(len(from_first))]:
-        print(table.to_string(index=False, float_format=_WHOLE, na_rep="-"), end="\n\n")
+    for table in found.arms, from_first:
+        if len(table):
+            print(table.to_string(index=False, float_format=_WHOLE, na_rep="-"), end="\n\n")
     print("Each row's score against each column:")
     print(found.cross_table.to_string(float_format="{:.0%}".format, na_rep="-", index_names=False))

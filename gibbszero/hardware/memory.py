@@ -55,8 +55,10 @@ def parts(config: Config, learner: Learner, state: LearnerState | None = None) -
     kernels = [leaf.shape for leaf in jax.tree.leaves(state.params) if leaf.ndim == 4] if state else []
     layers = max(sum(shape[-1] > 1 for shape in kernels), network.blocks)
     simulations = learner.search_to_win().most_simulations
-    simulations += config.search.most_visits if simulations and config.search.reuse else 0
-    levels = accelerated * _levels(env, simulations, bool(config.search.extensions) or config.search.reuse)
+    if simulations and config.search.reuse:
+        simulations += config.search.most_visits
+    extended = bool(config.search.extensions) or config.search.reuse
+    levels = _levels(env, simulations, extended) if accelerated else 0
     activations = "activations (training.batch_size, self_play.games, network)"
     playing = {
         "search trees (self_play.games, search.simulations)": (
@@ -94,8 +96,8 @@ def check_agent_fits(agent: Agent, games: int, cache_rows: int = 0) -> None:
     search = getattr(agent, "search", None)
     simulations = getattr(search, "most_simulations", getattr(search, "simulations", 0))
     device = jax.local_devices()[0]
-    accelerated = platforms.accelerated(device)
-    trees = tree_bytes(agent.env, games, simulations, accelerated * _levels(agent.env, simulations))
+    levels = _levels(agent.env, simulations) if platforms.accelerated(device) else 0
+    trees = tree_bytes(agent.env, games, simulations, levels)
     needs = {f"{games} search trees (simulations)": trees}
     if cache_rows:
         needs["the evaluation cache (cache)"] = cache_rows * row_bytes(agent.env.num_actions)

@@ -20,10 +20,8 @@ class Clickable:
     def __init__(self, game: LiveGame) -> None:
         widgets = _widgets()
         self.game, env = game, game.env
-        self.picture, self.message = (
-            widgets.HTML(layout={"grid_area": "1 / 1", "margin": "0"}),
-            widgets.HTML(),
-        )
+        self.picture = widgets.HTML(layout={"grid_area": "1 / 1", "margin": "0"})
+        self.message = widgets.HTML()
         self.buttons: dict[str, Any] = {}
         points, self._listed = [], {}
         for action in range(env.num_actions):

@@ -12,10 +12,8 @@ from envs.specs import parse_value
 def game_of_sgf(root: Mapping[str, str], swapped: bool, moves: int, given: Env | None = None) -> BoardEnv:
     """From its root's properties and what its moves need. The `given` game's class comes before ours."""
     classes = [*GAMES.values(), *([type(given)] if given else [])]
-    games, number = (
-        {tools_of(game).sgf_game: game for game in classes if tools_of(game).sgf_game},
-        root.get("GM") or "1",
-    )
+    games = {tools_of(game).sgf_game: game for game in classes if tools_of(game).sgf_game}
+    number = root.get("GM") or "1"
     if len(sides := {parse_value(side) for side in root.get("SZ", "").split(":") if side}) > 1:
         raise GameError(f"its board, {root['SZ'][:20]}, is not square")
     if number not in games:

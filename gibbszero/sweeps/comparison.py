@@ -47,7 +47,8 @@ def t_test(values: "pd.Series", base: "pd.Series | None" = None, paired: bool = 
         found = (
             stats.ttest_ind(*samples, equal_var=False) if samples[1:] else stats.ttest_1samp(samples[0], 0)
         )
-    return Mean(centre, *found.confidence_interval(), found.pvalue, found.df)
+    low, high = found.confidence_interval()
+    return Mean(centre, low, high, found.pvalue, found.df)
 
 
 def _tested(values: "pd.Series", base: "pd.Series | None", paired: bool) -> list["pd.Series"]:

@@ -78,8 +78,8 @@ def draw_grid(axis: "Axes", runs: "pd.DataFrame", measure: str, across: str, dow
     label = label_of(measure)
     means = runs.groupby([down, across])[measure].mean().unstack().astype(float) * label.scale
     image = axis.imshow(means, cmap="cividis", aspect="auto")
-    for (row, column), value in np.ndenumerate(means) if means.size <= 100 else ():
-        if not np.isnan(value):
+    for (row, column), value in np.ndenumerate(means):
+        if means.size <= 100 and not np.isnan(value):
             ink = "black" if value > np.mean(image.get_clim()) else "white"
             axis.text(column, row, f"{value:.3g}", ha="center", va="center", color=ink, fontsize="small")
     axis.set_xticks(range(means.shape[1]), [plain(value_text(value)) for value in means.columns])

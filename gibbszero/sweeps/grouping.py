@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Mapping
 
-from gibbszero.sweeps.study import Cell, Study
-from gibbszero.training.population import kind_of
+from gibbszero.sweeps.study import Cell, Study, depth_of
+from gibbszero.training.kinds import kind_of
 
 _USUAL_MOST = 128  # Beyond that, the host's saving would hold the device up.
 
@@ -21,17 +21,15 @@ def populations(
       room: without a size, how many of each arm fit a worker; groups are then shared evenly among `workers`.
         With neither, every cell is alone.
     """
-    arms, kinds = study.arms, dict[Hashable, list[Cell]]()
-    if (size or bool(room) + 1) == 1:
+    if size == 1 or not (size or room):
         return [[cell] for cell in study.cells]
-
-    def depth(arm: str) -> int:
-        return 1 + depth(source) if (source := arms[arm].source) else 0
-
-    names = {arm: (kind_of(cell.config.completed()), depth(arm)) for arm, cell in arms.items()}
+    arms = study.arms
+    kinds: dict[Hashable, list[Cell]] = {}
+    names = {arm: (kind_of(cell.config.completed()), depth_of(arms, arm)) for arm, cell in arms.items()}
     for cell in study.cells:
         kinds.setdefault(names[cell.arm] if cell.config.seconds is None else cell.name, []).append(cell)
-    groups, share = [], -(-len(study.cells) // workers)
+    share = -(-len(study.cells) // workers)
+    groups = []
     for cells in kinds.values():
         count = -(-len(cells) // min(room[cells[0].arm], share, _USUAL_MOST)) if room else 1
         most = size or -(-len(cells) // count)

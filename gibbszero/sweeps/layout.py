@@ -29,12 +29,12 @@ def sweep_figure(
     if along:
         values = dict(zip(table.arm, table[along].map(value_text), strict=True))
         table, ends = (rows.assign(arm=rows.arm.map(values)) for rows in (table, ends))
-    parts, setting = {"": table}, plain(label_of(name)) if (name := grid[0] if grid else along) else None
+    varied = grid[0] if grid else along
+    setting = plain(label_of(varied)) if varied else None
+    parts = {"": table}
     if grid:
-        ends, named = (
-            ends.merge(table[["arm", *grid]].drop_duplicates(), on="arm"),
-            table.assign(arm=table[grid[0]].map(value_text)),
-        )
+        ends = ends.merge(table[["arm", *grid]].drop_duplicates(), on="arm")
+        named = table.assign(arm=table[grid[0]].map(value_text))
         parts = {f"{label_of(grid[1])} {value_text(value)}": rows for value, rows in named.groupby(grid[1])}
     if len(parts) > _MOST_PANELS or any(rows.arm.nunique() > len(COLOURS) for rows in parts.values()):
         parts = {}
@@ -52,7 +52,9 @@ def sweep_figure(
             lines |= {line.get_label(): line for line in shared.lines}
         if shared and (spread := table[measure].max() - table[measure].min()):
             shared.set_ylim(table[measure].min() - 0.05 * spread, table[measure].max() + 0.05 * spread)
-        last = figure.add_subplot(places[row, first + len(parts) * has_course : first + len(parts) + 1])
+        last = figure.add_subplot(
+            places[row, (first + len(parts) if has_course else first) : first + len(parts) + 1]
+        )
         if not len(ends):
             last.set_axis_off()
             last.text(0.5, 0.5, "No run is finished", ha="center", transform=last.transAxes)

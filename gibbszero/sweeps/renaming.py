@@ -8,7 +8,7 @@ from gibbszero.config.settings import Config
 from gibbszero.runs.claiming import MAY_CHANGE, continuing
 from gibbszero.runs.run import Run, split_generation
 from gibbszero.sweeps import folder
-from gibbszero.sweeps.study import Cell, Study, cell_name
+from gibbszero.sweeps.study import Cell, Study, cell_name, depth_of
 
 
 def in_earlier_folders(out: Path, study: Study) -> Study:
@@ -26,11 +26,10 @@ def in_earlier_folders(out: Path, study: Study) -> Study:
     }
     folders: dict[str, str] = {}
 
-    def depth(arm: str | None) -> int:
-        return 0 if arm is None else 1 + depth(arms[arm].source)
-
-    for arm in sorted(arms, key=depth) if unclaimed else ():  # A fork's settings name its source's folder.
-        for name, run in unclaimed.items() if not folder.seeds_of(out, arm) else ():
+    for arm in sorted(arms, key=lambda arm: depth_of(arms, arm)):  # A fork names its source's folder.
+        if not unclaimed or folder.seeds_of(out, arm):
+            continue
+        for name, run in unclaimed.items():
             cell = _renamed(arms[arm], folders | {arm: name}).with_seed(run.config.seed)
             if "=" in arm + name and _has_settings(run, folder.placed(out, cell)):
                 logging.getLogger("gibbszero").info("The arm %s has its runs in %s", arm, out / name)

@@ -106,8 +106,8 @@ def opened(study: Study, out: str | os.PathLike[str], to_train: bool = True) -> 
     """The study as its folder names the arms, and that folder, or the copy of one in a bucket."""
     path = (fetched_to_train(out) if to_train else fetched(out, "metrics")).absolute()
     study = in_earlier_folders(path, study)
-    for cell in study.cells if url_of(path) else ():
-        if cell.source and not folder.is_finished(path / cell.name, cell.config):
+    for cell in study.cells:
+        if cell.source and url_of(path) and not folder.is_finished(path / cell.name, cell.config):
             fetch_run(path / cell_name(cell.source, cell.config.seed), "all")
     return study, path
 
@@ -228,10 +228,8 @@ class Sweeper(contextlib.ExitStack):
             self._pool, self._where = InProcessPool(path, found.chips, self._options), (found.platform, 1)
         elif self._ray is None:
             where = places(found.platform, found.chips, self._per_device, cell_count)
-            self._pool, self._where = (
-                LocalPool(path, where, self._options),
-                (found.platform, found.chips * (self._per_device or 1)),
-            )
+            self._pool = LocalPool(path, where, self._options)
+            self._where = (found.platform, found.chips * (self._per_device or 1))
         else:
             self._pool = cluster = RayPool(path, self._ray, self._per_device, self._options)
             self._where = cluster.platform, cluster.workers

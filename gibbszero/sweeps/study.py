@@ -73,6 +73,11 @@ class Study:
         return {cell.arm: cell for cell in self.cells}
 
 
+def depth_of(arms: Mapping[str, Cell], arm: str) -> int:
+    """How many of the study's arms it descends from."""
+    return 1 + depth_of(arms, source) if (source := arms[arm].source) else 0
+
+
 def load_study(path: str | os.PathLike[str]) -> Study:
     """Reads a study, and checks every setting of every arm."""
     tables = read_toml(path)

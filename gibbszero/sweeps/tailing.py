@@ -22,14 +22,18 @@ class Tail:
     ) -> None:
         self._out, self._listener, self._fetches = out, listener, remote and bool(url_of(out))
         self._told, self._sizes = dict[str, int](), dict[str, int]()
-        for cell in cells if listener else ():
+        if not listener:
+            return
+        for cell in cells:
             with contextlib.suppress(UsageError):  # A damaged run is its worker's to report.
                 self._told[cell.name] = reached(out / cell.name).generation
 
     def tell(self, cells: Iterable[Cell]) -> None:
-        for cell in cells if self._listener else ():
+        if not self._listener:
+            return
+        for cell in cells:
             for row in self._new_rows(cell.name):
-                if self._listener and row["generation"] > max(self._told.get(cell.name, 0), 0):
+                if row["generation"] > max(self._told.get(cell.name, 0), 0):
                     self._told[cell.name] = row["generation"]
                     self._listener(cell.name, row)
 

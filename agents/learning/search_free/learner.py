@@ -66,10 +66,8 @@ class SearchFree(Learner, kw_only=True):
             return self._play(games, actions, nothing, nothing)
 
         keys = jax.random.split(games_key, settings.games)
-        games, whole = (
-            fresh_games(env, settings, keys),
-            dataclasses.replace(settings, moves=self.window_length),
-        )
+        games = fresh_games(env, settings, keys)
+        whole = dataclasses.replace(settings, moves=self.window_length)
         jax.eval_shape(self.move, params, games, keys)  # Refuses an unsuitable network now.
         games, window, _ = play_lanes(env, whole, random_move, games, fold_in(keys, 1))
         experience = Experience(games, window, self._label(window, td_lambda=1.0))

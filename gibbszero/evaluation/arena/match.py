@@ -182,9 +182,10 @@ def _on_host(
         AgentPlayer(side, jax.random.fold_in(key, seat)) if isinstance(side, Agent) else side
         for seat, side in enumerate(sides)
     ]
-    for player in players if clock else ():
-        player.new_game()
-        player.warm_up()
+    if clock:
+        for player in players:
+            player.new_game()
+            player.warm_up()
     records, lengths = jax.device_get((openings.record, openings.moves))
     for record, moves, deal in zip(records, lengths, arena.deals(openings), strict=True):
         for black, white in (players, players[::-1]):

@@ -48,10 +48,8 @@ def rate(*runs: Run | str | os.PathLike[str], **settings: Any) -> "pd.DataFrame"
     """
     import pandas as pd
 
-    chosen, loaded = (
-        rating_settings(settings),
-        list({run.path.resolve(): run for run in map(load_run, runs)}.values()),
-    )
+    chosen = rating_settings(settings)
+    loaded = list({run.path.resolve(): run for run in map(load_run, runs)}.values())
     if not loaded:
         raise UsageError("rate needs runs of one game, not of none")
     longest = max(run.resolve(None) for run in loaded)
@@ -137,8 +135,9 @@ def pairings(ladders: list[list[Entrant]]) -> Iterator[tuple[Entrant, Entrant]]:
         for rung, entrant in enumerate(ladder):
             for power in range(rung.bit_length()):
                 yield entrant, ladder[rung - 2**power]
-            for other in (ladders[0], ladders[place - 1]) if place else ():
-                yield entrant, other[min(rung, len(other) - 1)]
+            if place:
+                for other in ladders[0], ladders[place - 1]:
+                    yield entrant, other[min(rung, len(other) - 1)]
 
 
 class _MatchCache:

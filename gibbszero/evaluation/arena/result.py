@@ -85,10 +85,8 @@ class MatchResult:
 
     def game(self, number: int) -> GameRecord:
         """One game, counted from 0, to view or save."""
-        record, (black, white) = (
-            self.records[number],
-            self.names[:: -1 if range(self.games)[number] % 2 else 1],
-        )
+        record = self.records[number]
+        black, white = reversed(self.names) if range(self.games)[number] % 2 else self.names
         how = record.ending and {"resignation": "R", "time": "T"}.get(record.ending, "F")
         notes = [f"Moves given as the opening: {record.opening}."] if record.opening else []
         notes.append(record.ending)

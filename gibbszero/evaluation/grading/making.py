@@ -42,16 +42,15 @@ def make_suites(
     found: dict[tuple[str, float], list] = {
         (purpose, result): [] for purpose in PURPOSES for result in results
     }
-    seen, idle, key, wanted = (
-        set[int](),
-        0,
-        jax.random.key(np.uint32(seed)),
-        max(positions // len(results), 1),
-    )
+    seen = set[int]()
+    idle = 0
+    key = jax.random.key(np.uint32(seed))
+    wanted = max(positions // len(results), 1)
     while idle < _PATIENCE and any(len(kept) < wanted for kept in found.values()):
         key, draw = jax.random.split(key)
         games, observations = jax.device_get(_random_positions(env, fewest, most, draw))
-        idle, purposes = idle + 1, {}
+        idle += 1
+        purposes = {}
         for index, name in enumerate(symmetric_fingerprints(env, observations).min(0).tolist()):
             share = name // 256 % _SHARES
             if name not in seen and share < len(PURPOSES) and games.moves[index] >= fewest:

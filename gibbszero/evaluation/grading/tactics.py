@@ -32,7 +32,8 @@ def make_tactical_suites(env: Renju, positions: int, moves: tuple[int, int], see
     ):
         key, draw = jax.random.split(key)
         games, observations = jax.device_get(_huddled_positions(env, *moves, draw))
-        names, idle = symmetric_fingerprints(env, observations).min(0).tolist(), idle + 1
+        names = symmetric_fingerprints(env, observations).min(0).tolist()
+        idle += 1
         for theme in short:
             right = right_moves(env, games.state, theme)
             for index in np.flatnonzero(right.any(-1)):
