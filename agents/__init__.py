@@ -27,4 +27,4 @@ if TYPE_CHECKING:
     from agents.settings import changed, setting
     from agents.settings.learning import NetworkSettings, SelfPlaySettings, TrainingSettings
 
-__all__, __getattr__, __dir__ = namespaces.lazy(__name__, namespaces.declared(__file__))
+__all__, __getattr__, __dir__ = namespaces.lazy(__name__, __file__)

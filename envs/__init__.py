@@ -20,4 +20,4 @@ if TYPE_CHECKING:
     from envs.renju.rules import Renju
     from envs.tools import Tools, tools_of
 
-__all__, __getattr__, __dir__ = namespaces.lazy(__name__, namespaces.declared(__file__))
+__all__, __getattr__, __dir__ = namespaces.lazy(__name__, __file__)

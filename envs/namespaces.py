@@ -3,27 +3,21 @@
 import ast
 import importlib
 import importlib.util
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 
-def declared(file: str) -> dict[str, str]:
-    """By module, the names that a file imports under `if TYPE_CHECKING`, where editors and mypy see them."""
+def lazy(package: str, file: str) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
+    """A package's `__all__`, `__getattr__` and `__dir__`, from what it imports under `if TYPE_CHECKING`."""
     statements = ast.parse(Path(file).read_bytes()).body
     imports = [node for block in statements if isinstance(block, ast.If) for node in block.body]
-    return {
-        node.module: " ".join(alias.name for alias in node.names)
+    homes = {
+        alias.name: node.module
         for node in imports
         if isinstance(node, ast.ImportFrom) and node.module
+        for alias in node.names
     }
-
-
-def lazy(
-    package: str, modules: Mapping[str, str]
-) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
-    """A package's `__all__`, `__getattr__` and `__dir__`, from each module's names with spaces between."""
-    homes = {name: module for module, names in modules.items() for name in names.split()}
 
     def find(name: str) -> Any:
         if name in homes:

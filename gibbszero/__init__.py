@@ -49,4 +49,4 @@ if TYPE_CHECKING:
     from gibbszero.training.compiled.costs import compile_for
     from gibbszero.training.loop import make_learner, train, train_population
 
-__all__, __getattr__, __dir__ = namespaces.lazy(__name__, namespaces.declared(__file__))
+__all__, __getattr__, __dir__ = namespaces.lazy(__name__, __file__)

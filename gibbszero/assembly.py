@@ -8,9 +8,9 @@ from jax.sharding import Mesh
 
 from agents.learning import generation
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
-from agents.settings import SettingError, built
+from agents.settings import built
 from gibbszero.config.settings import Config
-from gibbszero.errors import UsageError
+from gibbszero.errors import UsageError, as_usage_error
 
 
 def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -> Learner:
@@ -21,7 +21,7 @@ def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -
         if size % len(devices):
             raise UsageError(f"{name} ({size}) must be a multiple of the number of devices ({len(devices)})")
     env, network = config.game, config.network
-    try:
+    with as_usage_error():
         return built(
             config,
             env=env,
@@ -33,8 +33,6 @@ def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -
             schedules=_schedules(config),
             mesh=Mesh(devices, (BATCH_AXIS,)),
         )
-    except SettingError as error:
-        raise UsageError(str(error)) from None
 
 
 def _schedules(config: Config) -> dict[str, np.ndarray] | None:
@@ -43,17 +41,13 @@ def _schedules(config: Config) -> dict[str, np.ndarray] | None:
 
 def state_shapes(learner: Learner) -> LearnerState:
     """Found without computing anything. Refuses a network that does not suit the learner."""
-    try:
+    with as_usage_error():
         return jax.eval_shape(lambda: learner.initialise(jax.random.key(0)))
-    except SettingError as error:
-        raise UsageError(str(error)) from None
 
 
 def try_out(learner: Learner, like: LearnerState) -> None:
     """Traces a generation, so that a fault in a user's class shows before any folder is made."""
     key = jax.eval_shape(lambda: jax.random.key(0))
-    try:
+    with as_usage_error():
         jax.eval_shape(generation.self_play, learner, like.params, like.experience, key)
         jax.eval_shape(generation.update, learner, like, key, 0)
-    except SettingError as error:
-        raise UsageError(str(error)) from None

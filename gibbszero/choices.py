@@ -14,3 +14,4 @@ TIMEOUT = 30.0
 """The seconds that an outside engine may take to answer, by default."""
 GPUS = ("h100", "a100")
 """Those of gibbszero.training.compiled.gpus."""
+EXPORT_FORMATS = ("npz", "orbax")

@@ -21,5 +21,5 @@ if TYPE_CHECKING:
     from agents.search.walks import back_up_mean
     from agents.settings.search import SearchSettings
 
-__all__, __getattr__, __dir__ = namespaces.lazy(__name__, namespaces.declared(__file__))
+__all__, __getattr__, __dir__ = namespaces.lazy(__name__, __file__)
 jax.tree_util.register_dataclass(__getattr__("SearchSettings"))

@@ -8,6 +8,7 @@ from gibbszero.choices import (
     AXES,
     BUILT_IN,
     COLOURS,
+    EXPORT_FORMATS,
     GPUS,
     MOST_CELLS,
     MOST_MEMBERS,
@@ -267,6 +268,13 @@ def export(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="AGENT", help="RUN[@GENERATION], or any agent with its options")
     add_game(parser)
     parser.add_argument("--out", required=True, metavar="DIR", help="a new folder")
+    parser.add_argument(
+        "--format",
+        type=str.lower,
+        choices=EXPORT_FORMATS,
+        default="npz",
+        help="orbax gives a run's generation, or a model, as Orbax checkpoints [npz]",
+    )
 
 
 def import_(parser: argparse.ArgumentParser) -> None:

@@ -91,15 +91,13 @@ def _parse(words: list[str]) -> argparse.Namespace:
         add_game_flags(commands.choices[name], words)
     for name in hardware.ON_REQUEST:
         hardware.add_platform(commands.choices[name])
-    arguments, unknown = parser.parse_known_args(words)
-    if unknown and not any(word.startswith("-") for word in unknown):  # Perhaps on both sides of a flag.
-        command = commands.choices[arguments.command]
-        arguments, unknown = command.parse_known_intermixed_args(
-            words[1:], argparse.Namespace(command=arguments.command)
-        )
+    if not words or words[0] not in COMMANDS:
+        return parser.parse_args(words)  # It prints the help, or refuses.
+    command = commands.choices[words[0]]
+    arguments, unknown = command.parse_known_intermixed_args(words[1:], argparse.Namespace(command=words[0]))
     if unknown:
         word = next((word for word in unknown if word.startswith("--")), unknown[0]).partition("=")[0]
-        flags = re.findall(r"--[\w.-]*\w", commands.choices[arguments.command].format_help())
+        flags = re.findall(r"--[\w.-]*\w", command.format_help())
         kind = "flag" if word.startswith("-") else "argument"
         raise UsageError(f"unknown {kind} {word}{suggestion(word, flags)}")
     return arguments

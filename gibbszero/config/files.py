@@ -1,20 +1,18 @@
 """Configs as TOML: the presets, a user's files and the one in a run folder."""
 
-import contextlib
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
 import tomli_w
 
-from envs.errors import GameError
 from envs.options import check as check_options
 from envs.specs import split_spec
 from gibbszero.config.settings import DEEPEST, STOPPING_RULE, Config, flatten, is_of_game, setting_fields
-from gibbszero.errors import UsageError
+from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.files import as_path, check_format, read_text
 
 FORMAT_VERSION = 1
@@ -64,7 +62,7 @@ def load_config(
     With `check`, settings that do not go together are refused too.
     """
     tables, source = read_toml(path), f"{path}: "
-    with _blaming(source):
+    with as_usage_error(source):
         layers = [(source, values) for values in (*_layers(tables), implied_settings(tables))]
     return _stacked([*layers, ("", flatten(changes or {}))], check)
 
@@ -112,11 +110,11 @@ def _stacked(layers: list[tuple[str, dict[str, Any]]], check: bool = False) -> C
     """Applies each source's settings in turn. The game comes last, since making it imports JAX."""
     config, game = Config(game=cast(Any, None)), None
     for source, values in layers:
-        with _blaming(source):
+        with as_usage_error(source):
             game = _foreseen_game(game, values)
     for of_game in (False, True):
         for source, values in layers:
-            with _blaming(source):
+            with as_usage_error(source):
                 config = config.replace(
                     {name: values[name] for name in values if is_of_game(name) == of_game}
                 )
@@ -136,14 +134,6 @@ def _foreseen_game(game: str | None, values: Mapping[str, Any]) -> str | None:
         return None
     check_options(game, options)
     return game
-
-
-@contextlib.contextmanager
-def _blaming(source: str) -> Iterator[None]:
-    try:
-        yield
-    except (UsageError, GameError) as error:
-        raise UsageError(f"{source}{error}") from None
 
 
 def to_toml(config: Config, implied: Mapping[str, Any] | None = None) -> str:

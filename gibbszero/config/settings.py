@@ -5,7 +5,6 @@ JAX is imported only when a game is made, so that a mistake is refused at once.
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from operator import attrgetter
@@ -18,7 +17,7 @@ from agents.settings.records import names_users_class, ruled_fields, selector, u
 from agents.settings.schedules import Points, check_points, read_points
 from agents.settings.search import SearchSettings
 from envs.specs import split_spec
-from gibbszero.errors import MISTAKES, UsageError, suggestion
+from gibbszero.errors import UsageError, as_usage_error, suggestion
 
 STOPPING_RULE = ("generations", "seconds")
 SCHEDULES = "schedules."
@@ -106,7 +105,7 @@ class Config:
             values = {"init_offset": None} | values
         courses = {name: points for name, points in self.schedules if name not in values}
         groups: dict[str, dict[str, Any]] = {}
-        with _as_usage_error():
+        with as_usage_error():
             for name, value in values.items():
                 if name.startswith(SCHEDULES):
                     courses[name.removeprefix(SCHEDULES)] = read_points(name, value)
@@ -161,7 +160,7 @@ class Config:
         This imports those classes, which reading a config does not.
         """
         config = self._in_range()
-        with _as_usage_error():
+        with as_usage_error():
             tables = {table: completed(getattr(config, table), f"{table}.") for table in _tables()}
             config = dataclasses.replace(completed(config), **tables)
             config.search.check()
@@ -199,7 +198,7 @@ class Config:
         """Refuses a user's class with a field that cannot be a setting. Returns what deserves a warning."""
         notes = []
         for record in filter(names_users_class, self._records().values()):
-            with _as_usage_error():
+            with as_usage_error():
                 owner, fields = getattr(record, selector(record)[0]), users_fields(record)
             if refused := fields.faults.keys() - fields.tolerated:
                 raise UsageError(f"{owner}: {fields.faults[min(refused)]}")
@@ -226,7 +225,7 @@ class Config:
             return self.completed()
         config = self._in_range()
         if not names_users_class(config.search):
-            with _as_usage_error():
+            with as_usage_error():
                 config.search.check()
         return config
 
@@ -256,14 +255,6 @@ def _tables() -> list[str]:
     return [
         field.name for field in dataclasses.fields(Config) if dataclasses.is_dataclass(field.default_factory)
     ]
-
-
-@contextlib.contextmanager
-def _as_usage_error() -> Iterator[None]:
-    try:
-        yield
-    except MISTAKES as error:
-        raise UsageError(str(error)) from None
 
 
 def is_of_game(name: str) -> bool:

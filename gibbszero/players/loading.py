@@ -30,7 +30,6 @@ from gibbszero.choices import BASELINES, BUILT_IN, TIMEOUT
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError, as_usage_error, suggestion
 from gibbszero.files import as_path
-from gibbszero.layout import CONFIG, MODEL_PARAMS
 from gibbszero.players import agent_files
 from gibbszero.players.gtp import GtpPlayer
 from gibbszero.players.hybrid import HybridPlayer

@@ -11,7 +11,6 @@ from agents.learning.learner import LearnerState
 from gibbszero.buckets.folders import fetched
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
-from gibbszero.layout import MODEL_PARAMS
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
 from gibbszero.runs.names import SHIPPED_PREFIX, locate, read_params, shipped_model
 from gibbszero.runs.run import Run, load_run, split_generation

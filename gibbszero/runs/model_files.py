@@ -2,7 +2,7 @@
 
 import contextlib
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from agents.learning.network import Params
 from gibbszero.config.files import load_config, to_toml
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
-from gibbszero.files import PARTIAL
+from gibbszero.files import remove
 from gibbszero.layout import CONFIG, MODEL_PARAMS
 from gibbszero.runs.archives import read_archive, write_archive
 
@@ -22,19 +22,27 @@ def model_names() -> list[str]:
     return sorted(path.parent.name for path in SHIPPED.glob(f"*/{MODEL_PARAMS}"))
 
 
-def write_folder(out: Path, text_file: str, text: str, arrays: Mapping[str, Any]) -> None:
-    """A new folder with a text and arrays. If that fails, the same command can be tried again."""
+@contextlib.contextmanager
+def new_folder(out: Path) -> Iterator[None]:
+    """For an export. If the block fails, the folder is left empty, so the same command can be tried again."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out} exists already: export to a new folder")
     try:
         out.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            for entry in list(out.iterdir()):
+                remove(entry)
+        if isinstance(error, OSError):
+            raise OSError(error.errno, error.strerror, str(out)) from None
+        raise
+
+
+def write_folder(out: Path, text_file: str, text: str, arrays: Mapping[str, Any]) -> None:
+    with new_folder(out):
         write_archive(out / MODEL_PARAMS, arrays, compressed=True)
         (out / text_file).write_text(text, "utf-8")
-    except OSError as error:
-        for name in (MODEL_PARAMS, MODEL_PARAMS + PARTIAL, text_file):
-            with contextlib.suppress(OSError):
-                (out / name).unlink()
-        raise OSError(error.errno, error.strerror, str(out)) from None
 
 
 def write_model(out: Path, config: Config, params: Params) -> None:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from agents.learning.network import Params
 from gibbszero.errors import UsageError
+from gibbszero.layout import MODEL_PARAMS
 from gibbszero.runs.model_files import SHIPPED, model_names, read_arrays
-from gibbszero.runs.run import MODEL_PARAMS, Run, split_generation
+from gibbszero.runs.run import Run, split_generation
 
 SHIPPED_PREFIX = "shipped:"
 

@@ -15,12 +15,11 @@ from envs.chance import refuse_foresight
 from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.buckets.folders import fetch_manifest
 from gibbszero.buckets.mirror import fetch_run
-from gibbszero.buckets.places import local, named, url_of
+from gibbszero.buckets.places import local, url_of
 from gibbszero.config.settings import Config
-from gibbszero.errors import MISTAKES, TrainingError, UsageError
+from gibbszero.errors import MISTAKES, TrainingError, as_usage_error
 from gibbszero.evaluation.grading.examiner import Examiner
 from gibbszero.hardware import compiling, memory
-from gibbszero.hardware.devices import find_devices
 from gibbszero.layout import CONFIG
 from gibbszero.runs.claiming import claim
 from gibbszero.runs.forking import check_network_fits, read_fork
@@ -35,18 +34,12 @@ _COMPILED = ".compiled"
 _LINGERING_SECONDS = 10
 
 
-def check(out: Path, study: Study, platform: str | None, sharers: int | None) -> tuple[str, int]:
-    """Checks what only JAX can tell of each cell, and returns the devices' platform and number.
-
-    `sharers` is how many cells will share a device; None if they will run on other machines.
-    """
-    devices = find_devices(platform)
-    measure_arms(out, study, devices[0], sharers)
-    return devices[0].platform, len(devices)
-
-
 def measure_arms(out: Path, study: Study, device: jax.Device, sharers: int | None) -> dict[str, int]:
-    """`check`, which gives the bytes that a run of each arm needs. Arms of one kind are traced once."""
+    """Checks what only JAX can tell of each cell, and gives the bytes that a run of each arm needs.
+
+    `sharers` is how many cells will share a device; None if they will run on other machines. Arms of one kind
+    are traced once.
+    """
     arms = study.arms
     configs = {arm: cell.config.completed() for arm, cell in arms.items()}
     kinds = {arm: kind_of(config) for arm, config in configs.items()}
@@ -65,7 +58,7 @@ def measure_arms(out: Path, study: Study, device: jax.Device, sharers: int | Non
         return traced(first[kinds[arm]])[0]
 
     for cell in study.cells:
-        try:
+        with as_usage_error(f"arm {cell.arm}: "):
             if not (out / cell.name / CONFIG).exists():
                 cell.config.refuse_faulty_classes()
             if cell is arms[cell.arm]:
@@ -76,8 +69,6 @@ def measure_arms(out: Path, study: Study, device: jax.Device, sharers: int | Non
                     check_network_fits(source, arms[source].config, params[0], cell.config, params[1])
             if cell.config.init_from and not cell.source and not (out / cell.name / CONFIG).exists():
                 read_fork(cell.config, shapes(cell.arm))
-        except MISTAKES as error:
-            raise UsageError(f"arm {cell.arm}: {error}") from None
     return {arm: traced(first[kinds[arm]])[1] for arm in arms}
 
 
@@ -137,11 +128,6 @@ def _remainder(path: Path, config: Config) -> Config:
         return config.replace({"generations": reached.generation})
     seconds = max(config.seconds - reached.seconds, 0)
     return config.replace({"generations": config.generations, "seconds": seconds})
-
-
-def attempt(out: Path, cell: Cell, options: dict[str, Any]) -> str | None:
-    """Returns why the cell failed, if it did."""
-    return attempt_group(named(out), [cell], options).get(cell.name)
 
 
 def attempt_group(

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 
 from gibbszero.sweeps.study import Cell, Study, depth_of
-from gibbszero.training.kinds import kind_of
+from gibbszero.training.population import kind_of
 
 _USUAL_MOST = 128  # Beyond that, the host's saving would hold the device up.
 

@@ -160,3 +160,8 @@ def test_the_shipped_model_is_small_and_plays_go():
 @pytest.mark.slow
 def test_the_shipped_go_network_alone_does_not_pass_a_won_game_away():
     assert gz.match("go7:simulations=0", "random", 100).wins == 100
+
+
+def test_a_flag_may_stand_between_the_two_agents(command):
+    status, output, _ = command("match", "random", "--games", 2, "random", "--game", "hex:size=3", "--json")
+    assert status == 0 and json.loads(output)["games"] == 2

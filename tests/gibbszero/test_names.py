@@ -36,6 +36,8 @@ def test_a_name_that_means_two_things_is_refused(kind, trained, command):
         gz.load_agent("hex5:simulations=0")
     with pytest.raises(gz.UsageError, match=ADVICE):
         forked(tiny.CONFIG, "hex5")
+    with pytest.raises(gz.UsageError, match=ADVICE):
+        gz.export("hex5", "exported")
     status, _, errors = command("match", "hex5", "random")
     assert status == 2 and "shipped:hex5" in errors and errors.count("\n") == 1
     for name in "./hex5", Path("hex5"):

@@ -4,6 +4,7 @@ import threading
 
 import jax
 import numpy as np
+import orbax.checkpoint as ocp
 import pytest
 import tiny
 from playing import same
@@ -160,6 +161,22 @@ def test_a_users_game_network_and_learner_learn_and_resume(tmp_path):
     assert not same(run.params(0)["batch_stats"], run.params()["batch_stats"])
     piles = Pile(np.array([1, 2, 4, 5]), np.zeros(4, np.int32), jax.random.split(jax.random.key(0), 4))
     assert gz.load_agent(tmp_path, simulations=0).act(jax.random.key(0), piles).tolist() == [0, 1, 0, 1]
+
+
+def test_a_generation_saved_as_npz_is_exported_to_orbax(trained, command, tmp_path):
+    run = gz.train(tiny.CONFIG.replace({"checkpoints.format": "npz"}), tmp_path / "run")
+    for number in (1, 3):
+        out = tmp_path / str(number)
+        assert command("export", f"{run.path}@{number}", "--out", out, "--format", "orbax")[0] == 0
+        restored = ocp.StandardCheckpointer().restore(out / f"checkpoints/params/{number}")
+        assert same(restored, trained.params(number)) and same(gz.load_agent(out).params, restored)
+        assert gz.Run(out).saved_states.generations() == ([3] if number == 3 else [])
+    fork = gz.train(tiny.CONFIG.replace({"init_from": out, "generations": 1}), tmp_path / "fork")
+    assert same(fork.params(1), trained.params(4))
+    gz.export("hex5", tmp_path / "model", format="orbax")
+    assert same(gz.load_agent(tmp_path / "model").params, gz.load_agent("hex5").params)
+    with pytest.raises(gz.UsageError, match="only a run's generation or a model"):
+        gz.export("random", tmp_path / "random", format="orbax")
 
 
 def test_a_loaded_agent_plays_to_win(trained):

@@ -9,7 +9,7 @@ import jax
 from jax.sharding import Mesh
 
 from agents.cache.choice import network_flops
-from agents.learning import generation, lanes
+from agents.learning import lanes
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
 from agents.search import loop
 from gibbszero.assembly import build_learner, state_shapes
