@@ -47,10 +47,10 @@ test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-slow: $(VENV)/installed-dev
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m "slow or ci"
 
 test-ci: $(VENV)/installed-dev
-	$(BIN)/pytest -n 2 -m ci
+	$(BIN)/pytest -n 2 --dist loadfile -m "ci and not slow"
 
 # The newest JAX needs Python 3.12 or later. Where there is none, these two say so and succeed.
 install-newest:
@@ -59,7 +59,7 @@ install-newest:
 	else echo "There is no Python 3.12 or later, so the newest JAX is not tested."; fi
 
 test-newest: install-newest
-	if [ -e "$(NEWEST_VENV)/installed-tests" ]; then "$(NEWEST_VENV)/bin/pytest" -n 2 $(SEARCH_AND_CONTRACT); fi
+	if [ -e "$(NEWEST_VENV)/installed-tests" ]; then "$(NEWEST_VENV)/bin/pytest" -n 2 -m "not slow" $(SEARCH_AND_CONTRACT); fi
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

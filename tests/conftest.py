@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -25,22 +26,25 @@ OFFLINE = {
     "WANDB_BASE_URL": "http://127.0.0.1:9",
 }
 # An XLA that does not know a flag aborts, so the later ones are given only to the release that was tried.
-QUICK_COMPILING = ["--xla_backend_optimization_level=0"] + [
-    "--xla_cpu_use_fusion_emitters=false",
-    "--xla_llvm_disable_expensive_passes=true",
-    "--xla_cpu_parallel_codegen_split_count=1",
-] * (jax.__version_info__[:2] == (0, 10))
+QUICK_COMPILING = ["--xla_backend_optimization_level=0"]
+if jax.__version_info__[:2] == (0, 10):
+    QUICK_COMPILING += [
+        "--xla_cpu_use_fusion_emitters=false",
+        "--xla_llvm_disable_expensive_passes=true",
+        "--xla_cpu_parallel_codegen_split_count=1",
+    ]
 
 
 def pytest_configure(config):
     """Tests leave an accelerator to the job that may be on it, unless JAX_PLATFORMS says otherwise.
 
-    Those in CI spend their time compiling, so they skip the CPU code optimiser. `-m slow` keeps it.
+    Those in CI spend their time compiling, so they skip the CPU code optimiser. `make test-slow` keeps it.
     """
     jax.config.update("jax_platforms", os.environ.setdefault("JAX_PLATFORMS", "cpu"))
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     os.environ.update(OFFLINE)
-    if config.option.markexpr in ("not slow", "ci"):
+    gc.set_threshold(100_000, 50, 100)  # Tracing makes many objects, and frequent collections cost a seventh.
+    if config.option.markexpr not in ("slow", "slow or ci"):
         os.environ["XLA_FLAGS"] = " ".join([os.environ.get("XLA_FLAGS", ""), *QUICK_COMPILING])
 
 

@@ -151,6 +151,7 @@ def test_a_function_of_the_whole_state_is_told_apart_by_what_the_observation_hid
     assert evaluate(keys, states)[1].tolist() == [0, 1, 0, 1] and evaluate.hits == 2
 
 
+@pytest.mark.ci
 @FORMS
 def test_members_of_a_population_have_a_cache_each(accelerated):
     states = jax.tree.map(lambda x: x.reshape(2, -1, *x.shape[1:]), stream())
@@ -235,6 +236,7 @@ def suits(game, kind):
 QUICK = {("hex:size=4", "puct"), ("toys:Nim", "reuse")}
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("game", "kind"),
     [
@@ -254,6 +256,7 @@ def test_they_are_with_a_tiny_table_too(accelerated):
     assert_plays_as_without("hex:size=4", "puct", 40, accelerated)
 
 
+@pytest.mark.ci
 def test_that_comparison_catches_a_weak_key(monkeypatch):
     strong = table.names_of
     monkeypatch.setattr(table, "names_of", lambda positions: 1 + (strong(positions) >> 30))
@@ -261,6 +264,7 @@ def test_that_comparison_catches_a_weak_key(monkeypatch):
         assert_plays_as_without("hex:size=4", "puct")
 
 
+@pytest.mark.ci
 def test_that_comparison_catches_a_tiny_table_that_trusts_the_rows_it_overwrites(monkeypatch):
     honest = table.look_up
 

@@ -91,8 +91,9 @@ class LastStones(AlphaZero):
         return {"black": Head(None, None, final=black_stones, by_point=True, optional=True)}
 
 
+@pytest.mark.ci
 def test_examples_bring_their_games_result_and_last_state_under_their_own_symmetry():
-    changes = {"search.simulations": 2, "self_play": {"games": 8, "moves": 12}, "network.blocks": 0}
+    changes = {"search.simulations": 2, "self_play": {"games": 32, "moves": 12}, "network.blocks": 0}
     learner = learner_of(LastStones, gz.Config().replace({"game": "hex:size=3,swap=false"} | changes))
     env, state = learner.env, start_run(learner, jax.random.key(0))
     _, window, labels = self_play(learner, state.params, state.experience, jax.random.key(1))[0]

@@ -118,6 +118,7 @@ def hidden_redrawn(states):
     return other
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     "name", ["ismcts:iterations=16", pytest.param("rollout:simulations=8", marks=pytest.mark.slow)]
 )
@@ -144,6 +145,7 @@ def test_no_search_reads_what_is_hidden(kind):
     assert same(priors(0), priors(1)) and len(set(priors(0).tolist())) > 1
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(("mode", "move", "value"), [("turn", 1, 1), ("none", 1, 1), ("global", 0, 0)])
 def test_only_a_global_table_forgets_what_the_path_tells(mode, move, value):
     env = toys.Forgetful()
@@ -175,6 +177,7 @@ class Strict(envs.Hex):
         return jnp.where(state.winner == 7, 1e6, super().rewards(state))
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(("options", "most_nodes"), [({"nodes": 3}, 3), ({"transpositions": "global"}, 2)])
 def test_a_full_table_or_a_collision_gives_no_illegal_move(options, most_nodes, monkeypatch):
     if "transpositions" in options:

@@ -9,6 +9,8 @@ import agents
 import gibbszero as gz
 from agents.learning import klent, replay
 
+pytestmark = pytest.mark.ci
+
 CONFIG = gz.Config().replace(
     {
         "game": "hex:size=3,swap=true",

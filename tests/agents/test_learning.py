@@ -36,6 +36,7 @@ def play(changes, generations):
     return learner, state, jax.tree.map(lambda *x: np.stack(x), *tallies)
 
 
+@pytest.mark.ci
 def test_one_device_draws_the_same_batch_with_either_sampling():
     _, state, _ = play({}, 5)
     key, (_, window, labels) = jax.random.key(0), state.experience

@@ -269,6 +269,8 @@ jax.config.update("jax_num_cpu_devices", 2)
 import gibbszero as gz
 from agents.othello.hybrid import HybridSearch
 
+pytestmark = pytest.mark.ci
+
 used, launch = set(), HybridSearch._launch
 HybridSearch._launch = lambda *given: (gains := launch(*given), used.update(gains.devices()))[0]
 def visits(device, iterations):

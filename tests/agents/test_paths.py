@@ -16,6 +16,8 @@ from agents.search.loop import mask
 from agents.search.walks import back_up_mean
 from envs.compiler import platforms
 
+pytestmark = pytest.mark.ci
+
 QUICK = [("hex:size=4", "gumbel"), ("go:size=3,komi=0", "puct"), ("hex:size=4", "puct with tactics")]
 GAMES = ["hex:size=5,swap=true", "go:size=4,komi=0", "othello", "renju:size=7", "cards", "pgx:connect_four"]
 

@@ -85,6 +85,7 @@ def test_a_policy_needs_only_a_selection_and_may_keep_its_own_state():
     assert memories.own[:, 0].tolist() == [3, 6]
 
 
+@pytest.mark.ci
 def test_temperatures_blunders_and_tactics_wrap_a_users_policy():
     states = jax.tree.map(lambda x: np.stack([x] * 64), HEX.play("b1 a1 b2 a2"))
     wrapped = {"softmax_temp": 2.0, "target_temp": 0.5, "random_moves": 9, "blunder_threshold": 0.9}

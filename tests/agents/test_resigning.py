@@ -71,6 +71,7 @@ def test_only_whole_games_are_saved():
         assert GO.is_terminal(end) and GO.rewards(end)[0] == game["result"]
 
 
+@pytest.mark.ci
 def test_a_threshold_that_is_never_passed_changes_nothing():
     assert same(play(resign_threshold=0.8), play(resign=False))
 
@@ -81,6 +82,7 @@ def test_the_lanes_that_play_out_are_their_share_of_every_part(share, count):
     assert lanes.sum() == count and np.ptp(lanes.reshape(8, 32).sum(1)) <= 1
 
 
+@pytest.mark.ci
 def test_nobody_resigns_if_a_head_needs_the_last_state():
     class Last(Gloomy):
         def heads(self):

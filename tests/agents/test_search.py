@@ -75,6 +75,7 @@ def test_a_win_in_one_a_single_move_and_a_finished_game(kind):
     assert np.isfinite(found.policy).all() and np.isfinite(found.value).all()
 
 
+@pytest.mark.ci
 @KINDS
 def test_values_approach_minimax_when_a_player_may_move_twice(kind):
     env = RandomTree(seed=3)
@@ -145,6 +146,7 @@ def test_each_game_may_have_its_own_budget():
     assert tree.children_visits[:, 0].sum(-1).tolist() == [0, 5, 12]
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(("considered", "simulations"), [(1, 5), (3, 7), (5, 50)])
 def test_any_halving_spends_its_budget_as_mctx_does(considered, simulations):
     env = Bandit((0.3, -0.2, 0.1, 0.5, -0.6, 0.0, 0.2))

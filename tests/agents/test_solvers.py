@@ -121,6 +121,7 @@ def go_minimax(size, moves, max_steps):
     return margins(history[-1], frozenset(history), len(moves), int(moves[-1:] == [size * size]))
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(("size", "max_steps", "ahead"), [(2, 8, 8), (2, 16, 11), (3, 18, 6)])
 def test_go_agrees_with_plain_minimax_history_and_all(size, max_steps, ahead):
     env = envs.make("go", size=size, komi=0.5, max_steps=max_steps)
@@ -163,6 +164,7 @@ def test_a_game_beyond_the_solvers_is_refused(spec):
         gz.load_agent("perfect:node_limit=1000", env=env).analyze(env.play([]))
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("spec", ["hex:size=4", "hex:size=3,swap=true", "go:size=3,komi=2.5"])
 def test_perfect_never_loses_a_won_game(spec):
     env = envs.from_spec(spec)

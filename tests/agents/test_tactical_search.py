@@ -79,6 +79,7 @@ def plain_search(state, forcing, extensions):
     return root.visits, losses
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(("forcing", "extensions"), [("defence", 0), ("both", 3)])
 def test_the_three_additions_follow_a_plain_reference(forcing, extensions):
     settings = {
@@ -117,6 +118,7 @@ def test_gumbels_loss_adjusted_target():
     np.testing.assert_allclose(adjusted.analysis.policy, left / left.sum(-1, keepdims=True), atol=1e-5)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize("kind", ["gumbel", "puct"])
 def test_proofs_agree_with_the_solver(kind):
     found = run_search(

@@ -34,6 +34,7 @@ def test_softmax_temp_divides_the_logits_where_asked(kind, nodes, inner_temp):
     np.testing.assert_allclose(found.analysis.prior[0], softmax(logits), atol=1e-6)
 
 
+@pytest.mark.ci
 @KINDS
 def test_softmax_temp_decays_by_move(kind):
     moves = np.resize([0, 7, 14, 700], GAMES)

@@ -84,6 +84,7 @@ def test_go_has_the_result_of_ending_the_game_now():
     assert set(planes[:, 0, 0, 2]) == {-1, 0, 1}
 
 
+@pytest.mark.ci
 def test_othello_has_the_replies_and_discs_that_never_turn():
     env = envs.Othello()
     states, views, planes = positions(env, 35, 56)

@@ -39,6 +39,7 @@ def dense_boards(count):
     return (draws < black) + 2 * (draws > 1 - white)
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(("count", "least"), [(24, 200), pytest.param(600, 5000, marks=pytest.mark.slow)])
 def test_bans_equal_the_renju_packages_on_dense_boards(count, least):
     boards = dense_boards(count)

@@ -26,6 +26,7 @@ def passes(code):
     assert status == 0, errors
 
 
+@pytest.mark.ci
 def test_reading_a_config_or_asking_for_the_cpu_leaves_the_accelerator_alone():
     passes("""
 import pickle, pytest
@@ -43,6 +44,7 @@ with pytest.raises(gz.UsageError, match="mock TPU is busy"):
 """)
 
 
+@pytest.mark.ci
 def test_a_command_that_does_not_train_leaves_it_alone():
     passes("""
 assert main(["match", "random", "random", "--game", "hex:size=3", "--games", "2"]) == 0 and not spying.starts

@@ -18,6 +18,8 @@ from gibbszero.buckets import folders, mirror, notes, places, uploading
 from gibbszero.config.files import to_toml
 from gibbszero.sweeps import cells
 
+pytestmark = pytest.mark.ci
+
 pytest.importorskip("moto")
 URL = "s3://bucket/runs/a b=1,2"
 

@@ -22,6 +22,8 @@ from gibbszero.hardware import memory
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.renaming import in_earlier_folders
 
+pytestmark = pytest.mark.ci
+
 ON = tiny.CONFIG.replace({"self_play.cache": "on"})
 KEY = jax.random.key(0)
 

@@ -39,6 +39,7 @@ def test_a_clock_runs_for_choosing_and_hearing_and_a_flag_fall_loses():
     assert referee(black, white).seconds is None and black.clocks[-1] is None
 
 
+@pytest.mark.ci
 def test_a_match_counts_and_records_losses_on_time(tmp_path):
     class Slow(FirstMove):
         def genmove(self, ms_left=None):

@@ -19,6 +19,8 @@ from gibbszero.cli import main
 from gibbszero.config.files import from_tables, to_toml
 from gibbszero.players.loading import trained_agent
 
+pytestmark = pytest.mark.ci
+
 FLAGS = """--learner parts:Scaled --learner.alpha 0.75 --learner.ROUNDS=5 --learner.note 1.50
 --learner.how mean --network.name parts:Net --network.hidden 11,6 --search.kind parts:Favouring
 --search.favourite 4 --schedules.search.softmax-temp 1:2,3:1 --schedules.learner.warm 0:0,4:6

@@ -118,6 +118,7 @@ def test_an_older_run_that_was_killed_after_its_config_begins_again(tmp_path):
     assert check_folder(tmp_path, config) == config
 
 
+@pytest.mark.ci
 def test_a_run_that_names_its_sampling_refuses_another(trained):
     with pytest.raises(gz.UsageError, match="sampling is 'device' there and 'global' here"):
         check_folder(trained.path, trained.config.replace({"training.sampling": "global"}))

@@ -64,7 +64,6 @@ def test_four_devices_update_as_one_does_and_each_resumes_the_other(tmp_path):
 
 
 @pytest.mark.ci
-@pytest.mark.slow
 def test_two_devices_play_as_one_does_draw_their_own_batches_and_resume(trained, tmp_path):
     code = """
 import sys, tiny, gibbszero as gz
@@ -96,6 +95,7 @@ def test_two_devices_resign_in_the_lanes_that_one_does(tmp_path):
     assert one.metrics.game_length[1] == two.metrics.game_length[1]
 
 
+@pytest.mark.ci
 def test_each_device_draws_from_its_own_lanes_and_tells_no_other():
     """A slot's value numbers it. The third device has nothing to learn from."""
     code = """
@@ -210,6 +210,7 @@ def test_the_search_for_faults_finds_them():
     assert faults(jax.jit(lambda x: jax.pure_callback(abs, x, x)), np.float32(1)) == {"pure_callback"}
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     "name",
     [

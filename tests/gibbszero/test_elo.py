@@ -25,6 +25,7 @@ def simulate(rng, elo, pairs, bias=0.0, draws=0.0):
     )
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("elo", "pairs", "bias", "draws"),
     [(0, 100, 0, 0), (150, 100, 0, 0.3), (100, 100, 3, 0), (400, 50, 1, 0), (50, 20, 1, 0)],

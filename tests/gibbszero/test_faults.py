@@ -71,6 +71,7 @@ def test_generations_after_the_newest_state_are_made_again(trained, tmp_path, ca
     assert is_as(run, trained) and run.games(3) == trained.games(3)
 
 
+@pytest.mark.ci
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process")
 def test_a_full_disk_gives_one_line(trained, copy):
     process = tiny.start(copy.path / "config.toml", copy.path, "--generations", 5)

@@ -64,6 +64,7 @@ def test_shipped_suites_are_balanced_true_and_disjoint_up_to_symmetry(spec):
     assert not seen[0] & seen[1]
 
 
+@pytest.mark.ci
 def test_the_command_remakes_the_shipped_suites(command, tmp_path):
     assert command("suite", "--game", "hex:size=3", "--out", tmp_path)[0] == 0
     assert (
@@ -103,6 +104,7 @@ def test_larger_boards_are_graded_on_the_opening(spec, mass):
     ] == pytest.approx(mass)
 
 
+@pytest.mark.ci
 def test_first_moves_are_judged_by_the_value_or_by_the_swap(trained):
     agent, wins = gz.load_agent(f"{trained.path}@3", simulations=0), [0, 0, 1, 1, 1, 1, 1, 0, 0]
     right = sum((agent.analyze(agent.env.play([move])).value < 0) == won for move, won in enumerate(wins))

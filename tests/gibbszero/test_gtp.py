@@ -31,6 +31,7 @@ def test_two_engines_play_each_other():
     assert (result.wins, result.losses, result.summary()["forfeits"]) == (1, 1, [])
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
@@ -72,6 +73,7 @@ def test_an_unusable_engine_exits_with_2(command, name, cause):
     assert status == 2 and cause in errors
 
 
+@pytest.mark.ci
 def test_a_match_that_stops_keeps_its_games(command, tmp_path):
     words = ["--game", "hex:size=3", "--timeout", 2, "--sgf", tmp_path / "games"]
     status, _, errors = command("match", "random", engine("hang"), *words)

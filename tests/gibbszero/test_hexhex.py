@@ -103,6 +103,7 @@ def test_a_command_says_that_a_models_values_are_discounted(command, tmp_path):
         assert ("discounts its values by 0.93" in errors) == noted
 
 
+@pytest.mark.ci
 @pytest.mark.parametrize(
     "changes", [{}, {"learner": "search_free", "network": {"name": "ratings", "moves_left": True}}]
 )

@@ -93,6 +93,7 @@ def mismatches(base, traced):
     return found
 
 
+@pytest.mark.ci
 def test_each_traced_setting_changes_a_run_or_warns():
     assert mismatches(tiny.CONFIG, traced=True) == []
 

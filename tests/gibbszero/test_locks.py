@@ -73,6 +73,7 @@ def test_a_job_that_was_suspended_gives_way_to_its_successor(holder, tmp_path):
         assert status == 1 and "no longer ours" in errors and (tmp_path / ".lock.lease").exists()
 
 
+@pytest.mark.ci
 def test_a_new_run_may_start_beside_its_lease(tmp_path, monkeypatch):
     lose_flock(monkeypatch)
     assert gz.train(tiny.CONFIG.replace({"generations": 0}), tmp_path).generations == [0]

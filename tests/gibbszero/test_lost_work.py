@@ -61,6 +61,7 @@ def test_a_match_shows_its_score_when_its_games_cannot_be_saved(tmp_path, comman
     assert status == 1 and json.loads(output)["games"] == 2 and "No space left" in errors
 
 
+@pytest.mark.ci
 def test_a_read_only_run_is_rated_and_reported(copy, tmp_path, command, read_only):
     ratings = gz.rate(copy, games=40)
     before = read_only(copy.path)

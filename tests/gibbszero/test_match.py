@@ -83,6 +83,7 @@ def test_a_game_with_chance_gives_both_seats_the_same_deal():
     assert gz.match("random", "random", 40, env=Nim(), openings="none").distinct_games > 8
 
 
+@pytest.mark.ci
 def test_the_command_prints_json_with_draws(command):
     words = ["perfect", "perfect", "--game", "go:size=3,komi=3", "--openings", "all", "--json"]
     status, output, _ = command("match", *words)

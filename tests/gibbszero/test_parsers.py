@@ -131,6 +131,7 @@ def test_any_text_gives_a_record_or_a_clear_error(start, pieces):
             assert str(error).startswith("the record")
 
 
+@pytest.mark.ci
 @many
 @hypothesis.given(
     st.sampled_from(['[Black "A"]\n', "Piskvorky 7x7, 0:0, 0\n", "f5d6\n", "# game: hex:size=3\na1 b1 c1\n"]),

@@ -52,7 +52,6 @@ def together(tmp_path_factory):
 
 
 @pytest.mark.ci
-@pytest.mark.slow
 def test_each_member_begins_as_it_would_alone(together, trained, tmp_path):
     assert_begins_as_alone(gz.load_run(together[0] / "same"), trained)
     alone = gz.train(tiny.CONFIG.replace(MEMBERS["other"] | {"generations": 1}), tmp_path / "run")
@@ -60,7 +59,6 @@ def test_each_member_begins_as_it_would_alone(together, trained, tmp_path):
 
 
 @pytest.mark.ci
-@pytest.mark.slow
 def test_each_stops_by_itself_and_a_nan_stops_no_other(together):
     folder, failures, told = together
     assert list(failures) == [str(folder / "nan")] and "NaN" in str(failures[str(folder / "nan")])
@@ -72,7 +70,6 @@ def test_each_stops_by_itself_and_a_nan_stops_no_other(together):
 
 
 @pytest.mark.ci
-@pytest.mark.slow
 def test_a_population_that_is_stopped_and_resumed_without_some_members_ends_bit_for_bit(together, tmp_path):
     def stop(name, row):
         if name.endswith("same") and row["generation"] == 3:
@@ -89,7 +86,6 @@ def test_a_population_that_is_stopped_and_resumed_without_some_members_ends_bit_
 
 
 @pytest.mark.ci
-@pytest.mark.slow
 def test_members_may_be_new_forked_or_begun_alone_and_go_on_alone(copy, tmp_path, monkeypatch):
     configs = {
         copy.path: tiny.CONFIG.replace({"generations": 5}),

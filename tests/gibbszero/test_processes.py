@@ -36,7 +36,6 @@ def test_signals_and_a_kill_during_a_save_change_nothing(trained, tmp_path):
 
 
 @pytest.mark.ci
-@pytest.mark.slow
 def test_a_run_that_is_killed_between_two_states_resumes_bit_for_bit(trained, tmp_path):
     out = tmp_path / "run"
     process = tiny.start(tiny.config_file(tmp_path), out, "--checkpoints.state-every", 3)

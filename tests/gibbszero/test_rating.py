@@ -64,6 +64,7 @@ def test_the_tournament_is_sparse_and_survives_a_coarser_step():
     assert len(fine) < 7 * 129 and coarse < fine
 
 
+@pytest.mark.ci
 def test_a_report_draws_the_runs_own_figures(copy):
     figure = gz.report(copy, against="evaluations")
     panels = {axis.get_title(): axis for axis in figure.axes}

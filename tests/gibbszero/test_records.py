@@ -140,6 +140,7 @@ def test_a_bad_record_is_refused_with_the_cause(text, cause):
         gz.parse_record(text)
 
 
+@pytest.mark.ci
 def test_analysis_by_perfect_play_finds_the_losing_moves(command, tmp_path):
     (tmp_path / "game.sgf").write_text("(;GM[11]SZ[3];B[a1];W[b1];B[b2];W[c3];B[a2];W[a3];B[b3])")
     env, moves = envs.Hex(3), ["a1", "b1", "b2", "c3", "a2", "a3", "b3"]
@@ -154,6 +155,7 @@ def test_analysis_by_perfect_play_finds_the_losing_moves(command, tmp_path):
     assert "1 Black a1   lost 100 points" in command("analyze", tmp_path / "game.sgf", "perfect")[1]
 
 
+@pytest.mark.ci
 def test_analysis_takes_other_rules_and_names_a_wrong_board(trained, command, tmp_path):
     table = gz.analyze(gz.parse_record(SGF), trained.path)
     assert table.move.tolist() == ["a1", "swap", "b2"] and table.after.between(0, 1).all()

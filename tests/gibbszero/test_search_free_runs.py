@@ -12,6 +12,8 @@ from toys import Pile
 import gibbszero as gz
 from gibbszero.config.files import to_toml
 
+pytestmark = pytest.mark.ci
+
 CONFIG = tiny.CONFIG.replace(
     {
         "learner": "search_free",

@@ -27,6 +27,7 @@ def test_a_chain_of_forks_goes_on_as_the_first_run_did(trained, tmp_path):
     assert run.config.init_offset == 2 and same(run.params(), trained.params(4))
 
 
+@pytest.mark.ci
 def test_a_fork_of_a_fork_whose_config_has_no_offset_resumes_as_it_began(trained, tmp_path, command):
     first = fork(f"{trained.path}@3", tmp_path / "first", 1)
     config = tiny.CONFIG.replace({"init_from": f"{first.path}@1", "generations": 2})
@@ -40,6 +41,7 @@ def test_a_fork_of_a_fork_whose_config_has_no_offset_resumes_as_it_began(trained
     assert not same(gz.train(config, tmp_path / "new").params(2), whole.params(2))
 
 
+@pytest.mark.ci
 def test_a_report_draws_the_ratings_of_a_run_that_was_copied_over_the_last(copy, tmp_path):
     before = gz.rate(copy, games=40).elo.tolist()
     other = gz.train(tiny.CONFIG.replace({"seed": 1}), tmp_path / "other")
@@ -88,6 +90,7 @@ def test_an_edited_game_is_named_on_resuming_and_a_new_shape_is_refused(edited, 
         assert status == 2 and "observations of shape (3, 3, 3)" in errors
 
 
+@pytest.mark.ci
 def test_a_run_keeps_its_suite_and_resumes_from_any_folder(tmp_path, command, monkeypatch, trained):
     monkeypatch.chdir(tmp_path)
     shutil.copy(find_suite(envs.Hex(3), "tuning").name, "mine.jsonl")

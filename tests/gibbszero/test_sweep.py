@@ -315,6 +315,8 @@ def test_a_login_node_runs_sweeps_on_the_cluster(cluster, tmp_path):
     study = write_study(tmp_path, arms='[arms.only]\ngenerations = 1\nlearner = "toys:Counting"')
     code = f"""
 import psutil, gibbszero as gz, gibbszero.sweeps.cluster
+
+pytestmark = pytest.mark.ci
 psutil.process_iter = lambda *_: []  # No raylet runs here, for us or for Ray.
 gibbszero.sweeps.cluster._CLIENT_PORT = {client_port}
 outcome = gz.sweep("{study}", "{tmp_path}/out", ray="{address}")

@@ -187,6 +187,6 @@ def test_the_dry_run_points_out_a_flood_of_files(tmp_path, command):
         .replace("generations = 4", "generations = 30000")
     )
     assert (
-        '720,000 files: with checkpoints.format = "npz" it would be 60,000'
+        '780,000 files: with checkpoints.format = "npz" and self_play.saved_games = 0 it would be 60,000'
         in command("sweep", study, "--dry-run")[1]
     )

@@ -150,6 +150,7 @@ def test_a_nan_stops_the_run_unsaved(command, tmp_path):
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(run.params()))
 
 
+@pytest.mark.ci
 def test_a_users_game_network_and_learner_learn_and_resume(tmp_path):
     changes = {"game": "toys:Nim", "network.name": "toys:Normalised", "learner": "toys:Counting"}
     config = tiny.CONFIG.replace(
