@@ -160,7 +160,7 @@ def timed(folder: str, benchmarks: Sequence[str]) -> str:
 
 
 def machine(folder: str) -> str:
-    return re.sub(r"^Commit `.*?`\. ", "On ", (RESULTS / folder / MACHINE).read_text().strip())
+    return "On " + re.sub(r"^Commit `.*?`\. ", "", (RESULTS / folder / MACHINE).read_text().strip())
 
 
 def models() -> str:

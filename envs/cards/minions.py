@@ -40,5 +40,6 @@ def counted(effects: tuple[str, ...]) -> list[int]:
 
 def fields_of(card: Card, number: int) -> list[int]:
     """What playing this card adds to a slot: a whole minion to an empty one, or a spell's gifts."""
-    own = [(number + 1) * (card.kind == "minion"), card.attack, card.health, card.health, card.taunt, 0]
+    occupant = number + 1 if card.kind == "minion" else 0
+    own = [occupant, card.attack, card.health, card.health, card.taunt, 0]
     return [*own, *counted(card.on_attack), *counted(card.on_death)]

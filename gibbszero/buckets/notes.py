@@ -7,24 +7,35 @@ each object's tag and then the size and time of the local file that matched it.
 import contextlib
 import json
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from gibbszero import files
 from gibbszero.errors import UsageError
-from gibbszero.layout import CONFIG, GAMES, JOINED_GAMES, METRICS, ORBAX_PARTIAL, PROVENANCE, SUITE
+from gibbszero.layout import (
+    CONFIG,
+    GAMES,
+    JOINED_GAMES,
+    METRICS,
+    ORBAX_PARTIAL,
+    PARAMS,
+    PROVENANCE,
+    STATES,
+    SUITE,
+)
 
 RECORDS = (CONFIG, PROVENANCE, METRICS, SUITE, JOINED_GAMES)
 """The files of a run that belong to no one generation. Apart from the config, they only grow."""
-_FOLDERS = (GAMES, "checkpoints")
+_FOLDERS = (GAMES, PARAMS, STATES)
 _NOTES = ".lock.notes"
 
 
 def is_mirrored(name: str) -> bool:
     """Whether training writes it. Whatever is worked out afterwards stays in the copy."""
-    parts = name.split("/")
+    is_ours = name in RECORDS or name.startswith(tuple(f"{folder}/" for folder in _FOLDERS))
     is_partial = files.PARTIAL in name or ORBAX_PARTIAL in name
-    return parts[0] in (*RECORDS, *_FOLDERS) and not parts[-1].startswith(".") and not is_partial
+    return is_ours and not is_partial and not name.rpartition("/")[2].startswith(".")
 
 
 def unit_of(name: str) -> str:
@@ -32,17 +43,18 @@ def unit_of(name: str) -> str:
     return "/".join(name.split("/")[:3])
 
 
-def stamps(path: Path) -> dict[str, list[int]]:
-    """By name, of each of the copy's files that belongs in the bucket."""
+def stamps(path: Path, but: Collection[str] = ()) -> dict[str, list[int]]:
+    """By name, of each of the copy's files that belongs in the bucket, `but` for these files and folders."""
     names = [name for name in RECORDS if (path / name).is_file()]
     for top in _FOLDERS:
-        for folder, _, found in os.walk(path / top):
-            inner = Path(folder).relative_to(path).as_posix()
-            names += [f"{inner}/{name}" for name in found]
-    return {name: stamp(os.path.join(path, name)) for name in names if is_mirrored(name)}
+        for folder, inner, found in os.walk(path / top):
+            prefix = Path(folder).relative_to(path).as_posix()
+            inner[:] = [name for name in inner if f"{prefix}/{name}" not in but]
+            names += [f"{prefix}/{name}" for name in found]
+    return {name: stamp(path / name) for name in names if name not in but and is_mirrored(name)}
 
 
-def stamp(file: str | Path) -> list[int]:
+def stamp(file: Path) -> list[int]:
     found = os.stat(file)
     return [found.st_size, found.st_mtime_ns]
 

@@ -13,7 +13,7 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -22,7 +22,7 @@ from gibbszero.buckets import history, notes
 from gibbszero.buckets.lease import Lease
 from gibbszero.buckets.places import cause_of, named
 from gibbszero.errors import TrainingError
-from gibbszero.layout import CONFIG, ORBAX_INDEX, PARAMS, PROVENANCE, STATES
+from gibbszero.layout import CONFIG, GAMES, ORBAX_INDEX, PARAMS, PROVENANCE, STATES
 
 OUTAGE_SECONDS = 3600.0
 MOST_BEHIND = 32
@@ -43,7 +43,10 @@ class Uploader:
         self._waiting: collections.deque[Future[None]] = collections.deque()
         self._copy = threading.Lock()  # Held while the copy is changed or looked at.
         self._has_changed = False
-        self._stopped = threading.Event()
+        self._sent: set[str] = set()  # The games and parameters that are in the bucket, and never change.
+        self._is_first = True
+        self._closing = threading.Event()
+        self._stopped = False
 
     @contextlib.contextmanager
     def changing(self) -> Iterator[None]:
@@ -62,66 +65,91 @@ class Uploader:
         self.wait(MOST_BEHIND)
 
     def close(self, at_once: bool) -> None:
-        """Lets the uploads end, or `at_once` only the requests that are under way."""
+        """After a failure of training, what is saved gets one more try, unless this is to end `at_once`."""
+        self._closing.set()
         try:
             if not at_once:
-                concurrent.futures.wait(self._waiting)
+                self.wait()
+        except (OSError, TrainingError) as error:
+            _log.warning("The last generations were not uploaded: %s", error)
         finally:
-            self._stopped.set()
+            self._stopped = True
             self._thread.shutdown()
 
     def _catch_up(self) -> None:
-        if self._has_changed and not self._stopped.is_set():
+        if self._has_changed and not self._stopped:
             try:
                 self._upload_through_outages()
             except BaseException:
-                self._stopped.set()
+                self._stopped = True
                 raise
 
     def _upload_through_outages(self) -> None:
         from obstore.exceptions import BaseError, GenericError
 
-        if CONFIG in self._there and not (self._path / CONFIG).exists():
-            raise TrainingError(
-                f"{self._path} was deleted during training: the same command resumes from {named(self._path)}"
-            )
         started, pause, name = time.monotonic(), 1.0, secrets.token_hex(8)
+        self._refuse_deleted_copy()
         self._note(self._lease.upload, name)  # The bucket may have either, until the lease is written.
         while True:
             try:
                 return self._upload(name)
-            except BaseError as error:
-                if not isinstance(error, GenericError) or time.monotonic() - started > OUTAGE_SECONDS:
+            except (BaseError, FileNotFoundError) as error:
+                self._refuse_deleted_copy()
+                gives_up = self._closing.is_set() or time.monotonic() - started > OUTAGE_SECONDS
+                if gives_up or not isinstance(error, GenericError):
                     raise TrainingError(
                         f"cannot write to {named(self._path)}: {cause_of(error)}. Every generation is in "
                         f"{self._path}, and the same command on this machine uploads them"
                     ) from None
                 _log.warning("Trying %s again in %d s: %s", named(self._path), pause, cause_of(error))
-            if self._stopped.wait(pause):
-                return
+            self._closing.wait(pause)
             pause = min(2 * pause, 60)
+
+    def _refuse_deleted_copy(self) -> None:
+        if any(name in self._there and not (self._path / name).exists() for name in (CONFIG, PROVENANCE)):
+            raise TrainingError(
+                f"{self._path} was deleted during training: the same command resumes from {named(self._path)}"
+            )
 
     def _upload(self, upload: str) -> None:
         with contextlib.ExitStack() as stack:
             with self._copy:
                 self._has_changed = False
-                here = notes.stamps(self._path)
+                here = notes.stamps(self._path, but=self._sent)
                 changed = [name for name in here if self._there.get(name, [None])[1:] != here[name]]
                 held = self._hold(changed, stack)
+                self._refuse_deleted_copy()
 
             def put(name: str) -> None:
-                with contextlib.suppress(FileNotFoundError):  # An older state, which has been pruned since.
+                try:
                     tag = self._store.put(name, held.get(name, self._path / name))["e_tag"]
                     self._there[name] = [tag, *here[name]]
+                except FileNotFoundError:
+                    was_pruned = (
+                        name.startswith(STATES) and name not in held and not (self._path / name).exists()
+                    )
+                    if not was_pruned:
+                        raise
 
             self._lease.begin(upload)
             for _, names in itertools.groupby(sorted(changed, key=_turn), _turn):
                 self._request(put, names)
-        gone = self._there.keys() - here.keys()
+
+        gone = self._gone(here)
         indices = {name for name in gone if name.endswith(f"/{ORBAX_INDEX}")}
         self._request(self._delete, indices)
         self._request(self._delete, gone - indices)
+        self._sent |= {notes.unit_of(name) for name in here if name.startswith((f"{GAMES}/", PARAMS))}
+        self._is_first = False
         self._note(upload)
+
+    def _gone(self, here: Collection[str]) -> set[str]:
+        """A call begins by rewinding the run. After that, only a full state goes, for a later one."""
+        gone = self._there.keys() - here
+        if self._is_first:
+            return gone
+        newest = max(history.states(here).values(), default=0)
+        return {name for name, generation in history.states(gone).items() if generation < newest}
 
     def _hold(self, names: list[str], stack: contextlib.ExitStack) -> dict[str, bytes | BinaryIO]:
         """Training goes on to add to the records and to prune the states, so these are read or opened now."""
@@ -144,7 +172,7 @@ class Uploader:
         """Makes the request for each name, side by side, and returns when none is under way."""
 
         def make(name: str) -> None:
-            if self._stopped.is_set():
+            if self._stopped:
                 raise CancelledError
             self._lease.confirm()
             request(name)

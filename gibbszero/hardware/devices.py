@@ -1,9 +1,10 @@
-"""The devices that a command asks for."""
+"""The devices that a command asks for, and the cores that it has."""
 
 import os
 
 import jax
 
+from envs.limits import Rule, check_value
 from gibbszero.choices import PLATFORMS
 from gibbszero.errors import UsageError
 from gibbszero.hardware import backends
@@ -25,6 +26,13 @@ def find_devices(platform: str | None = None, count: int | None = None) -> list[
             advice = f"JAX_PLATFORMS is {allowed}, and {advice}"
         raise UsageError(f"no {platform or 'usable'} device: {str(error).rstrip('.')}. {advice}") from None
     by_process = [[d for d in devices if d.process_index == index] for index in range(jax.process_count())]
-    if count is not None and not 1 <= count <= (fewest := min(map(len, by_process))):
-        raise UsageError(f"devices must be from 1 to the {fewest} that there are, not {count}")
+    if count is not None:
+        count = check_value("devices", count, Rule(int, 1, min(map(len, by_process))), UsageError)
     return [device for own in by_process for device in own[:count]]
+
+
+def own_cores() -> list[int]:
+    """Those on which this process may run."""
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))

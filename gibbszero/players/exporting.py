@@ -1,12 +1,13 @@
 """Saving any agent as a folder that `load_agent` opens."""
 
 import os
-from pathlib import Path
 
 from agents.agent import Agent
 from envs import Env
 from envs.limits import Rule, check_value
 from gibbszero.buckets.folders import fetched
+from gibbszero.buckets.mirror import Depth
+from gibbszero.buckets.places import is_url
 from gibbszero.choices import BUILT_IN, EXPORT_FORMATS
 from gibbszero.config.files import to_toml
 from gibbszero.errors import UsageError
@@ -16,7 +17,7 @@ from gibbszero.players import agent_files
 from gibbszero.players.loading import load_agent, split_options
 from gibbszero.runs import model_files
 from gibbszero.runs.names import locate, read_params
-from gibbszero.runs.run import Run, load_run, split_generation
+from gibbszero.runs.run import Run, load_run
 
 
 def export(
@@ -35,49 +36,47 @@ def export(
       format: "orbax" gives a run's generation, or a model, as a run folder that has only that generation. Its
         parameters, and its full state if that was kept, are Orbax checkpoints, however the run saved them.
     """
-    if check_value("format", format, Rule(str, choices=EXPORT_FORMATS), UsageError) == "orbax":
-        return _export_orbax(run, as_path(out), generation)
-    if isinstance(run, Agent) or env is not None or not _is_run(run):
+    as_orbax = check_value("format", format, Rule(str, choices=EXPORT_FORMATS), UsageError) == "orbax"
+    source, named = (None, None) if env else _source(run, "all" if as_orbax else "params")
+    if None not in (generation, named):
+        raise UsageError(f"the generation is given twice, as {named} in the name and as {generation}")
+    is_model = source is not None and (source.path / MODEL_PARAMS).exists()
+    if source is None or (is_model and not as_orbax):
+        if as_orbax:
+            raise UsageError("only a run's generation or a model, without options, can be exported to Orbax")
         if generation is not None:
             raise UsageError("only a whole run has a generation to choose: name the agent as RUN@12")
         agent = run if isinstance(run, Agent) else load_agent(run.path if isinstance(run, Run) else run, env)
         return agent_files.write(agent, as_path(out))
-    if isinstance(run, str) and generation is None:
-        run, generation = split_generation(run)
-    run = load_run(run)
-    generation, params = run.numbered_params(generation)
-    model_files.write_model(as_path(out), run.config.replace({"generations": generation}), params)
 
-
-def _export_orbax(name: Agent | Run | str | os.PathLike[str], out: Path, generation: int | None) -> None:
-    if isinstance(name, Agent) or str(name).lower() in BUILT_IN:
-        raise UsageError("only a run's generation or a model can be exported to Orbax")
-    if isinstance(name, str):
-        name, named = locate(name)
-        generation = named if generation is None else generation
-    source = load_run(name if isinstance(name, Run) else fetched(name, "all"))
-    generation, params = read_params(source, generation)
+    generation, params = read_params(source, generation if named is None else named)
     if generation is None:
         generation = source.config.generations or 0
-    with model_files.new_folder(out):
-        copy = Run(out)
+    config = source.config.replace({"generations": generation})
+    if not as_orbax:
+        return model_files.write_model(as_path(out), config, params)
+    copy = Run(as_path(out))
+    with model_files.new_folder(copy.path):
         copy.saved_params.save(generation, params)
-        write_rows(
-            out / METRICS,
-            [row for row in read_rows(source.path / METRICS) if row["generation"] == generation],
-        )
+        rows = [row for row in read_rows(source.path / METRICS) if row["generation"] == generation]
+        write_rows(copy.path / METRICS, rows)
         if generation in source.saved_states.generations():
             copy.saved_states.save(generation, source.saved_states.load(generation))
-        write_text(out / CONFIG, to_toml(source.config.replace({"generations": generation})))
+        write_text(copy.path / CONFIG, to_toml(config))
 
 
-def _is_run(name: Run | str | os.PathLike[str]) -> bool:
-    """Whether it is no other kind of agent."""
+def _source(name: Agent | Run | str | os.PathLike[str], depth: Depth) -> tuple[Run | None, int | None]:
+    """The run or model that a name means, with the generation that it names. None for any other agent."""
+    if isinstance(name, Agent):
+        return None, None
     if isinstance(name, Run):
-        return True
+        return name, None
     base, options = split_options(name)
-    if options:
-        return False
-    if (folder := as_path(locate(base)[0])).exists():
-        return not (folder / MODEL_PARAMS).exists()
-    return ":" not in base and base.lower() not in BUILT_IN
+    if options or base.lower() in BUILT_IN:
+        return None, None
+    place, generation = locate(base)
+    folder = fetched(place, depth)
+    is_class = ":" in place and not is_url(place) and not folder.exists()
+    if is_class or ((folder / MODEL_PARAMS).exists() and not (folder / CONFIG).exists()):
+        return None, None
+    return load_run(folder), generation

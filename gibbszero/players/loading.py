@@ -67,12 +67,11 @@ def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **opt
             raise UsageError(f"{name} follows one game at a time: it is a Player and not an Agent")
         base, named = split_options(name)
         options = named | options
-        given = {name: options.pop(name) for name in ("temperature",) if name in options}
+        given = {"temperature": options.pop("temperature")} if "temperature" in options else {}
         temperature = changed(_AnyAgent(), **given).temperature
         agent = (_untrained if _is_class(base) else _trained)(base, _game(env), dict(options))
-        if options.keys() - {"simulations"} and isinstance(
-            search := getattr(agent, "search", 0), SearchSettings
-        ):
+        search = getattr(agent, "search", None)
+        if options.keys() - {"simulations"} and isinstance(search, SearchSettings):
             for option, why in inert_in_search(search, agent.env).items():
                 if {option, f"search.{option}"} & options.keys():
                     _log.warning("The option %s of %s has no effect, since %s", option, base, why)

@@ -59,9 +59,9 @@ class Checkpoints:
     path: Path
 
     def generations(self) -> list[int]:
-        names = (
-            name.removesuffix(_ARCHIVE) for name in (os.listdir(self.path) if self.path.is_dir() else ())
-        )
+        if not self.path.is_dir():
+            return []
+        names = [name.removesuffix(_ARCHIVE) for name in os.listdir(self.path)]
         return sorted({int(name) for name in names if name.isdecimal()})
 
     def place(self, generation: int) -> Path:

@@ -62,9 +62,8 @@ def conflicts(saved: Config, config: Config) -> str:
         return name not in (*STOPPING_RULE, *MAY_CHANGE)
 
     if saved.differences(config, matters):
-        with contextlib.suppress(
-            UsageError
-        ):  # A class may have gained a field since, whose default then holds.
+        # A class may have gained a field since, whose default then holds.
+        with contextlib.suppress(UsageError):
             config, saved = config.completed(), saved.completed()
     return saved.differences(config, matters)
 

@@ -11,6 +11,7 @@ from typing import Any
 from gibbszero.buckets.places import named
 from gibbszero.errors import UsageError
 from gibbszero.hardware import memory
+from gibbszero.hardware.devices import own_cores
 from gibbszero.sweeps import cells
 from gibbszero.sweeps.study import LOGS, Cell
 from gibbszero.sweeps.worker import Place, Worker, WorkerDied
@@ -55,7 +56,7 @@ def places(platform: str, devices: int, per_device: int | None, cell_count: int)
     check_sharing(platform, per_device or 1)
     if platform == "cpu":
         pinnable = hasattr(os, "sched_getaffinity")
-        cores = sorted(os.sched_getaffinity(0)) if pinnable else list(range(os.cpu_count() or 1))
+        cores = own_cores()
         count = min(per_device or min(len(cores), max(memory.host_memory() // _WORKER_BYTES, 1)), cell_count)
         shares = [cores[index % len(cores) :: count] for index in range(count)]
         return [Place({"JAX_PLATFORMS": "cpu"}, share if pinnable else ()) for share in shares]

@@ -191,7 +191,7 @@ def _config(arm: str, shared: dict[str, Any], own: dict[str, Any]) -> Config:
     with as_usage_error(f"arm {arm}: "):
         if "seed" in own:
             raise UsageError("it cannot set the seed: list the study's as seeds = [0, 1, 2]")
-        start = {name: own.pop(name) for name in ("preset",) if name in own}
+        start = {"preset": own.pop("preset")} if "preset" in own else {}
         if not (shared | start).keys() & {"preset", "game", "game.name"}:
             start = {name: own[name] for name in own if name.split(".")[0] == "game"}
         config = from_tables(shared | start).replace(own).checked()

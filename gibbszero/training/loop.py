@@ -12,7 +12,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import NamedTuple
 
 import jax
-import numpy as np
 
 from agents.learning.learner import Learner, LearnerState
 from gibbszero.assembly import build_learner
@@ -127,14 +126,8 @@ def train_population(
             refused[name] = error
     if members:
         slots = population.assign_slots(members, chosen)
-        _train(
-            members,
-            slots,
-            chosen,
-            keep_states or {},
-            _Listeners(on_generation, on_progress, trackers),
-            started,
-        )
+        listeners = _Listeners(on_generation, on_progress, trackers)
+        _train(members, slots, chosen, keep_states or {}, listeners, started)
     return refused | {member.name: member.failure for member in members if member.failure}
 
 
@@ -154,9 +147,8 @@ def _train(
         # Open the folders. Their first uploads go side by side.
         for member in members:
             with member.failing_alone():
-                stack.enter_context(
-                    member.opened(keep_states.get(member.name, ()), listeners.trackers, slots)
-                )
+                kept = keep_states.get(member.name, ())
+                stack.enter_context(member.opened(kept, listeners.trackers, slots))
         for member in _sound(members):
             with member.failing_alone():
                 member.writer.check(uploaded=True)
@@ -180,7 +172,7 @@ def _train(
         background = stack.enter_context(Background())
         stack.callback(programs.abandon)
         in_step = listeners.on_generation is not None or jax.process_count() > 1
-        ahead = 1 if in_step else room_ahead(slots * memory.size_of(first.like))
+        ahead = 1 if in_step else room_ahead(memory.size_of(first.like), slots, devices[0].platform)
         generations = _generations(by_slot, programs, state, background, started)
         del states, state  # Or the first would stay in memory to the end.
         for generation in background.prefetch(generations, ahead):
@@ -193,40 +185,46 @@ def _generations(
     """The devices' work. A member that has stopped keeps its slot, and what is computed there is dropped."""
     members = list(dict.fromkeys(by_slot))
     keys = programs.stack([member.key for member in by_slot])
-    copying = None
-
-    def hand_over(
-        takers: list[Member], learners: list[Learner], made: list[Generation]
-    ) -> dict[Member, Unsaved]:
-        nonlocal copying
-        seconds = hosts.gather(time.monotonic() - started)[0]  # So that all processes stop together.
-        unsaved = {
-            member: member.count(learners[member.slot], made[member.slot], seconds, background.attackers)
-            for member in takers
-        }
-        if copying:  # The devices have room for two states, and no more.
-            copying.result()
-        if savers := [member for member in takers if member.saves_state()]:
-            whole = state if savers[0].writer.is_joint else hosts.whole(state)
-            copying = background.copier.submit(programs.unstack, whole)
-            unsaved |= {member: unsaved[member]._replace(states=copying) for member in savers}
-        return unsaved
-
     for member in members:
         with member.failing_alone():
             member.attack_again(background.attackers)
+
     if new := [member for member in members if not member.row]:
         learners = [member.learner_at(0) for member in by_slot]
-        yield hand_over(new, learners, programs.untrained(programs.stack_learners(learners), state))
+        made = programs.untrained(learners, state)
+        yield _hand_over(new, made, state, programs, background, started)
+
     while going := [member for member in _sound(members) if member.is_going]:
         for member in going:
-            member.take_holes()
-        learners = [member.learner_at(member.made + 1) for member in by_slot]
-        numbers = programs.stack(
-            [np.uint32(counted_on(member.config, member.made + 1)) for member in by_slot]
-        )
-        state, made = programs.advance(programs.stack_learners(learners), state, keys, numbers)
-        yield hand_over(going, learners, made)
+            with member.failing_alone():
+                member.take_holes()
+        learners = [member.learner_at(member.newest + 1) for member in by_slot]
+        numbers = [counted_on(member.config, member.newest + 1) for member in by_slot]
+        state, made = programs.advance(learners, state, keys, numbers)
+        yield _hand_over(going, made, state, programs, background, started)
+
+
+def _hand_over(
+    members: Sequence[Member],
+    made: Sequence[Generation],
+    state: LearnerState,
+    programs: Programs,
+    background: Background,
+    started: float,
+) -> dict[Member, Unsaved]:
+    """Decides who goes on, and starts this generation's attacks and the copy of its state to the host."""
+    seconds = hosts.gather(time.monotonic() - started)[
+        0
+    ]  # The leader's, so that all processes stop together.
+    for member in members:
+        member.decide_on_next(made[member.slot], seconds)
+    states = None
+    if any(member.saves_state() for member in members):
+        whole = state if members[0].writer.is_joint else hosts.whole(state)
+        states = background.copy(programs.unstack, whole)
+    return {
+        member: member.queued(made[member.slot], states, seconds, background.attackers) for member in members
+    }
 
 
 def _save(generation: Mapping[Member, Unsaved], listeners: _Listeners, background: Background) -> None:
@@ -234,9 +232,8 @@ def _save(generation: Mapping[Member, Unsaved], listeners: _Listeners, backgroun
     for member in _sound(generation):
         with member.failing_alone():
             member.save(generation[member])
-    if (
-        jax.process_count() > 1
-    ):  # Confirming takes collective operations, which must not overlap the devices'.
+    # Confirming takes collective operations, which must not overlap those of the devices' thread.
+    if jax.process_count() > 1:
         background.pause()
     for member in _sound(generation):
         with member.failing_alone():

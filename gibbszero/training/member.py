@@ -61,11 +61,14 @@ class Member:
 
     Attributes:
       like: the shapes of its state.
-      made: the number of the newest generation that the devices have made; -1 before generation 0.
+      newest: the number of the newest generation that the devices have made; -1 before generation 0.
       is_going: whether they are to make another.
       row: the metrics of the newest generation that is saved, if there is one.
       failure: what has stopped this member, and not the others.
+      writer: of its folder, once that is opened.
     """
+
+    writer: RunWriter
 
     def __init__(
         self,
@@ -111,7 +114,10 @@ class Member:
         self.slot = 0
         self.key = jax.random.key(np.uint32(config.seed))
         self.failure: Exception | None = None
+        self.newest = -1
+        self.is_going = config.generations != 0
         self.row: Row | None = None
+        self._earlier_seconds = 0.0
         self._resumed: LearnerState | None = None
         self._log_row: Log | None = None
         self._last_attack: Future[Survey] | None = None
@@ -132,13 +138,10 @@ class Member:
                     mirror.fetch_run(path, "all", afresh=True)
                 check_folder(path, config)  # Another process may have come and gone in the meantime.
                 self._resume()
-            self.made: int = self.row["generation"] if self.row else -1
-            self.is_going = config.generations is None or max(self.made, 0) < config.generations
-            self._earlier_seconds = self.row["seconds"] if self.row else 0
 
             as_orbax = config.checkpoints.as_orbax(in_population=slots > 1)
             self.writer = RunWriter(Run(path), config, keep_states, as_orbax, uploader)
-            self.writer.begin(self.made, self._provenance(slots))
+            self.writer.begin(self.newest, self._provenance(slots))
             with hosts.together():
                 if hosts.is_leader():
                     self.examiner.keep_suite(path)
@@ -149,19 +152,23 @@ class Member:
 
     def _resume(self) -> None:
         if whole := newest_whole(Run(self.path), self.like):
-            self.row, self._resumed = whole
-            _log.info("Resuming %s after generation %d", places.named(self.path), self.row["generation"])
+            self.row = whole.row
+            self.newest = whole.row["generation"]
+            self.is_going = self.config.generations is None or self.newest < self.config.generations
+            self._earlier_seconds = whole.row["seconds"]
+            self._resumed = whole.state if self.is_going else None
+            _log.info("Resuming %s after generation %d", places.named(self.path), self.newest)
         elif self.config.init_from and not self._fork:
             self._fork = read_fork(self.config, self.like)
 
     def _provenance(self, slots: int) -> dict[str, Any]:
-        call = provenance.describe(self.made + 1, list(self.learner.mesh.devices.flat))
+        call = provenance.describe(self.newest + 1, list(self.learner.mesh.devices.flat))
         call["inputs"] = sources.digests(self.config) | self.examiner.digests()
         if slots > 1:
             call["population"] = {"slot": self.slot, "slots": slots}
         if self.row:
             for name in provenance.changed_inputs([*read_rows(self.path / PROVENANCE)[-1:], call]):
-                _log.warning("Since generation %d was trained, %s has changed", self.made, name)
+                _log.warning("Since generation %d was trained, %s has changed", self.newest, name)
         return call
 
     def first_state(self, programs: Programs) -> LearnerState:
@@ -182,7 +189,7 @@ class Member:
     def attack_again(self, attackers: Executor) -> None:
         """A run that resumes with `self_play.exploit_starts` repeats its last attack, for the findings."""
         if self.row and self.is_going and self.config.wants_holes():
-            number = self.made - self.made % self.exploiter.every
+            number = self.newest - self.newest % self.exploiter.every
             params = self.writer.run.params(number)
             self._last_attack = attackers.submit(self.exploiter.attack, self.learner_at(number), params)
 
@@ -193,25 +200,29 @@ class Member:
             self.learner = self.learner.replace(holes=self.exploiter.holes(lines))
         self._last_attack = None
 
-    def count(self, learner: Learner, made: Generation, seconds: float, attackers: Executor) -> Unsaved:
-        """Takes the generation that `learner` made, so many seconds into the call. Starts its attack."""
-        self.made += 1
-        row: Row = {"generation": self.made}
-        if self.made:
-            row |= {f"scheduled.{name}": value for name, value in schedules.current(learner).items()}
-            out_of_time = self.config.seconds is not None and seconds >= self.config.seconds
-            self.is_going = not out_of_time and self.made != self.config.generations
-        row["seconds"] = round(self._earlier_seconds + seconds, 3)
-        attack = None
-        if not made.is_finite:
+    def decide_on_next(self, made: Generation, seconds: float) -> None:
+        """Counts a generation that the devices have made, so many seconds into the call."""
+        self.newest += 1
+        out_of_time = self.config.seconds is not None and seconds >= self.config.seconds and self.newest > 0
+        if out_of_time or self.newest == self.config.generations or not made.is_finite:
             self.is_going = False
-        elif self.exploiter.is_due(self.made):
-            attack = self._last_attack = attackers.submit(self.exploiter.attack, learner, made.params)
-        return Unsaved(row, made, None, attack, not self.is_going)
 
     def saves_state(self) -> bool:
-        """Whether the full state of the generation just made is saved."""
-        return not self.is_going or self.writer.saves_state(self.made)
+        """Whether the full state of the newest generation is saved."""
+        return not self.is_going or self.writer.saves_state(self.newest)
+
+    def queued(
+        self, made: Generation, states: Future[list[LearnerState]] | None, seconds: float, attackers: Executor
+    ) -> Unsaved:
+        """The newest generation as it waits to be saved, with its attack under way if one is due."""
+        learner = self.learner_at(self.newest)
+        row: Row = {"generation": self.newest, "seconds": round(self._earlier_seconds + seconds, 3)}
+        if self.newest:
+            row |= {f"scheduled.{name}": value for name, value in schedules.current(learner).items()}
+        attack = None
+        if made.is_finite and self.exploiter.is_due(self.newest):
+            attack = self._last_attack = attackers.submit(self.exploiter.attack, learner, made.params)
+        return Unsaved(row, made, states if self.saves_state() else None, attack, not self.is_going)
 
     def save(self, unsaved: Unsaved) -> None:
         """Grades a generation and writes it, which needs neither a device nor a collective operation."""

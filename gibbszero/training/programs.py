@@ -87,7 +87,9 @@ class Programs:
         if is_fresh not in self._initialisers:
             program = generation.initialise.lower(learner, key, params)
             self._initialisers[is_fresh] = program.compile(one_off_options(self._platform))
-        return self._initialisers[is_fresh](learner, key, params)
+        state = self._initialisers[is_fresh](learner, key, params)
+        # All members are made on the first device, which has room only for its own share of them.
+        return state if self.slots == 1 else jax.device_get(state)
 
     def stack(self, trees: Sequence[Any]) -> Any:
         """A tree for each slot, as the one tree that the programs take."""
@@ -98,13 +100,6 @@ class Programs:
             return jnp.stack(each) if isinstance(each[0], jax.Array) else np.stack(each)
 
         return jax.device_put(jax.tree.map(stack, *jax.device_get(trees)), _by_member(self._devices))
-
-    def stack_learners(self, learners: Sequence[Learner]) -> Learner:
-        """The same for learners, which seldom change from one generation to the next."""
-        if not self._learners or any(map(operator.is_not, learners, self._learners)):
-            self._learners = learners
-            self._stacked = self.stack([learner.replace(schedules=None) for learner in learners])
-        return self._stacked
 
     def place(self, states: Sequence[LearnerState]) -> LearnerState:
         if self.slots == 1:
@@ -118,11 +113,11 @@ class Programs:
             return [tree]
         return [jax.tree.map(operator.itemgetter(slot), tree) for slot in range(self.slots)]
 
-    def untrained(self, learners: Learner, state: LearnerState) -> list[Generation]:
-        return self._by_slot(learners, state.params, None, {}, 0, 0)
+    def untrained(self, learners: Sequence[Learner], state: LearnerState) -> list[Generation]:
+        return self._by_slot(self._stacked_learners(learners), state.params, None, {}, 0, 0)
 
     def advance(
-        self, learners: Learner, state: LearnerState, keys: Array, numbers: Any
+        self, learners: Sequence[Learner], state: LearnerState, keys: Array, numbers: Sequence[int]
     ) -> tuple[LearnerState, list[Generation]]:
         """The next generation of every slot. It leaves `state` as it is, which can be saved meanwhile."""
         playing, updating = self._compiled
@@ -140,16 +135,17 @@ class Programs:
             if self._abandoned.is_set():
                 raise CancelledError
             params, training, losses = updating.result()(*arguments)
-            jax.block_until_ready(
-                earlier_losses
-            )  # One call ahead keeps the device busy, and its queue short.
+            # Staying one call ahead keeps the device busy, and its queue short.
+            jax.block_until_ready(earlier_losses)
             earlier_losses = losses
             return params, training, losses
 
-        after, tally, history = generation.advance(learners, state, keys, numbers, self_play, update)
+        learner = self._stacked_learners(learners)
+        number = self.stack([np.uint32(number) for number in numbers])
+        after, tally, history = generation.advance(learner, state, keys, number, self_play, update)
         losses = jax.tree.map(lambda *each: np.mean(each, 0, dtype=float), *jax.device_get(history))
         made = self._by_slot(
-            learners, after.params, tally, losses, played - started, time.perf_counter() - played
+            learner, after.params, tally, losses, played - started, time.perf_counter() - played
         )
         is_finite = np.array([one.is_finite for one in made])
         if self.slots > 1 and not is_finite.all():  # So that no search meets a NaN in a slot that has failed.
@@ -160,6 +156,13 @@ class Programs:
         """Ends the generation in the making at its next update, unless other processes would wait for it."""
         if jax.process_count() == 1:
             self._abandoned.set()
+
+    def _stacked_learners(self, learners: Sequence[Learner]) -> Learner:
+        """They seldom change from one generation to the next."""
+        if not self._learners or any(map(operator.is_not, learners, self._learners)):
+            self._learners = learners
+            self._stacked = self.stack([learner.replace(schedules=None) for learner in learners])
+        return self._stacked
 
     def _by_slot(
         self,

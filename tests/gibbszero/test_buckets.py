@@ -168,6 +168,47 @@ def test_an_orbax_folder_that_is_half_uploaded_is_not_fetched_and_is_replaced(
     } == files_here
 
 
+def test_a_copy_that_is_deleted_during_an_upload_leaves_a_run_that_resumes(emulator, machine, trained):
+    def delete_when_all_is_saved(method, path):
+        if "/params/2/" in path and not deleted.is_set():
+            assert saved.wait(100)
+            shutil.rmtree(places.local(URL) / "checkpoints/params", ignore_errors=True)
+            deleted.set()
+
+    saved, deleted = threading.Event(), threading.Event()
+    gz.train(tiny.CONFIG.replace({"generations": 1}), URL)
+    emulator.fault = delete_when_all_is_saved
+    with pytest.raises(gz.TrainingError):
+        gz.train(
+            tiny.CONFIG.replace({"generations": 6}),
+            URL,
+            on_progress=lambda row: row["generation"] == 5 and saved.set(),
+        )
+    emulator.fault = None
+    machine()
+    assert same(gz.train(tiny.CONFIG, URL).params(4), trained.params(4))
+
+
+def test_a_request_that_the_store_does_not_find_fails_the_upload(emulator, machine):
+    with mirror.writing(path := places.local(URL)) as copy:
+        write(copy, "old")
+        emulator.fault = lambda method, path: "404 Not Found" if path.endswith("metrics.jsonl") else None
+        with pytest.raises(gz.TrainingError, match="cannot write"):
+            write(copy, "newer")
+    assert not notes.is_uploaded(path)
+
+
+def test_a_failure_of_training_does_not_wait_out_an_outage_and_says_what_is_missing(
+    emulator, machine, caplog
+):
+    with pytest.raises(InterruptedError), mirror.writing(places.local(URL)) as copy:
+        emulator.fault = lambda method, path: path.endswith("metrics.jsonl")
+        with copy.changing():
+            write(copy, "old", uploaded=False)
+        raise InterruptedError
+    assert "were not uploaded" in caplog.text
+
+
 def test_a_fetch_that_is_cut_short_leaves_no_half_of_an_orbax_folder(emulator, machine):
     gz.train(tiny.CONFIG.replace({"generations": 1}), URL)
     machine()

@@ -113,7 +113,7 @@ def test_the_callers_jax_settings_hold_on_the_devices_thread(tmp_path, monkeypat
 def test_a_populations_members_are_attacked_at_once(tmp_path, monkeypatch):
     both = threading.Barrier(2)
     monkeypatch.setattr(exploiting, "survey", lambda *_: Survey({"place": both.wait(PATIENCE)}, []))
-    monkeypatch.setattr("psutil.cpu_count", lambda: 2)
+    monkeypatch.setattr("gibbszero.training.background.own_cores", lambda: [0, 1])
     changes = {"generations": 1, "grading.exploit_every": 1}
     configs = {tmp_path / str(seed): tiny.CONFIG.replace(changes | {"seed": seed}) for seed in (0, 1)}
     assert gz.train_population(configs) == {}

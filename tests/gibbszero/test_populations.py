@@ -123,6 +123,17 @@ def test_members_leave_a_shape_that_is_too_wide_for_this_device(trained, tmp_pat
         assert [(place["slot"], place["slots"]) for place in places] == expected
 
 
+@pytest.mark.ci
+def test_the_first_device_never_holds_every_members_first_state(tmp_path, monkeypatch):
+    def place(self, states):
+        raise InterruptedError(sum(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(states)))
+
+    monkeypatch.setattr("gibbszero.training.programs.Programs.place", place)
+    configs = {tmp_path / name: tiny.CONFIG.replace({"generations": 0}) for name in "ab"}
+    with pytest.raises(InterruptedError, match=r"^0$"):
+        gz.train_population(configs)
+
+
 def test_a_population_of_one_is_a_lone_run(trained, tmp_path):
     assert gz.train_population({tmp_path: tiny.CONFIG}) == {}
     assert same(gz.load_run(tmp_path).saved_states.load(4), trained.saved_states.load(4))

@@ -176,8 +176,15 @@ def test_a_generation_saved_as_npz_is_exported_to_orbax(trained, command, tmp_pa
     assert same(fork.params(1), trained.params(4))
     gz.export("hex5", tmp_path / "model", format="orbax")
     assert same(gz.load_agent(tmp_path / "model").params, gz.load_agent("hex5").params)
-    with pytest.raises(gz.UsageError, match="only a run's generation or a model"):
-        gz.export("random", tmp_path / "random", format="orbax")
+    gz.export(gz.load_agent(out), tmp_path / "agent")
+    for name in ("random", f"{out}:simulations=0", tmp_path / "agent"):
+        with pytest.raises(gz.UsageError, match="only a run's generation or a model"):
+            gz.export(name, tmp_path / "refused", format="orbax")
+
+
+def test_no_devices_is_refused(command, tmp_path):
+    status, _, errors = command("train", "hex5", "--out", tmp_path, "--devices", 0)
+    assert status == 2 and "devices must be" in errors
 
 
 def test_a_loaded_agent_plays_to_win(trained):

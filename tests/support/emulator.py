@@ -11,7 +11,7 @@ from werkzeug.serving import make_server
 
 
 class Emulator:
-    """`fault(method, path)` may block, or answer True for a request that is to fail with status 503."""
+    """`fault(method, path)` may block, or fail a request by answering with a status, or with True for 503."""
 
     def __init__(self):
         self.fault, self._app = None, create_backend_app("s3")
@@ -25,8 +25,8 @@ class Emulator:
         )
 
     def __call__(self, request, respond):
-        if self.fault and self.fault(request["REQUEST_METHOD"], request["PATH_INFO"]):
-            respond("503 Service Unavailable", [])
+        if fault := self.fault and self.fault(request["REQUEST_METHOD"], request["PATH_INFO"]):
+            respond(fault if isinstance(fault, str) else "503 Service Unavailable", [])
             return []
         with self._lock:
             return list(self._app(request, respond))

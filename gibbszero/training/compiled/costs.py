@@ -12,6 +12,7 @@ from agents.cache.choice import network_flops
 from agents.learning import lanes
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
 from agents.search import loop
+from envs.limits import Rule, check_value
 from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.choices import MOST_MEMBERS
 from gibbszero.config.settings import Config
@@ -64,10 +65,10 @@ def compile_for(config: Config, gpu: str = "h100", devices: int = 1, population:
     """
     card, config = find_gpu(gpu), config.completed()
     config.refuse_faulty_classes()
-    if not 1 <= population <= MOST_MEMBERS or (population > 1 and population % max(devices, 1)):
+    population = check_value("the population", population, Rule(int, 1, MOST_MEMBERS), UsageError)
+    if population > 1 and population % max(devices, 1):
         raise UsageError(
-            f"the population must be 1, or a multiple of the number of devices ({devices}) up to "
-            f"{MOST_MEMBERS}, not {population}"
+            f"the population must be 1, or a multiple of the number of devices ({devices}), not {population}"
         )
     cards = absent_devices(card, devices)
     members = population // devices if population > 1 else None
