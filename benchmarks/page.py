@@ -179,6 +179,7 @@ def parts() -> dict[str, str]:
         **{f"speed/{name}": timed("speed", [name]) for name in SPEED_TABLES},
         "speed/others": timed("speed", others),
         "cache": machine("cache") + "\n\n" + timed("cache", ["cache"]),
+        "host": machine("host") + "\n\n" + timed("host", BENCHMARKS),
         "models": models(),
         **tables,
     }
