@@ -73,7 +73,7 @@ class Config:
     init_from: str = setting("", "start from RUN@GENERATION, with these settings")
     init_with: str = setting(
         "available",
-        "which of its optimiser and replay to take too",
+        "which of its optimiser and replay to take too; available is both, or from a model neither",
         choices=("available", "both", "optimiser", "replay", "neither"),
     )
     learner: str = setting(

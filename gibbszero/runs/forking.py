@@ -1,5 +1,6 @@
 """Starting a run from another's generation, or from a model."""
 
+import contextlib
 import dataclasses
 import logging
 import os
@@ -11,6 +12,7 @@ from agents.learning.learner import LearnerState
 from gibbszero.buckets.folders import fetched
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
+from gibbszero.layout import MODEL_PARAMS
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
 from gibbszero.runs.names import SHIPPED_PREFIX, locate, read_params, shipped_model
 from gibbszero.runs.run import Run, load_run, split_generation
@@ -28,7 +30,7 @@ class Fork(NamedTuple):
 
 
 def read_fork(config: Config, like: LearnerState) -> Fork:
-    """Takes the parameters, and what `init_with` names. `available` is whatever was kept and still fits."""
+    """Takes the parameters, and what `init_with` names."""
     path, generation = locate(config.init_from)
     run = load_run(fetched(path, "all"))
     generation, params = read_params(run, generation)
@@ -39,24 +41,9 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
     check_network_fits(source, run.config, params, config, like.params)
     if config.grading.hold_out and not run.config.grading.hold_out:
         _log.warning("%s held no position out, so it may have learnt from those that grade this run", source)
-    states = [number for number in run.saved_states.generations() if number <= generation]
-    if config.init_with == "available" and states[-1:] not in ([], [generation]):
-        _log.warning("%s has no optimiser or replay saved, as %s@%d has", source, path, states[-1])
-    arrays = _saved_state(run, generation, config.init_with)
-    taken = {}
-    for name, field in _PARTS.items():
-        if config.init_with not in (name, "both", "available"):
-            continue
-        try:
-            if name == "replay" and run.config.game != config.game:
-                raise KeyError(field)
-            taken[name] = from_named_arrays(arrays, {field: getattr(like, field)})[field]
-        except KeyError:
-            if config.init_with != "available":
-                problem = "does not fit these settings" if arrays else "was not kept"
-                raise UsageError(
-                    f"init_with is {config.init_with}, but the {name} of {source} {problem}"
-                ) from None
+    wanted = _wanted_parts(config, from_model=(run.path / MODEL_PARAMS).exists())
+    arrays = _saved_state(run, generation, source) if wanted else {}
+    taken = _fitting_parts(source, run.config, arrays, config, like, wanted)
     _log.info("Starting from the %s of %s", ", ".join(["parameters", *taken]), source)
     pinned = "both" if len(taken) == len(_PARTS) else next(iter(taken), "neither")
     offset = generations_before(run.config) if config.init_offset is None else config.init_offset
@@ -76,17 +63,42 @@ def counted_on(config: Config, number: int) -> int:
     return number + generations_before(config)
 
 
-def _saved_state(run: Run, generation: int, init_with: str) -> dict[str, Any]:
-    """Empty if it was not kept, is not wanted, or is damaged and can be done without."""
-    if init_with == "neither" or generation not in run.saved_states.generations():
-        return {}
+def _wanted_parts(config: Config, from_model: bool = False) -> list[str]:
+    """By default a fork is a true continuation of a run. A model has only parameters to give."""
+    if config.init_with == "both" or (config.init_with == "available" and not from_model):
+        return list(_PARTS)
+    return [config.init_with] if config.init_with in _PARTS else []
+
+
+def _fitting_parts(
+    name: str, source: Config, arrays: dict[str, Any], config: Config, like: LearnerState, wanted: list[str]
+) -> dict[str, Any]:
+    """The wanted parts of the source's named arrays. Refuses if one does not fit."""
+    taken = {}
+    for part in wanted:
+        field = _PARTS[part]
+        if part != "replay" or source.game == config.game:
+            with contextlib.suppress(KeyError):
+                taken[part] = from_named_arrays(arrays, {field: getattr(like, field)})[field]
+    if misfits := [part for part in wanted if part not in taken]:
+        raise UsageError(
+            f"the {' and '.join(misfits)} of {name} would not fit these settings: "
+            f"set init_with to {next(iter(taken), 'neither')} to start without"
+        )
+    return taken
+
+
+def _saved_state(run: Run, generation: int, name: str) -> dict[str, Any]:
+    advice = "set init_with to neither to take only its parameters"
+    states = run.saved_states.generations()
+    if generation not in states:
+        if states:
+            advice = f"fork generation {min(states, key=lambda kept: abs(kept - generation))}, or {advice}"
+        raise UsageError(f"the full state of {name}, with its optimiser and replay, was not kept: {advice}")
     try:
         return run.saved_states.load(generation)
     except UsageError as error:
-        if init_with != "available":
-            raise
-        _log.warning("Taking only the parameters, since %s", error)
-        return {}
+        raise UsageError(f"{error}: {advice}") from None
 
 
 def check_network_fits(name: str, source: Config, params: Any, config: Config, like: Any) -> None:
@@ -94,6 +106,16 @@ def check_network_fits(name: str, source: Config, params: Any, config: Config, l
     if shapes[0] != shapes[1] or type(source.game) is not type(config.game):
         differences = source.differences(config, lambda name: name.startswith(("network.", "game.")))
         raise UsageError(f"cannot start from {name}: its network does not fit this one ({differences})")
+
+
+def check_parts_fit(
+    name: str, source: Config, state: LearnerState, config: Config, like: LearnerState
+) -> None:
+    """Refuses a fork of a run that has yet to be trained, from the shapes of its state."""
+    wanted = _wanted_parts(config)
+    jax.eval_shape(
+        lambda state: _fitting_parts(name, source, to_named_arrays(state), config, like, wanted), state
+    )
 
 
 def pinned_as(saved: Config, config: Config) -> Config:

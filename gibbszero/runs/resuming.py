@@ -55,7 +55,7 @@ def newest_whole(run: Run, like: LearnerState) -> Whole | None:
             return Whole(rows[generation], state)
     raise UsageError(
         f"{run.path} cannot resume: {', and '.join(dict.fromkeys(faults[:2]))}. Fork the parameters of a "
-        "whole generation into another folder with --init-from"
+        "whole generation into another folder with --init-from and --init-with neither"
     )
 
 

@@ -22,7 +22,7 @@ from gibbszero.evaluation.grading.examiner import Examiner
 from gibbszero.hardware import compiling, memory
 from gibbszero.layout import CONFIG
 from gibbszero.runs.claiming import claim
-from gibbszero.runs.forking import check_network_fits, read_fork
+from gibbszero.runs.forking import check_network_fits, check_parts_fit, read_fork
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.study import LOGS, Cell, Study, cell_name
 from gibbszero.training.exploiting import Exploiter
@@ -65,8 +65,17 @@ def measure_arms(out: Path, study: Study, device: jax.Device, sharers: int | Non
                 shapes(cell.arm)
                 Exploiter.checked(cell.config)
                 if source := cell.source:
-                    params = shapes(source).params, shapes(cell.arm).params
-                    check_network_fits(source, arms[source].config, params[0], cell.config, params[1])
+                    check_network_fits(
+                        source,
+                        arms[source].config,
+                        shapes(source).params,
+                        cell.config,
+                        shapes(cell.arm).params,
+                    )
+                    if not (out / cell.name / CONFIG).exists():
+                        check_parts_fit(
+                            source, arms[source].config, shapes(source), cell.config, shapes(cell.arm)
+                        )
             if cell.config.init_from and not cell.source and not (out / cell.name / CONFIG).exists():
                 read_fork(cell.config, shapes(cell.arm))
     return {arm: traced(first[kinds[arm]])[1] for arm in arms}

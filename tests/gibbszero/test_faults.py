@@ -112,7 +112,10 @@ def test_a_run_without_a_whole_state_never_begins_again(command, copy, damage, t
     status, _, errors = resume(command, copy)
     assert status == 2 and "cannot resume" in errors and "--init-from" in errors and errors.count("\n") == 1
     assert tiny.contents(copy.path) == before
-    fork = gz.train(tiny.CONFIG.replace({"init_from": copy.path, "generations": 0}), tmp_path / "fork")
+    fork = gz.train(
+        tiny.CONFIG.replace({"init_from": copy.path, "init_with": "neither", "generations": 0}),
+        tmp_path / "fork",
+    )
     assert same(fork.params(0), copy.params(4)) and fork.config.init_with == "neither"
 
 

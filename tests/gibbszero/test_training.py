@@ -13,6 +13,8 @@ from toys import Pile
 
 import envs
 import gibbszero as gz
+from gibbszero.config.files import to_toml
+from gibbszero.sweeps.cells import measure_arms
 
 
 def test_the_folder_holds_what_it_should(trained):
@@ -98,12 +100,42 @@ def test_another_seed_gives_another_run_and_every_nth_state_is_kept(trained, tmp
     assert run.saved_states.generations() == [0, 3, 4, 5]
 
 
-@pytest.mark.parametrize(("generation", "updates"), [(3, 16), (1, 4)])
-def test_a_fork_takes_the_full_state_where_it_was_kept(trained, tmp_path, generation, updates):
+@pytest.mark.parametrize(("generation", "parts", "updates"), [(3, "available", 16), (1, "neither", 4)])
+def test_a_fork_takes_the_full_state_unless_told_not_to(trained, tmp_path, generation, parts, updates):
     changes = {"init_from": f"{trained.path}@{generation}", "search.softmax_temp": 2, "generations": 1}
-    fork = gz.train(tiny.CONFIG.replace(changes), tmp_path)
+    fork = gz.train(tiny.CONFIG.replace(changes | {"init_with": parts}), tmp_path)
     assert same(fork.params(0), trained.params(generation))
     assert fork.saved_states.load(1)["training.updates"] == updates
+
+
+@pytest.mark.parametrize(
+    ("generation", "changes", "advice"),
+    [
+        (1, {}, "fork generation 3, or set init_with to neither"),
+        (4, {"self_play.games": 8}, "init_with to optimiser"),
+    ],
+)
+def test_a_fork_that_would_be_no_true_continuation_is_refused(trained, tmp_path, generation, changes, advice):
+    with pytest.raises(gz.UsageError, match=advice):
+        gz.train(
+            tiny.CONFIG.replace(changes | {"init_from": f"{trained.path}@{generation}"}), tmp_path / "fork"
+        )
+    assert not (tmp_path / "fork").exists()
+
+
+def test_a_study_with_such_a_fork_is_refused_before_its_source_trains(tmp_path):
+    arms = '[arms.a]\n[arms.b]\ninit_from = "a"\nself_play.games = 8\n'
+    (file := tmp_path / "study.toml").write_text(to_toml(tiny.CONFIG).replace("seed = 0\n", "") + arms)
+    with pytest.raises(gz.UsageError, match=r"arm b: the replay of a .* init_with to optimiser"):
+        measure_arms(tmp_path, gz.load_study(file), jax.devices()[0], 1)
+
+
+@pytest.mark.ci
+def test_a_run_in_which_no_game_has_ended_says_that_it_has_learnt_nothing(tmp_path, caplog):
+    config = tiny.CONFIG.replace({"self_play": {"moves": 3, "random_opening": 0}, "search.simulations": 1})
+    for generations in (1, 3):
+        gz.train(config.replace({"generations": generations}), tmp_path)
+    assert caplog.text.count("has learnt nothing") == 1 and "in its 3 moves" in caplog.text
 
 
 def test_an_unchanged_fork_goes_on_as_its_source_did_and_records_what_it_took(copy, tmp_path):
