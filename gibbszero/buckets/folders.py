@@ -2,14 +2,17 @@
 
 import contextlib
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gibbszero import files
-from gibbszero.buckets import aside
+from gibbszero.buckets import aside, results
 from gibbszero.buckets.mirror import Depth, fetch_run, objects, set_aside
-from gibbszero.buckets.places import MANIFEST, is_url, local, reaching, store_of, url_of
-from gibbszero.layout import CONFIG
+from gibbszero.buckets.places import MANIFEST, is_url, local, may_pass, reaching, store_of, url_of
+from gibbszero.layout import CONFIG, SWEEP_MATCHES
+
+_MANIFEST_SECONDS = 60
 
 
 def fetched(name: str | os.PathLike[str], depth: Depth = "params") -> Path:
@@ -63,10 +66,22 @@ def manifest_lock(path: Path) -> contextlib.AbstractContextManager[None]:
 
 
 def upload_manifest(path: Path) -> None:
-    if url_of(path):
-        store = store_of(path)
+    """Only if it has changed: all a job array's tasks come here, and GCS allows a write a second."""
+    if not url_of(path):
+        return
+    from obstore.exceptions import BaseError
+
+    store, text = store_of(path), (path / MANIFEST).read_bytes()
+    deadline = time.monotonic() + _MANIFEST_SECONDS
+    while _manifest(path) != text:
         with reaching(path):
-            store.put(MANIFEST, path / MANIFEST)
+            try:
+                store.put(MANIFEST, text)
+                return
+            except BaseError as error:
+                if not may_pass(error) or time.monotonic() > deadline:
+                    raise
+        time.sleep(1)
 
 
 def _manifest(path: Path) -> bytes | None:
@@ -81,6 +96,9 @@ def _fetch_sweep(path: Path, depth: Depth) -> None:
         set_aside(path, "now holds a sweep")
     _fetch_cells(path, depth)  # First, so that a cell is set aside with the manifest that it had.
     fetch_manifest(path)
+    store = store_of(path)
+    with reaching(path), manifest_lock(path):
+        results.fetch(store, path, objects(store, SWEEP_MATCHES))
 
 
 def _fetch_cells(path: Path, depth: Depth) -> None:

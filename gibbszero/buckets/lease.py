@@ -5,32 +5,48 @@ the same.
 """
 
 import contextlib
+import dataclasses
 import itertools
 import json
 import logging
 import secrets
 import threading
 import time
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from gibbszero import files
 from gibbszero.errors import TrainingError, UsageError
 
 OBJECT = ".lock.bucket"
 _RENEWALS = 6  # In the time after which a lease lapses.
+_PARTING_SECONDS = 5
+PARTINGS: set[Callable[[], None]] = set()
+"""For each lease that this process holds, what lets go of it."""
 
 
-class Seen(NamedTuple):
+def release_all() -> None:
+    """For a process that is about to exit at once, so that its successor need not wait. It takes no lock."""
+    threads = [threading.Thread(target=part, daemon=True) for part in PARTINGS.copy()]
+    for thread in threads:
+        thread.start()
+    deadline = time.monotonic() + _PARTING_SECONDS
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
+
+
+@dataclasses.dataclass(frozen=True)
+class Seen:
     """The last writer's name, whether it has let go, and the condition on which to replace its lease.
 
-    `upload` names the last upload that any writer began.
+    `upload` names the last upload that any writer began, and `at` is when this was seen.
     """
 
     owner: str | None
     released: bool
     mode: Any
     upload: str | None = None
+    at: float = dataclasses.field(default_factory=time.monotonic, compare=False)
 
 
 def look(store: Any) -> Seen:
@@ -49,13 +65,19 @@ class Lease:
         self._mode: Any = None
         self.upload: str | None = None
         self._renewed = 0.0
+        self._is_over = threading.Event()
 
     @contextlib.contextmanager
-    def held(self, dead: str | None) -> Iterator[None]:
-        """The lease of `dead` is known to have no process behind it."""
-        seen, deadline = look(self._store), time.monotonic() + files.LEASE_SECONDS
+    def held(self, dead: str | None, earlier: Seen | None = None) -> Iterator[None]:
+        """The lease of `dead` is known to have no process behind it.
+
+        One that has stayed the same since an `earlier` look has been watched for so long already. So the
+        members of a population wait once between them.
+        """
+        seen = look(self._store)
+        deadline = (earlier if earlier and earlier == seen else seen).at + files.LEASE_SECONDS
         taken = UsageError(f"{self._name} is in use: another process is training in it")
-        if not seen.released and seen.owner != dead:
+        if not seen.released and seen.owner != dead and seen.at < deadline:
             logging.getLogger("gibbszero").info(
                 "Waiting to see whether the last writer of %s is gone", self._name
             )
@@ -66,15 +88,16 @@ class Lease:
         self._mode, self.upload = seen.mode, seen.upload
         if not self._write(released=False):
             raise taken
-        stop = threading.Event()
-        keeper = threading.Thread(target=self._keep, args=(stop,), daemon=True)
-        keeper.start()
+        threading.Thread(target=self._keep, daemon=True).start()
         try:
             yield
         finally:
-            stop.set()
-            with contextlib.suppress(Exception):  # It lapses by itself.
-                self._write(released=True)
+            self.release()
+
+    def release(self) -> None:
+        self._is_over.set()
+        with contextlib.suppress(Exception):  # It lapses by itself.
+            self._write(released=True)
 
     def begin(self, upload: str) -> None:
         self.upload = upload
@@ -89,17 +112,17 @@ class Lease:
         if not self._write(released=False):
             raise TrainingError(f"another process has taken over {self._name}, so this one stops")
 
-    def _keep(self, stop: threading.Event) -> None:
-        while not stop.wait(files.LEASE_SECONDS / _RENEWALS):
+    def _keep(self) -> None:
+        while not self._is_over.wait(files.LEASE_SECONDS / _RENEWALS):
             with contextlib.suppress(Exception):  # The next upload meets the same fault, and reports it.
-                self._write(released=False, unless=stop)
+                self._write(released=False)
 
-    def _write(self, released: bool, unless: threading.Event | None = None) -> bool:
+    def _write(self, released: bool) -> bool:
         """Whether the lease is ours. A write may have landed though its answer was lost."""
         from obstore.exceptions import AlreadyExistsError, PreconditionError
 
         with self._lock:
-            while not (unless and unless.is_set()):
+            while released or not self._is_over.is_set():
                 said = {"owner": self.owner, "count": next(self._count), "released": released}
                 said, sent = said | {"upload": self.upload}, time.time()
                 try:

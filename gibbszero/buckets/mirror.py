@@ -15,7 +15,7 @@ from typing import Any, Literal
 import filelock
 
 from gibbszero import files
-from gibbszero.buckets import aside, history, lease, notes
+from gibbszero.buckets import aside, history, lease, notes, results
 from gibbszero.buckets.places import MANIFEST, WRITING_LOCK, named, reaching, store_of
 from gibbszero.buckets.uploading import OUTAGE_SECONDS, Uploader
 from gibbszero.errors import UsageError
@@ -33,8 +33,8 @@ class Gone(UsageError):
     """A bucket no longer holds what this machine has a copy of."""
 
 
-def fetch_run(path: Path, depth: Depth, afresh: bool = False, shelf: Path | None = None) -> None:
-    """Brings the copy up to date, unless a process of this machine is training in it.
+def fetch_run(path: Path, depth: Depth, afresh: bool = False, shelf: Path | None = None) -> lease.Seen | None:
+    """Brings the copy up to date and gives the run's lease, unless a process here is training in it.
 
     Args:
       afresh: whether a copy of what the bucket no longer holds is set aside. Otherwise it is left alone,
@@ -44,7 +44,10 @@ def fetch_run(path: Path, depth: Depth, afresh: bool = False, shelf: Path | None
     store = store_of(path)
     idle = filelock.FileLock(path / WRITING_LOCK, timeout=0)
     with _fetching(path), reaching(path), contextlib.suppress(filelock.Timeout), idle:
-        _download(store, path, depth, lease.look(store).upload, afresh, shelf or aside.new_shelf())
+        seen = lease.look(store)
+        _download(store, path, depth, seen.upload, afresh, shelf or aside.new_shelf())
+        return seen
+    return None
 
 
 def set_aside(path: Path, why: str) -> None:
@@ -54,14 +57,14 @@ def set_aside(path: Path, why: str) -> None:
             _start_over(path, aside.new_shelf(), why)
 
 
-def objects(store: Any) -> dict[str, str]:
+def objects(store: Any, prefix: str | None = None) -> dict[str, str]:
     """The tag of each, by name. Leases are left out, since they may outlast the rest."""
-    listed = {item["path"]: item["e_tag"] for item in store.list().collect()}
+    listed = {item["path"]: item["e_tag"] for item in store.list(prefix).collect()}
     return {name: tag for name, tag in listed.items() if name and not name.endswith(lease.OBJECT)}
 
 
 @contextlib.contextmanager
-def writing(path: Path) -> Iterator[Uploader]:
+def writing(path: Path, earlier: lease.Seen | None = None) -> Iterator[Uploader]:
     """Holds the run against writers on every machine, with the copy up to date.
 
     What is saved reaches the bucket even if the block fails, unless Ctrl-C has ended it.
@@ -71,11 +74,13 @@ def writing(path: Path) -> Iterator[Uploader]:
         with _fetching(path), reaching(path):
             stack.enter_context(_sole_writer(path))
             held = lease.Lease(store, named(path))
-            stack.enter_context(held.held(notes.read(path).get("writer")))
+            stack.enter_context(held.held(notes.read(path).get("writer"), earlier))
             notes.write(path, notes.read(path) | {"writer": held.owner})
             noted = _download(store, path, "all", held.upload, afresh=True, shelf=aside.new_shelf())
             notes.write(path, noted | {"uploads": [held.upload]})
         uploader = Uploader(store, path, held, noted["files"])
+        lease.PARTINGS.add(uploader.give_up)
+        stack.callback(lease.PARTINGS.remove, uploader.give_up)
         stack.push(lambda kind, *_: uploader.close(at_once=kind is KeyboardInterrupt))
         yield uploader
 
@@ -84,10 +89,10 @@ def _download(
     store: Any, path: Path, depth: Depth, upload: str | None, afresh: bool, shelf: Path
 ) -> dict[str, Any]:
     """Gives the new notes. A copy that knows the last `upload` may be ahead, and only its gaps are filled."""
-    listed = objects(store)
-    if CONFIG not in listed:
-        _check_vacant(path, listed, upload, afresh, shelf)
-    listed = {name: tag for name, tag in listed.items() if notes.is_mirrored(name)}
+    everything = objects(store)
+    if CONFIG not in everything:
+        _check_vacant(path, everything, upload, afresh, shelf)
+    listed = {name: tag for name, tag in everything.items() if notes.is_mirrored(name)}
     noted, here = notes.read(path), notes.stamps(path)
     known, uploads = noted.get("files", {}), noted.get("uploads", [])
     changed = {name for name, tag in listed.items() if known.get(name, [None])[0] != tag}
@@ -133,7 +138,8 @@ def _download(
             list(threads.map(get, wanted.keys() - {CONFIG}))
     finally:
         notes.write(path, noted)  # Or what has arrived would next be taken for the copy's own.
-    return noted
+    results.fetch(store, path, everything)
+    return notes.read(path)
 
 
 def _whole(listed: Collection[str]) -> set[str]:

@@ -32,7 +32,7 @@ _NOTES = ".lock.notes"
 
 
 def is_mirrored(name: str) -> bool:
-    """Whether training writes it. Whatever is worked out afterwards stays in the copy."""
+    """Whether training writes it. What is worked out afterwards goes by way of `results`."""
     is_ours = name in RECORDS or name.startswith(tuple(f"{folder}/" for folder in _FOLDERS))
     is_partial = files.PARTIAL in name or ORBAX_PARTIAL in name
     return is_ours and not is_partial and not name.rpartition("/")[2].startswith(".")

@@ -16,6 +16,16 @@ SWEEP_LOCK, WRITING_LOCK = ".sweep.lock", ".lock.writing"
 """Held while a sweep runs in a folder, and while a run trains in a copy."""
 _URL = re.compile(r"(gs|s3):/+(.*)", re.IGNORECASE | re.DOTALL)  # A Path keeps only one of the two slashes.
 _RETRIES = {"max_retries": 6, "retry_timeout": datetime.timedelta(seconds=10)}
+_TIMEOUTS = {"timeout": "24h", "read_timeout": "120s"}
+"""A large checkpoint may take any time to arrive, as long as it keeps arriving.
+
+As `client_options`, these would replace all that the environment sets, such as a proxy.
+"""
+_ADVICE = {
+    "redirect without LOCATION": "the bucket is in another region: set AWS_REGION to that one",
+    "ExpiredToken": "the credentials have expired: renew them, and run the same command",
+}
+_REFUSAL = re.compile(r"status code: 4(?!08|29)\d\d")
 
 
 def is_url(name: str | os.PathLike[str]) -> bool:
@@ -57,7 +67,7 @@ def store_of(path: Path) -> Any:
     bucket, _, prefix = rest.partition("/")
     with reaching(path):
         whole: Any = from_url(f"{scheme}://{bucket}")
-        return type(whole)(bucket, prefix=prefix, retry_config=_RETRIES)
+        return type(whole)(bucket, prefix=prefix, retry_config=_RETRIES, config=_TIMEOUTS)
 
 
 @contextlib.contextmanager
@@ -72,7 +82,19 @@ def reaching(path: Path) -> Iterator[None]:
 
 
 def cause_of(error: Exception) -> str:
+    for sign, advice in _ADVICE.items():
+        if sign in str(error):
+            return advice
     return " ".join(str(error).partition("Debug source")[0].split())[:400]
+
+
+def may_pass(error: Exception) -> bool:
+    """Whether it is an outage or a limit on the rate, and not a refusal that the store would repeat."""
+    from obstore.exceptions import GenericError
+
+    text = str(error)
+    is_refusal = _REFUSAL.search(text) and "RequestTimeout" not in text  # S3 gives that the status 400.
+    return isinstance(error, GenericError) and not is_refusal and not any(sign in text for sign in _ADVICE)
 
 
 def _copies() -> Path:

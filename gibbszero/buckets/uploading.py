@@ -20,7 +20,7 @@ from typing import Any, BinaryIO
 
 from gibbszero.buckets import history, notes
 from gibbszero.buckets.lease import Lease
-from gibbszero.buckets.places import cause_of, named
+from gibbszero.buckets.places import cause_of, may_pass, named
 from gibbszero.errors import TrainingError
 from gibbszero.layout import CONFIG, GAMES, ORBAX_INDEX, PARAMS, PROVENANCE, STATES
 
@@ -47,6 +47,7 @@ class Uploader:
         self._is_first = True
         self._closing = threading.Event()
         self._stopped = False
+        self._requests: list[Future[None]] = []
 
     @contextlib.contextmanager
     def changing(self) -> Iterator[None]:
@@ -76,6 +77,12 @@ class Uploader:
             self._stopped = True
             self._thread.shutdown()
 
+    def give_up(self) -> None:
+        """Lets go of the lease as soon as no request is under way, whatever the other threads are doing."""
+        self._stopped = True
+        concurrent.futures.wait(self._requests)
+        self._lease.release()
+
     def _catch_up(self) -> None:
         if self._has_changed and not self._stopped:
             try:
@@ -85,7 +92,7 @@ class Uploader:
                 raise
 
     def _upload_through_outages(self) -> None:
-        from obstore.exceptions import BaseError, GenericError
+        from obstore.exceptions import BaseError
 
         started, pause, name = time.monotonic(), 1.0, secrets.token_hex(8)
         self._refuse_deleted_copy()
@@ -96,7 +103,7 @@ class Uploader:
             except (BaseError, FileNotFoundError) as error:
                 self._refuse_deleted_copy()
                 gives_up = self._closing.is_set() or time.monotonic() - started > OUTAGE_SECONDS
-                if gives_up or not isinstance(error, GenericError):
+                if gives_up or not may_pass(error):
                     raise TrainingError(
                         f"cannot write to {named(self._path)}: {cause_of(error)}. Every generation is in "
                         f"{self._path}, and the same command on this machine uploads them"
@@ -177,7 +184,7 @@ class Uploader:
             self._lease.confirm()
             request(name)
 
-        requests = [_REQUESTS.submit(make, name) for name in names]
+        requests = self._requests = [_REQUESTS.submit(make, name) for name in names]
         concurrent.futures.wait(requests, return_when=concurrent.futures.FIRST_EXCEPTION)
         concurrent.futures.wait([one for one in requests if not one.cancel()])
         for one in requests:

@@ -12,6 +12,7 @@ from typing import Self
 import rich.progress
 from rich.console import Console
 
+from gibbszero.buckets import lease
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.sweeps.folder import Reached, reached
@@ -124,6 +125,7 @@ def stop_at_once(bar: Bar, folder: Path | str) -> Iterator[None]:
         bar.restore_terminal()
         message = f"Stopped by {signal.Signals(number).name}. The same command resumes {folder}.\n"
         os.write(sys.stderr.fileno(), os.fsencode(message))
+        lease.release_all()
         os._exit(128 + number)
 
     previous = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}

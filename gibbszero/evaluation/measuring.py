@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from envs.limits import Rule, check_value
+from gibbszero.buckets.results import publish
 from gibbszero.errors import UsageError
 from gibbszero.files import is_writable, read_rows, write_rows
 from gibbszero.layout import METRICS
@@ -75,6 +76,7 @@ def measure(
         rows[number] = {"generation": number, STAMP: current.get(number), VERSION: version, **values}
         if writable:
             keep(run, name, rows)
+    publish(path)
     return pd.DataFrame([rows[number] for number in wanted]).drop(columns=[STAMP, VERSION])
 
 

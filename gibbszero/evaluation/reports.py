@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from envs import BoardEnv, Env, spec_of
+from gibbszero.buckets.results import publish
 from gibbszero.choices import AXES
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.arena.rating import RATINGS, rate
@@ -134,6 +135,7 @@ def report(
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=110)
+    publish(path)
     return figure
 
 

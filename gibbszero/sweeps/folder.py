@@ -119,7 +119,9 @@ def _check_source(out: Path, fork: Cell, source: Run) -> None:
     begun = (out / fork.name / CONFIG).is_file()
     generation = split_generation(Run(out / fork.name).config.init_from if begun else fork.origin)[1]
     states = source.saved_states.generations()
-    if begun and generation not in source.generations:
+    logged = [row.get("generation") for row in files.read_rows(source.path / METRICS)]
+    # A bucket's copy may have only the metrics of a source that it does not need.
+    if begun and generation not in (logged if url_of(out) else source.generations):
         raise UsageError(f"{fork.name} forks {source.path}@{generation}, which is gone: delete the fork too")
     passed = generation is not None and generation <= reached(source.path).generation
     pruned = passed and generation not in states

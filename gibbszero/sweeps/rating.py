@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gibbszero.buckets.folders import fetched
+from gibbszero.buckets.results import publish
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.arena import elo
 from gibbszero.evaluation.arena.arms import contrast, meetings
 from gibbszero.evaluation.arena.rating import Entrant, pairings, rating_settings, tournament
 from gibbszero.evaluation.measuring import keep
 from gibbszero.files import is_writable
+from gibbszero.layout import SWEEP_MATCHES
 from gibbszero.sweeps.results import final_values, load_sweep, sweep_runs
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_MATCHES = ".rated"
 
 
 class SweepRatings(NamedTuple):
@@ -56,7 +56,9 @@ def rate_sweep(sweep: str | os.PathLike[str], **settings: Any) -> SweepRatings:
     names = list(ends.arm.unique())
     finals = [[ladders[place][-1] for place in np.flatnonzero(ends.arm == arm)] for arm in names]
     pairs = itertools.chain(meetings(finals), *(pairings([ladder]) for ladder in ladders))
-    players, results = tournament(runs, list(itertools.chain(*ladders)), pairs, chosen, [path / _MATCHES])
+    players, results = tournament(
+        runs, list(itertools.chain(*ladders)), pairs, chosen, [path / SWEEP_MATCHES]
+    )
 
     elos, covariance = elo.fit(len(set(players.values())), results)
     arms = [[players[entrant] for entrant in arm] for arm in finals]
@@ -78,13 +80,19 @@ def rate_sweep(sweep: str | os.PathLike[str], **settings: Any) -> SweepRatings:
     )
     if is_writable(path):
         for run in by_cell.values():  # An earlier rating was on another scale.
-            run.measure_file("elo").unlink(missing_ok=True)
+            keep(run, "elo", {})
         for run, ladder in zip(runs, ladders, strict=True):
             keep(
                 run, "elo", {number: {"elo": float(elos[players[place, number]])} for place, number in ladder}
             )
         found.arms.to_csv(path / "elo.csv", index=False)
         found.cross_table.to_csv(path / "cross-table.csv")
+        for file in (
+            path / "elo.csv",
+            path / "cross-table.csv",
+            *(run.measure_file("elo") for run in by_cell.values()),
+        ):
+            publish(file)
     return found
 
 

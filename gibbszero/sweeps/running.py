@@ -108,7 +108,9 @@ def opened(study: Study, out: str | os.PathLike[str], to_train: bool = True) -> 
     study = in_earlier_folders(path, study)
     for cell in study.cells:
         if cell.source and url_of(path) and not folder.is_finished(path / cell.name, cell.config):
-            fetch_run(path / cell_name(cell.source, cell.config.seed), "all")
+            source = path / cell_name(cell.source, cell.config.seed)
+            if source.exists():  # Otherwise the bucket has nothing of it yet.
+                fetch_run(source, "all")
     return study, path
 
 

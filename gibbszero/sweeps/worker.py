@@ -16,6 +16,7 @@ from collections.abc import Callable, Collection, Mapping
 from multiprocessing.connection import Connection, Pipe
 from typing import IO, Any, NamedTuple
 
+from gibbszero.buckets import lease
 from gibbszero.config import local_modules
 
 
@@ -79,6 +80,11 @@ def call_pickled(modules: local_modules.LocalModules, call: bytes) -> Any:
         return function(*arguments)
 
 
+def _leave(status: int) -> None:
+    lease.release_all()
+    os._exit(status)
+
+
 def _serve(line: Connection, cores: list[int]) -> None:
     if cores:
         os.sched_setaffinity(0, cores)  # Before any thread starts. XLA sizes its pools by this.
@@ -88,8 +94,9 @@ def _serve(line: Connection, cores: list[int]) -> None:
         with contextlib.suppress(EOFError, OSError):
             while True:
                 calls.put(line.recv_bytes())
-        os._exit(0)
+        _leave(0)
 
+    signal.signal(signal.SIGTERM, lambda number, frame: _leave(128 + number))
     threading.Thread(target=listen, daemon=True).start()
     while True:
         try:

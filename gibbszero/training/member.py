@@ -14,7 +14,7 @@ from agents.learning import schedules
 from agents.learning.learner import Learner, LearnerState
 from envs.chance import foresight
 from gibbszero.assembly import build_learner, try_out
-from gibbszero.buckets import mirror, places
+from gibbszero.buckets import mirror, places, results
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES, TrainingError, UsageError
 from gibbszero.evaluation.exploits.metrics import Survey
@@ -23,7 +23,7 @@ from gibbszero.evaluation.inert import inert_notes
 from gibbszero.evaluation.opening import opening_row
 from gibbszero.files import read_rows
 from gibbszero.hardware import hosts, memory
-from gibbszero.layout import CONFIG, PROVENANCE
+from gibbszero.layout import CONFIG, PROVENANCE, TENSORBOARD
 from gibbszero.runs import provenance, sources
 from gibbszero.runs.claiming import check_folder, claim
 from gibbszero.runs.forking import counted_on, read_fork
@@ -84,8 +84,7 @@ class Member:
         """
         self.name = os.fspath(out)
         self.path = places.local(out)
-        if places.url_of(self.path):
-            mirror.fetch_run(self.path, "all", afresh=True)
+        self._lease = mirror.fetch_run(self.path, "all", afresh=True) if places.url_of(self.path) else None
         sampling = config.training.sampling
         config = check_folder(self.path, config)
         if config.training.sampling != sampling and len(devices) > 1:
@@ -132,7 +131,7 @@ class Member:
                 if hosts.is_leader():
                     stack.enter_context(claim(path))
                     if places.url_of(path):
-                        uploader = stack.enter_context(mirror.writing(path))
+                        uploader = stack.enter_context(mirror.writing(path, self._lease))
             with hosts.together():
                 if places.url_of(path) and not hosts.is_leader():
                     mirror.fetch_run(path, "all", afresh=True)
@@ -149,6 +148,8 @@ class Member:
             holes = self.exploiter.holes([]) if config.wants_holes() else None
             self.learner = self.learner.replace(held_out=self.examiner.held_out(), holes=holes)
             yield
+        if trackers.tensorboard and hosts.is_leader():
+            results.publish(path / TENSORBOARD)
 
     def _resume(self) -> None:
         if whole := newest_whole(Run(self.path), self.like):
@@ -250,6 +251,13 @@ class Member:
         state = states.result()[self.slot] if states else None
         self.writer.write(made.params, state, row, games, is_last)
         self.row = row
+        if is_last and number and not row["games"] and row.get("loss") is None:
+            _log.warning(
+                "%s has learnt nothing, since no game has ended in its %d moves of self-play. "
+                "Train it for more generations, or raise self_play.moves",
+                places.named(self.path),
+                number * self.config.self_play.moves,
+            )
 
     def confirm(self, uploaded: bool) -> Row:
         """Gives every process the leader's metrics of the generation just saved, or raises its failure."""

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import threading
+import time
 
 import pytest
 import tiny
@@ -14,9 +15,10 @@ from watching import free_port, on_loopback, wait_for
 
 import gibbszero as gz
 from gibbszero import files
-from gibbszero.buckets import folders, mirror, notes, places, uploading
+from gibbszero.buckets import folders, lease, mirror, notes, places, uploading
 from gibbszero.config.files import to_toml
-from gibbszero.sweeps import cells
+from gibbszero.sweeps import cells, folder, running
+from gibbszero.training.member import Member
 
 pytestmark = pytest.mark.ci
 
@@ -192,7 +194,9 @@ def test_a_copy_that_is_deleted_during_an_upload_leaves_a_run_that_resumes(emula
 def test_a_request_that_the_store_does_not_find_fails_the_upload(emulator, machine):
     with mirror.writing(path := places.local(URL)) as copy:
         write(copy, "old")
-        emulator.fault = lambda method, path: "404 Not Found" if path.endswith("metrics.jsonl") else None
+        emulator.fault = lambda method, path: (
+            ("404 Not Found", b"") if path.endswith("metrics.jsonl") else None
+        )
         with pytest.raises(gz.TrainingError, match="cannot write"):
             write(copy, "newer")
     assert not notes.is_uploaded(path)
@@ -238,9 +242,9 @@ def test_a_cell_is_not_finished_while_its_bucket_lacks_its_end(emulator, machine
 @pytest.mark.slow
 @pytest.mark.parametrize("format", ["auto", "orbax"])
 def test_a_populations_uploads_go_side_by_side_and_it_resumes_elsewhere(emulator, machine, tmp_path, format):
-    def members(folder, generations):
+    def members(place, generations):
         changes = {"generations": generations, "checkpoints.format": format}
-        return {f"{folder}/{seed}": tiny.CONFIG.replace(changes | {"seed": seed}) for seed in range(3)}
+        return {f"{place}/{seed}": tiny.CONFIG.replace(changes | {"seed": seed}) for seed in range(3)}
 
     def meet(method, path):
         """Passes only if all three members are uploading at once."""
@@ -628,3 +632,112 @@ def test_a_tuning_that_is_deleted_from_its_bucket_is_set_aside_whole(
     with pytest.raises(gz.UsageError, match="needs Optuna"):
         gz.tune(study, URL)
     assert not held(places.local(URL)) and list(map(held, set_aside())) == [before]
+
+
+FORKED = '[arms.a]\n[arms.fork]\ninit_from = "a@3"\ngenerations = 1\n'
+
+
+def test_a_study_with_a_fork_starts_in_an_empty_bucket_and_is_finished_elsewhere(emulator, machine, tmp_path):
+    (file := tmp_path / "study.toml").write_text(to_toml(tiny.CONFIG).replace("seed = 0\n", "") + FORKED)
+    study, out = running.opened(gz.load_study(file), URL)
+    folder.check(out, study)
+    folder.record(out, study)
+    for cell in study.cells:
+        cells.complete(out, cell)
+    rated = gz.rate_sweep(URL, games=2, simulations=0)
+    machine()
+    study, out = running.opened(gz.load_study(file), URL)
+    folder.check(out, study)
+    assert all(folder.is_finished(out / cell.name, cell.config) for cell in study.cells)
+    assert gz.load_sweep(URL).elo.dropna().tolist() == pytest.approx(rated.runs.elo.tolist())
+    assert any(key.endswith("/elo.csv") for key in emulator.bucket.keys)
+
+
+def test_measures_ratings_and_events_reach_the_bucket_and_other_machines(emulator, machine, caplog):
+    for generations in (1, 2):
+        gz.train(tiny.CONFIG.replace({"generations": generations}), URL, tensorboard=True)
+    assert sum("/tensorboard/" in key for key in emulator.bucket.keys) == 1
+    gz.measure(URL, lambda run, generation: generation, "own", version="1")
+    rated = gz.rate(URL, games=2, simulations=0)
+    machine()
+    assert gz.load_run(URL).metrics.own.tolist() == [0, 1, 2]
+    with caplog.at_level("INFO", "gibbszero"):
+        assert gz.rate(URL, games=2, simulations=0).elo.tolist() == rated.elo.tolist()
+    assert " 0 played" in caplog.text
+    gz.measure(URL, lambda run, generation: -generation, "own", version="2")
+    machine(0)
+    assert gz.load_run(URL).metrics.own.tolist() == [0, -1, -2]
+    emulator.fault = lambda method, path: method == "PUT" and ("403 Forbidden", b"")
+    gz.measure(URL, lambda run, generation: 7, "mine")
+    assert "only on this machine" in caplog.text and gz.load_run(URL).metrics.mine.tolist() == [7] * 3
+
+
+def test_the_members_of_a_population_wait_out_their_leases_together(emulator, machine, monkeypatch, caplog):
+    configs = {f"{URL}/{seed}": tiny.CONFIG.replace({"generations": 0, "seed": seed}) for seed in range(3)}
+    for url in configs:
+        places.store_of(places.local(url)).put(lease.OBJECT, b'{"owner": "preempted", "released": false}')
+    monkeypatch.setattr(files, "LEASE_SECONDS", 5.0)
+    monkeypatch.setattr(Member, "first_state", lambda *_: 1 / 0)
+    with caplog.at_level("INFO", "gibbszero"), pytest.raises(ZeroDivisionError):
+        gz.train_population(configs)
+    assert caplog.text.count("Waiting to see") < 3
+
+
+def test_a_process_that_must_exit_lets_go_of_its_leases_even_in_a_save(emulator, machine):
+    with mirror.writing(path := places.local(URL)) as copy, copy.changing():
+        assert not lease.look(places.store_of(path)).released
+        lease.release_all()
+        assert lease.look(places.store_of(path)).released
+        write(copy, "late", uploaded=False)
+    assert list(emulator.bucket.keys) == [f"runs/a b=1,2/{lease.OBJECT}"] and not lease.PARTINGS
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["train", "sweep"])
+def test_sigterm_releases_the_lease(emulator, machine, tmp_path, command):
+    settings = to_toml(tiny.CONFIG.replace({"generations": 10**6})).replace("seed = 0\n", "")
+    (file := tmp_path / "file.toml").write_text(settings + ("[arms.a]\n" if command == "sweep" else ""))
+    process = launch(tmp_path, "disk", command, file, "--out", URL)
+    wait_for(process, lambda: any("/params/1/" in key for key in list(emulator.bucket.keys)))
+    process.terminate()
+    assert tiny.finish(process)[0] == 143
+    store = places.store_of(places.local(f"{URL}/a/seed-0" if command == "sweep" else URL))
+    assert any(lease.look(store).released or time.sleep(0.2) for _ in range(50))
+
+
+def test_a_manifest_is_written_only_when_it_changes_and_a_limit_on_the_rate_is_waited_out(emulator, machine):
+    def limit(method, path):
+        if method == "PUT" and path.endswith("sweep.json"):
+            puts.append(path)
+            return len(puts) == 1 and ("429 Too Many Requests", b"")
+
+    puts, emulator.fault = [], limit
+    for _ in range(3):
+        machine()
+        save_sweep("first")
+    assert len(puts) == 2 and folders.fetch_manifest(places.local(URL))
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (("400 Bad Request", b"<Error><Code>ExpiredToken</Code></Error>"), "credentials have expired"),
+        (("400 Bad Request", b"<Error><Code>InvalidToken</Code></Error>"), "InvalidToken"),
+        (("301 Moved Permanently", b""), "AWS_REGION"),
+    ],
+)
+def test_a_refusal_is_named_and_not_waited_out(emulator, machine, monkeypatch, caplog, answer, cause):
+    monkeypatch.setattr(uploading, "OUTAGE_SECONDS", 2.0)
+    with mirror.writing(places.local(URL)) as copy:
+        emulator.fault = lambda method, path: answer
+        with pytest.raises(gz.TrainingError, match=cause):
+            write(copy, "old")
+    assert "again in" not in caplog.text
+
+
+@pytest.mark.slow
+def test_an_object_that_takes_over_thirty_seconds_arrives(emulator, machine):
+    before = save(URL, "first", range(1))
+    machine()
+    emulator.fault = lambda method, path: path.endswith("state/0.npz") and time.sleep(33)
+    assert held(folders.fetched(URL, "all")) == before

@@ -11,7 +11,7 @@ from werkzeug.serving import make_server
 
 
 class Emulator:
-    """`fault(method, path)` may block, or fail a request by answering with a status, or with True for 503."""
+    """`fault(method, path)` may block, or fail a request: by giving (status, body), or True for 503."""
 
     def __init__(self):
         self.fault, self._app = None, create_backend_app("s3")
@@ -26,8 +26,9 @@ class Emulator:
 
     def __call__(self, request, respond):
         if fault := self.fault and self.fault(request["REQUEST_METHOD"], request["PATH_INFO"]):
-            respond(fault if isinstance(fault, str) else "503 Service Unavailable", [])
-            return []
+            status, body = ("503 Service Unavailable", b"") if fault is True else fault
+            respond(status, [])
+            return [body]
         with self._lock:
             return list(self._app(request, respond))
 

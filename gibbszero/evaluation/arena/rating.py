@@ -19,11 +19,13 @@ from agents.search import SearchSettings
 from agents.settings import changed
 from envs import spec_of
 from gibbszero import files
+from gibbszero.buckets.results import publish
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.evaluation.arena.elo import Evidence, bradley_terry
 from gibbszero.evaluation.arena.match import cache_for_series, match
 from gibbszero.evaluation.arena.settings import RatingSettings
+from gibbszero.layout import RATINGS_FOLDER
 from gibbszero.players.inert import inert_in_search
 from gibbszero.players.loading import generation_agent
 from gibbszero.runs import sources
@@ -32,7 +34,8 @@ from gibbszero.runs.run import Run, load_run
 if TYPE_CHECKING:
     import pandas as pd
 
-MATCHES, RATINGS = "ratings/matches.jsonl", "ratings/elo.jsonl"
+MATCHES = f"{RATINGS_FOLDER}/matches.jsonl"
+RATINGS = f"{RATINGS_FOLDER}/elo.jsonl"
 _MOST_STEPS = 16
 _log = logging.getLogger("gibbszero")
 
@@ -75,6 +78,7 @@ def rate(*runs: Run | str | os.PathLike[str], **settings: Any) -> "pd.DataFrame"
     if len(loaded) == 1 and files.is_writable((loaded[0].path / RATINGS).parent):
         saved = [{key: value for key, value in row.items() if key != "run"} for row in rows]
         files.write_rows(loaded[0].path / RATINGS, [{"settings": dataclasses.asdict(chosen)}, *saved])
+        publish(loaded[0].path / RATINGS)
     return pd.DataFrame(rows)
 
 
@@ -159,6 +163,7 @@ class _MatchCache:
                 row.get("match"): row for folder in self._folders for row in files.read_rows(folder / MATCHES)
             }
             yield self
+            publish(self._path)
 
     def result(
         self,

@@ -1,0 +1,55 @@
+"""What is worked out from a run or a sweep afterwards, such as ratings and measures, kept in its bucket too.
+
+These files need no lease, since each is written whole and can be computed again. The last writer's stays.
+"""
+
+import contextlib
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gibbszero import files
+from gibbszero.buckets import notes
+from gibbszero.buckets.places import reaching, store_of, url_of
+from gibbszero.errors import UsageError
+from gibbszero.layout import MEASURES, RATINGS_FOLDER, SWEEP_MATCHES
+
+_FETCHED = tuple(f"{folder}/" for folder in (MEASURES, RATINGS_FOLDER, SWEEP_MATCHES))
+_log = logging.getLogger("gibbszero")
+
+
+def publish(path: Path) -> None:
+    """Uploads a file, or replaces a folder of files, if it is in a bucket's copy.
+
+    A reader may have no right to write there, so a failure costs only the upload.
+    """
+    if not url_of(path.parent):
+        return
+    try:
+        store = store_of(path.parent)
+        found = [file for file in (path, *path.glob("*")) if file.is_file()]
+        names = {file.relative_to(path.parent).as_posix(): file for file in found}
+        with reaching(path):
+            for name, file in names.items():
+                store.put(name, file)
+            for item in store.list(path.name).collect() if path.is_dir() else ():
+                if item["path"] not in names:
+                    store.delete(item["path"])
+    except (UsageError, FileNotFoundError) as error:
+        _log.warning("%s is kept only on this machine: %s", path, error)
+
+
+def fetch(store: Any, path: Path, listed: Mapping[str, str]) -> None:
+    """Fetches the measures and ratings among these objects, by name and tag, that are new to the copy."""
+    tags = {name: tag for name, tag in listed.items() if name.startswith(_FETCHED)}
+    known = notes.read(path).get("results", {})
+    new = [name for name, tag in tags.items() if known.get(name) != tag or not (path / name).exists()]
+    for name in new:
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            data = store.get(name).bytes()
+            with files.replacing(path / name) as file:
+                file.write(data)
+    if new:
+        notes.write(path, notes.read(path) | {"results": tags})
