@@ -48,8 +48,8 @@ def test_a_name_that_means_two_things_is_refused(kind, trained, command):
 def test_each_can_be_forked_and_a_generation_means_the_run(trained):
     shutil.copytree(trained.path, "hex5")
     assert same(forked(tiny.CONFIG, "./hex5").params, trained.params())
-    assert same(forked(tiny.CONFIG, "hex5@2").params, trained.params(2))
-    assert same(gz.load_agent("hex5@2").params, trained.params(2))
+    assert same(forked(tiny.CONFIG, "hex5@3").params, trained.params(3))
+    assert same(gz.load_agent("hex5@3").params, trained.params(3))
     assert same(forked(LIKE_SHIPPED, "Shipped:HEX5").params, read_model(SHIPPED / "hex5")[1])
 
 
