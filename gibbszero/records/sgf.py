@@ -94,14 +94,8 @@ def read(tree: Any, given: Env | None = None) -> GameRecord:
     root["AP"] = " ".join(nodes[0].get("AP", []))  # Fox names itself second.
     moves = _moves(nodes)
     check_length(moves)
-    if (
-        "littlegolem" in root.get("SO", "").lower()
-        and root.get("GM", "11") == "11"
-        and moves[:1] != []
-        and moves[0][0]
-    ):
-        # Its Hex has no GM, and tags the first player, who is Black everywhere else, as W.
-        root, moves = root | {"GM": "11"}, [(1 - player, word) for player, word in moves]
+    if "littlegolem" in root.get("SO", "").lower():
+        root, moves = _from_little_golem(root, moves)
     result, comment = root.get("RE", ""), root.get("GC", "")
     if moves and moves[-1][1] in _ENDINGS:
         loser, ending = moves.pop()
@@ -129,6 +123,23 @@ def _moves(nodes: list[Node]) -> Moves:
                 )
             moves.append(("BW".index(tag), first))
     return moves
+
+
+def _from_little_golem(root: dict[str, str], moves: Moves) -> tuple[dict[str, str], Moves]:
+    """Its records have no GM, and an event such as `go9.ch.1` names the game. A friendly game has none.
+
+    Its Hex has no komi, and tags the first player, who is Black everywhere else, as W.
+    """
+    event = root.get("EV", "").lower()
+    named = re.search(r"\b(go|hex)[0-9]*\.", event)
+    if not (named or root.get("GM")) and (other := re.match(r"(\w{1,20})\.\w", event)):
+        raise GameError(f"it is a game of {other[1]}, and of Little Golem's games only Go and Hex are read")
+    black_starts = bool(moves) and moves[0][0] == 0
+    is_go = named[1] == "go" if named else black_starts or bool(root.keys() & {"KM", "HA"})
+    number = root.get("GM") or ("1" if is_go else "11")
+    if number == "11" and not black_starts:
+        moves = [(1 - player, word) for player, word in moves]
+    return root | {"GM": number}, moves
 
 
 def _changes_sides(moves: Moves, program: str) -> bool:

@@ -258,6 +258,31 @@ def test_piskvork(read):
     assert gz.parse_record(text.format(0), "renju").env == RENJU
 
 
+def from_little_golem(rest):
+    return f"(;FF[4]SZ[3]SO[https://www.littlegolem.net]{rest})"
+
+
+@pytest.mark.parametrize(
+    ("rest", "env", "moves", "to_play"),
+    [
+        ("EV[go9.mc.4]KM[0.5]HA[2]AB[aa]AB[cc];W[bb];B[ab]", envs.Go(3, 0.5), "B2 A2", 1),
+        ("EV[null]KM[0.5]HA[2]AB[aa]AB[cc];W[bb]", envs.Go(3, 0.5), "B2", 0),
+        ("EV[go19.ch.2.1]", envs.Go(3, 0), "", 0),
+        ("EV[hex.ch.2.1]", envs.Hex(3), "", 0),
+        ("EV[null]", envs.Hex(3), "", 0),
+        ("EV[hex.ch.2.1];W[ab]", envs.Hex(3), "a2", 1),
+    ],
+)
+def test_little_golem_names_its_game_in_the_event(rest, env, moves, to_play):
+    record = gz.parse_record(from_little_golem(rest))
+    assert (record.env, names([record]), env.current_player(record.states()[-1])) == (env, [moves], to_play)
+
+
+def test_little_golems_other_games_are_not_taken_for_ours():
+    with pytest.raises(gz.UsageError, match="it is a game of havannah"):
+        gz.parse_record(from_little_golem("EV[havannah.ch.3];W[A1];B[B2]"))
+
+
 def wthor(body=b"", games=0, names=0, size=8):
     return bytes([20, 24, 3, 9]) + struct.pack("<IHH", games, names, 2023) + bytes([size, 0, 22, 0]) + body
 
