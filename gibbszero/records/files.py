@@ -9,12 +9,13 @@ from gibbszero.config.files import load_config
 from gibbszero.decoding import plain_line_ends, read_bytes
 from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.files import as_path, write_text
-from gibbszero.layout import CONFIG
+from gibbszero.layout import CONFIG, GAMES, JOINED_GAMES
 from gibbszero.records import move_lists, sgf
 from gibbszero.records.formats import Games, games_of_file, games_of_text, own_format
 from gibbszero.records.game import GameRecord
 
 LARGEST = 2**22
+_LARGEST_OF_A_RUN = 2**28
 _Path = str | os.PathLike[str]
 
 
@@ -63,16 +64,16 @@ def check_writable(record: GameRecord, path: _Path, overwrite: bool = False) -> 
 def _runs_game(path: _Path) -> Env | None:
     """The game of the run whose saved games these are, if they are a run's."""
     file = Path(os.path.abspath(as_path(path)))
-    config = file.parent.parent / CONFIG
-    is_saved = (file.parent.name, file.suffix) == ("games", ".jsonl") and os.path.isfile(config)
+    by_generation = (file.parent.name, file.suffix) == (GAMES, ".jsonl")
+    config = (file.parent.parent if by_generation else file.parent) / CONFIG
+    is_saved = (by_generation or file.name == JOINED_GAMES) and os.path.isfile(config)
     return load_config(config).game if is_saved else None
 
 
 def _read_file(path: _Path, env: Env | str | None, number: int | None = None) -> list[GameRecord]:
-    file = as_path(path)
-    data = read_bytes(file, LARGEST)
-    env = _runs_game(path) or env
-    return _read(lambda given: games_of_file(data, given, file), env, os.fspath(path), number)
+    file, own = as_path(path), _runs_game(path)
+    data = read_bytes(file, _LARGEST_OF_A_RUN if own else LARGEST)
+    return _read(lambda given: games_of_file(data, given, file), own or env, os.fspath(path), number)
 
 
 def _read(
@@ -81,6 +82,8 @@ def _read(
     where = source
     try:
         games = split(from_spec(env) if isinstance(env, str) else env)
+        if not games:
+            raise GameError("it holds no games")
         if number is not None and not 1 <= number <= len(games):
             raise GameError(f"it has no game {number}, only 1 to {len(games)}")
         records = []

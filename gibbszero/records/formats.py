@@ -27,8 +27,7 @@ def games_of_text(text: str, env: Env | None, name: str = "") -> Games:
         raise GameError(refusal)
     first = text.lstrip()[:1]
     if first == "{":
-        rows = filter(str.strip, text.split("\n"))
-        return [functools.partial(move_lists.read_row, row, env) for row in rows]
+        return [functools.partial(move_lists.read_row, row, env) for row in move_lists.rows_of(text)]
     if pgn.is_pgn(text):
         return [functools.partial(pgn.read, game) for game in pgn.split(text)]
     if psq.is_psq(text):

@@ -74,9 +74,20 @@ def read(text: str, env: Env | None) -> GameRecord:
     return _record(facts, words, env, {})
 
 
-def read_row(line: str, env: Env | None) -> GameRecord:
+def rows_of(text: str) -> list[Any]:
+    """One for each game of JSON Lines. A stored run may have a line for each generation, with its `games`."""
+    rows = [parse_row(line) for line in text.split("\n") if line.strip()]
+    if not (rows[0] and "generation" in rows[0] and isinstance(rows[0].get("games"), list)):
+        return rows
+    if rows[-1] is None:  # A kill cut it short.
+        rows.pop()
+    listed = (row and row.get("games") for row in rows)
+    return [game for games in listed for game in (games if isinstance(games, list) else [None])]
+
+
+def read_row(row: Any, env: Env | None) -> GameRecord:
     """A JSON object with `moves`, as in a run's saved games. It may set the game's `size` and the like."""
-    row = parse_row(line) or {}
+    row = row if isinstance(row, dict) else {}
     row = {key.lower(): value for key, value in row.items()} | row
     moves = row.get("moves")
     if not isinstance(moves, str | list):

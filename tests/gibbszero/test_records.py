@@ -1,6 +1,8 @@
 import dataclasses
 import json
 import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -102,6 +104,21 @@ def test_a_record_reads_however_it_was_saved(text, tmp_path):
         (tmp_path / "game").write_bytes(data)
         assert gz.read_record(tmp_path / "game") == gz.parse_record(text)
     assert len(gz.parse_record(text).moves) in (3, 4)
+
+
+def test_a_stored_runs_joined_games_are_read(tmp_path):
+    run = Path(__file__).parent / "saved_runs/format-1/npz"
+    games = [game["moves"] for game in gz.load_run(run).games(1)]
+    records = gz.read_records(run / "games.jsonl")
+    assert [(record.env, record.move_names()) for record in records] == [(envs.Hex(3), g) for g in games]
+
+    shutil.copy(run / "config.toml", tmp_path)
+    line = (run / "games.jsonl").read_text()
+    (tmp_path / "games.jsonl").write_text(line + " " * 2**22 + line + line[:40])  # Long, and then killed.
+    assert gz.read_records(tmp_path / "games.jsonl") == 2 * records
+    (tmp_path / "games.jsonl").write_text('{"generation": 1, "games": []}')
+    with pytest.raises(gz.UsageError, match="holds no games"):
+        gz.read_record(tmp_path / "games.jsonl")
 
 
 def test_an_old_encoding_is_no_obstacle(tmp_path):
