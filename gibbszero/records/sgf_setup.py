@@ -1,5 +1,6 @@
 """SGF's points, and the stones that a game starts with."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -28,7 +29,7 @@ def start_of(env: BoardEnv, nodes: list[Node], handicap: str, moves: Moves) -> t
     opening = next((number for number, node in enumerate(nodes, 1) if node.keys() & {"B", "W"}), len(nodes))
     if any(node.keys() & _EDITS for node in nodes[opening:]):
         raise GameError("it adds or removes stones in mid-game, which is not supported")
-    first = [tuple(np.flatnonzero(side).tolist()) for side in env.stones(env.play([]))]
+    first = _usual_stones(env)
     black, white = _edited(env, nodes[:opening], first)
     count = int(handicap) if tools_of(env).fixed_handicap and re.fullmatch("[0-9]{1,9}", handicap) else 0
     if count > 1 and not black:
@@ -37,6 +38,11 @@ def start_of(env: BoardEnv, nodes: list[Node], handicap: str, moves: Moves) -> t
     to_play = moves[0][0] if moves else int(named[-1] in ("W", "2") if named else bool(count and black))
     setup = Setup(tuple(sorted(black)), tuple(sorted(white)), to_play)
     return None if setup == (*first, 0) else setup, moves
+
+
+@functools.lru_cache(maxsize=8)
+def _usual_stones(env: BoardEnv) -> list[tuple[int, ...]]:
+    return [tuple(np.flatnonzero(side).tolist()) for side in env.stones(env.play([]))]
 
 
 def _edited(env: BoardEnv, nodes: list[Node], usual: list[tuple[int, ...]]) -> tuple[set[int], set[int]]:

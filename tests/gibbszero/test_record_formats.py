@@ -304,6 +304,23 @@ def test_wthor(read, tmp_path):
     ]
 
 
+def test_the_host_does_nothing_to_a_position_for_each_game_of_an_archive(read, monkeypatch):
+    game, calls = wthor_game(0, 0, 32, [34, 33, 32, 22, 56, 31, 11, 13, 35]), []
+    texts = wthor(50 * game, 50), 50 * "(;GM[2];B[f5];W[d6])", 50 * "1. f5 d6\n"
+    for text in texts:
+        read(text)
+    for name in ("init", "play", "stones", "current_player", "legal_action_mask", "is_terminal"):
+        monkeypatch.setattr(envs.Othello, name, lambda *_, name=name, **__: calls.append(name))
+    assert [len(read(text)) for text in texts] == [50] * 3 and not calls
+
+
+def test_go_that_went_on_after_two_passes_is_read():
+    record = gz.parse_record("(;SZ[3];B[bb];W[];B[];W[];B[aa];W[];B[];W[cc];B[];W[];B[])")
+    assert names([record]) == ["B2 pass A3 C1 pass pass"]
+    with pytest.raises(gz.UsageError, match="move 4, B2, is illegal: the point is occupied"):
+        gz.parse_record("(;SZ[3];B[bb];W[];B[];W[bb])")
+
+
 @pytest.mark.slow
 def test_tournament_games_in_wthor_end_with_their_recorded_scores(outside_data, read):
     rows = list(map(json.loads, (outside_data / "othello/games.jsonl").read_text().splitlines()))
