@@ -173,7 +173,9 @@ class _Engine:
     def do_play(self, colour: str, move: str) -> None:
         env, player, state = self._seat.env, _colour(colour), self._history[-1]
         passes = tools_of(env).pass_action(env) is not None
-        if move == "resign" or (move == "pass" and passes and env.is_terminal(state)):
+        if move == "resign":  # It is no move, so there is nothing to undo.
+            return
+        if move == "pass" and passes and env.is_terminal(state):
             self._history.append(state)
         elif move in ("swap", "swap-pieces", "swap-sides") and not passes:
             self._history.append(self._swapped(player, move))
@@ -193,8 +195,10 @@ class _Engine:
         env, known, player = self._seat.env, tools_of(self._seat.env), _colour(colour)
         state = self._turn_of(player, resume=False)
         if env.is_terminal(state):
+            if known.pass_action(env) is None:
+                return "resign"
             self._history.append(self._history[-1])
-            return "resign" if known.pass_action(env) is None else "pass"
+            return "pass"
         if _wins_by_passing(env, state):
             self.do_play(colour, "pass")
             return "pass"

@@ -98,6 +98,12 @@ def test_gtp_for_hex_as_hexgui_speaks_it():
     assert again[1] == "? illegal move" and len(again[3]) == len("= a1")
 
 
+@pytest.mark.parametrize("resigning", ["genmove w", "play w resign"])
+def test_a_resignation_is_no_move_to_undo(resigning):
+    script = f"play b a1;play b a2;play b a3;{resigning};undo;play w a3;undo;undo;undo;undo"
+    assert talk(gtp, "hex:size=3", script)[4:] == ["="] * 5 + ["? cannot undo"]
+
+
 def test_ko_is_remembered_past_our_move_limit(caplog):
     moves = zip("bwbwbwbwb", ["b4", "c4", "a3", "d3", "b2", "c2", "e5", "b3", "c3"], strict=True)
     start = [(f"play {colour} {move}", "=") for colour, move in moves]
