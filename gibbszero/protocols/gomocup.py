@@ -7,6 +7,7 @@ from envs import BoardEnv, GameError, State
 from envs.options import RENJU_RULES
 from envs.renju.tools import NUMBERED_RULES
 from gibbszero.players.player import Resignation
+from gibbszero.protocols.clock import Clock
 from gibbszero.protocols.lines import LONGEST_LINE, Say
 from gibbszero.protocols.seat import REFUSALS, Seat, version
 
@@ -52,7 +53,9 @@ class _Engine:
         self._seat, self._texts = seat, texts
         self._own: list[int] = []
         self._other: list[int] = []
-        self._ms_left: int | None = None
+        self._clock = Clock()
+        self._match_seconds: float | None = None
+        self._turn_ms: int | None = None
         self._bad_rule = self._bad_size = ""
         self.ended = False
 
@@ -60,7 +63,7 @@ class _Engine:
         if name in ("START", "RECTSTART"):
             return self._start(set(_numbers(rest, "size" if name == "START" else "width,height")))
         if name == "RESTART":
-            self._own, self._other = [], []
+            self._own, self._other, self._clock = [], [], Clock(self._match_seconds)
             return "OK"
         if name == "ABOUT":
             return f'name="GibbsZero", version="{version()}"'
@@ -94,7 +97,7 @@ class _Engine:
         except REFUSALS as error:
             self._bad_size = f"START was refused: {error}"
             raise
-        self._own, self._other, self._bad_size = [], [], ""
+        self._own, self._other, self._bad_size, self._clock = [], [], "", Clock(self._match_seconds)
         self._seat.player.new_game()
         for rule in RENJU_RULES:  # INFO names the rule later, and the clock does not wait for it.
             self._seat.warm_up(_rehearse, rule=rule)
@@ -102,9 +105,13 @@ class _Engine:
 
     def _info(self, key: str, value: str) -> None:
         """INFO has no answer, so a rule that cannot be played is reported when a move is next asked for."""
-        number = int(value) if re.fullmatch("[0-9]{1,12}", value) else None
-        if key == "TIME_LEFT":
-            self._ms_left = number
+        number = int(value) if re.fullmatch(_WHOLE, value) else None
+        if key == "TIME_LEFT" and number is not None:
+            self._clock.left = number / 1000
+        elif key == "TIMEOUT_MATCH" and number is not None:
+            self._clock.left = self._match_seconds = number / 1000 or None
+        elif key == "TIMEOUT_TURN" and number is not None:
+            self._turn_ms = max(number, 0)
         elif key == "RULE":
             try:
                 if number is None or number not in NUMBERED_RULES:
@@ -157,6 +164,8 @@ class _Engine:
         return point
 
     def _move(self, own: list[int], other: list[int]) -> str:
-        action = self._seat.show(self._position(own, other)).genmove(self._ms_left)
+        with self._clock.running() as ms_left:
+            limits = [limit for limit in (ms_left, self._turn_ms) if limit is not None]
+            action = self._seat.show(self._position(own, other)).genmove(min(limits, default=None))
         self._own, self._other = [*own, action], other
         return self._name(action)

@@ -1,5 +1,6 @@
 """The Go Text Protocol, version 2, for Go, Hex (as HexGui speaks it) and Othello."""
 
+import dataclasses
 import functools
 import inspect
 import logging
@@ -11,6 +12,7 @@ import numpy as np
 
 from envs import BoardEnv, GameError, State, tools_of
 from gibbszero.players.player import AgentPlayer, Resignation
+from gibbszero.protocols.clock import Clock
 from gibbszero.protocols.handicap import free_handicap
 from gibbszero.protocols.lines import LONGEST_LINE, Say
 from gibbszero.protocols.seat import REFUSALS, Seat, version
@@ -99,8 +101,7 @@ class _Engine:
         self._commands["hexgui-analyze_commands"] = lambda: ""
         if not tools_of(seat.env).fixed_handicap:
             del self._commands["fixed_handicap"], self._commands["place_free_handicap"]
-        self._allowances: list[float | None] = [None, None]  # Seconds, by colour.
-        self._main_time: float | None = None
+        self._full_clock = Clock()
         self.do_clear_board()
 
     def obey(self, name: str = "", /, *arguments: str) -> str | None:
@@ -146,7 +147,7 @@ class _Engine:
     def do_clear_board(self) -> None:
         self._seat.player.new_game()
         self._history: list[State] = [self._seat.player.state]
-        self._allowances = [self._main_time] * 2
+        self._wind_clocks()
 
     def do_komi(self, komi: str) -> None:
         """Controllers send it for every game, so one without komi takes no notice."""
@@ -192,6 +193,10 @@ class _Engine:
             self._history.append(self._seat.player.state)
 
     def do_genmove(self, colour: str) -> str:
+        with self._clocks[_colour(colour)].running() as ms_left:
+            return self._generate(colour, ms_left)
+
+    def _generate(self, colour: str, ms_left: int | None) -> str:
         env, known, player = self._seat.env, tools_of(self._seat.env), _colour(colour)
         state = self._turn_of(player, resume=False)
         if env.is_terminal(state):
@@ -202,9 +207,8 @@ class _Engine:
         if _wins_by_passing(env, state):
             self.do_play(colour, "pass")
             return "pass"
-        seconds = self._allowances[player]
         try:
-            action = self._seat.show(state).genmove(None if seconds is None else int(1000 * max(seconds, 0)))
+            action = self._seat.show(state).genmove(ms_left)
         except Resignation:
             return "resign"
         if action == env.grid.area and env.has_swap and self._sides_changed():
@@ -214,7 +218,8 @@ class _Engine:
 
     def do_reg_genmove(self, colour: str) -> str:
         kept = len(self._history)
-        move = self.do_genmove(colour)
+        with dataclasses.replace(self._clocks[_colour(colour)]).running() as ms_left:
+            move = self._generate(colour, ms_left)
         del self._history[kept:]
         return move
 
@@ -242,12 +247,16 @@ class _Engine:
 
     def do_time_settings(self, main: str, period: str, stones: str) -> None:
         seconds, extra, count = map(_number, (main, period, stones))
-        self._main_time = None if extra and not count else seconds or extra or None
-        self._allowances = [self._main_time] * 2
+        unlimited = not count if extra else not seconds
+        self._full_clock = Clock() if unlimited else Clock(seconds, extra, int(count) if extra else 0)
+        self._wind_clocks()
 
     def do_time_left(self, colour: str, seconds: str, stones: str = "0") -> None:
-        _number(stones)
-        self._allowances[_colour(colour)] = _number(seconds)
+        clock = self._clocks[_colour(colour)]
+        clock.left, clock.due = _number(seconds), int(_number(stones))
+
+    def _wind_clocks(self) -> None:
+        self._clocks = [dataclasses.replace(self._full_clock) for _ in range(2)]
 
     def _require_empty_board(self) -> None:
         if self._seat.env.stones(self._history[-1]).any():

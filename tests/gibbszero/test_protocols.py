@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import types
 
 import hypothesis
 import hypothesis.strategies as st
@@ -15,7 +16,8 @@ from gnugo import GNUGO, needs_gnugo
 
 import envs
 import gibbszero as gz
-from gibbszero.protocols import gomocup, gtp
+from gibbszero.players.player import Follower
+from gibbszero.protocols import clock, gomocup, gtp
 from gibbszero.protocols.lines import read_lines
 from gibbszero.protocols.seat import Seat
 
@@ -102,6 +104,38 @@ def test_gtp_for_hex_as_hexgui_speaks_it():
 def test_a_resignation_is_no_move_to_undo(resigning):
     script = f"play b a1;play b a2;play b a3;{resigning};undo;play w a3;undo;undo;undo;undo"
     assert talk(gtp, "hex:size=3", script)[4:] == ["="] * 5 + ["? cannot undo"]
+
+
+TWO_MOVES = "genmove b;genmove b"
+
+
+@pytest.mark.parametrize(
+    ("protocol", "script", "seconds"),
+    [
+        (gtp, f"time_settings 5 0 0;{TWO_MOVES};genmove w;clear_board;genmove b", [5, 3, 5, 5]),
+        (gtp, f"time_settings 5 0 0;reg_genmove b;genmove b;time_left b 1 0;{TWO_MOVES}", [5, 5, 1, 0]),
+        (gtp, f"time_settings 3 9 2;{TWO_MOVES};{TWO_MOVES}", [3, 1, 8, 9]),
+        (gtp, f"time_settings 0 9 1;{TWO_MOVES}", [9, 9]),
+        (gtp, f"time_settings 9 7 3;time_left b 4 1;{TWO_MOVES};genmove b", [4, 7, 5]),
+        (gtp, "time_settings 0 1 0;genmove b;time_settings 0 0 0;genmove b", [None, None]),
+        (gomocup, "INFO timeout_match 5000;BEGIN;TURN 6,6;RESTART;BEGIN", [5, 3, 5]),
+        (gomocup, "INFO timeout_match 0;BEGIN;INFO timeout_turn 4000;TURN 6,6", [None, 4]),
+        (gomocup, "INFO time_left 9000;BEGIN;TURN 6,6;INFO time_left -20;TURN 6,5", [9, 7, 0]),
+    ],
+)
+def test_an_engine_keeps_its_own_clock(protocol, script, seconds, monkeypatch):
+    given = []
+
+    class TwoSecondsAMove(Follower):
+        def genmove(self, ms_left=None):
+            given.append(ms_left and ms_left / 1000)
+            self.play(action := int(self.env.legal_action_mask(self.state).argmax()))
+            return action
+
+    monkeypatch.setattr(clock, "time", types.SimpleNamespace(monotonic=lambda: 2.0 * len(given)))
+    env = envs.Hex(3) if protocol is gtp else envs.Renju(7)
+    protocol.serve(Seat(TwoSecondsAMove(env), TwoSecondsAMove), script.split(";"), lambda answer: None)
+    assert given == seconds
 
 
 def test_ko_is_remembered_past_our_move_limit(caplog):
