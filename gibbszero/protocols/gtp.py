@@ -20,7 +20,10 @@ from gibbszero.records.game import result_text
 
 _COLOURS = {"b": 0, "black": 0, "w": 1, "white": 1}
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
-_BEFORE_THE_CLOCK = ("boardsize", "clear_board", "komi", "time_settings")
+_BEFORE_THE_CLOCK = (
+    *("boardsize", "clear_board", "komi", "time_settings"),
+    *("fixed_handicap", "place_free_handicap", "set_free_handicap"),
+)
 
 
 class _Failure(Exception):
@@ -102,6 +105,7 @@ class _Engine:
         if not tools_of(seat.env).fixed_handicap:
             del self._commands["fixed_handicap"], self._commands["place_free_handicap"]
         self._full_clock = Clock()
+        self._komi: float | None = getattr(seat.env, "komi", None)
         self.do_clear_board()
 
     def obey(self, name: str = "", /, *arguments: str) -> str | None:
@@ -139,21 +143,20 @@ class _Engine:
         if len(sides) > 1 or not (size := sides.pop()).is_integer():
             raise _Failure("unacceptable size")
         try:
-            self._seat.change(size=int(size))
+            self._set_rules(self._komi, 0, size=int(size))
         except REFUSALS:
             raise _Failure("unacceptable size") from None
         self.do_clear_board()
 
     def do_clear_board(self) -> None:
+        self._set_rules(self._komi, 0)
         self._seat.player.new_game()
         self._history: list[State] = [self._seat.player.state]
         self._wind_clocks()
 
     def do_komi(self, komi: str) -> None:
         """Controllers send it for every game, so one without komi takes no notice."""
-        value = _number(komi)
-        if hasattr(self._seat.env, "komi"):
-            self._seat.change(komi=value)
+        self._set_rules(_number(komi), self._handicap)
 
     def do_fixed_handicap(self, count: str) -> str:
         return self._place_handicap(tools_of(self._seat.env).fixed_handicap, count)
@@ -169,6 +172,7 @@ class _Engine:
             raise _Failure("bad vertex list") from None
         if not 2 <= len(points) == self._seat.env.stones(state).sum():
             raise _Failure("bad vertex list")
+        self._set_rules(self._komi, len(points))
         self._history = [state]
 
     def do_play(self, colour: str, move: str) -> None:
@@ -255,6 +259,12 @@ class _Engine:
         clock = self._clocks[_colour(colour)]
         clock.left, clock.due = _number(seconds), int(_number(stones))
 
+    def _set_rules(self, komi: float | None, handicap: int, **options: int) -> None:
+        """By Chinese rules White gets a point for each handicap stone, so the game's komi includes those."""
+        paid = {"komi": komi + handicap} if komi is not None and hasattr(self._seat.env, "komi") else {}
+        self._seat.change(**paid, **options)
+        self._komi, self._handicap = komi, handicap
+
     def _wind_clocks(self) -> None:
         self._clocks = [dataclasses.replace(self._full_clock) for _ in range(2)]
 
@@ -267,6 +277,7 @@ class _Engine:
         self._require_empty_board()
         if not (placement and number.is_integer() and (points := placement(env, int(number)))):
             raise _Failure("invalid number of stones")
+        self._set_rules(self._komi, len(points))
         self._history = [env.setup(points, to_play=1)]
         return " ".join(map(env.format_move, points))
 

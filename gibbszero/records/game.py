@@ -30,7 +30,10 @@ class Setup(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class GameRecord:
-    """A game that may be unfinished. `result` is text such as `B+R`, and `deal` is for a game of chance."""
+    """A game that may be unfinished. `result` is text such as `B+R`, and `deal` is for a game of chance.
+
+    `handicap` is the points of the game's komi that pay White for Black's handicap stones.
+    """
 
     env: Env
     moves: tuple[int, ...] = ()
@@ -40,6 +43,7 @@ class GameRecord:
     comment: str = ""
     setup: Setup | None = None
     deal: int | None = None
+    handicap: int = 0
 
     def start(self) -> State:
         if self.setup is None:

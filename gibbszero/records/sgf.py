@@ -1,5 +1,6 @@
 """SGF, as Go programs, HexGui and Little Golem write it. Only the main line is read."""
 
+import dataclasses
 import re
 import warnings
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from envs import BoardEnv, Env, GameError, tools_of
-from gibbszero.records.game import MOST_MOVES, GameRecord, check_length
+from gibbszero.records.game import MOST_MOVES, GameRecord, Setup, check_length
 from gibbszero.records.guessing import game_of_sgf
-from gibbszero.records.sgf_setup import SWAPS, Moves, Node, move_of, start_of
+from gibbszero.records.sgf_setup import SWAPS, Moves, Node, handicap_count, move_of, start_of
 
 with warnings.catch_warnings(action="ignore"):  # Its docstrings have stray backslashes.
     from sgfmill import sgf_grammar
@@ -32,7 +33,8 @@ def write(record: GameRecord) -> str:
     check_covers(env)
     assert known.sgf_root and isinstance(env, BoardEnv)
     texts = {"PB": record.black, "PW": record.white, "RE": record.result, "GC": record.comment}
-    root = {"FF": "4", "CA": "UTF-8", "AP": "GibbsZero", **known.sgf_root(env), **texts}
+    rules = known.sgf_root(_with_more_komi(env, -record.handicap))
+    root = {"FF": "4", "CA": "UTF-8", "AP": "GibbsZero", **rules, "HA": str(record.handicap or ""), **texts}
     if record.setup:
         black, white = (tuple(known.sgf_point(env, point) for point in side) for side in record.setup[:2])
         root |= {"AB": black, "AW": white, "PL": "BW"[record.setup.to_play]}
@@ -49,6 +51,10 @@ def write(record: GameRecord) -> str:
         for node in nodes
     ]
     return sgf_grammar.serialise_game_tree(tree).decode()
+
+
+def _with_more_komi(env: Any, points: int) -> BoardEnv:
+    return dataclasses.replace(env, komi=env.komi + points) if points else env
 
 
 def _values(given: str | tuple[str, ...]) -> tuple[str, ...]:
@@ -106,8 +112,17 @@ def read(tree: Any, given: Env | None = None) -> GameRecord:
 
     env = game_of_sgf(root, swapped=any(word in SWAPS for _, word in moves), moves=len(moves), given=given)
     setup, moves = start_of(env, nodes, root.get("HA", ""), moves)
-    record = GameRecord(env, (), root.get("PB", ""), root.get("PW", ""), result, comment, setup)
+    paid = _paid_handicap(env, root, setup)
+    names = root.get("PB", ""), root.get("PW", "")
+    record = GameRecord(_with_more_komi(env, paid), (), *names, result, comment, setup, handicap=paid)
     return record.played((player, move_of(env, word)) for player, word in moves)
+
+
+def _paid_handicap(env: BoardEnv, root: dict[str, str], setup: Setup | None) -> int:
+    """Chinese rules give White a point for each handicap stone, which KM leaves out."""
+    chinese = root.get("RU", "").lower() in ("chinese", "cn")
+    count = handicap_count(env, root.get("HA", ""))
+    return count if chinese and setup and count > 1 else 0
 
 
 def _moves(nodes: list[Node]) -> Moves:

@@ -24,6 +24,11 @@ def move_of(env: BoardEnv, word: str) -> str | int:
     return "pass" if word in ("", "tt") else "swap" if word in SWAPS else word
 
 
+def handicap_count(env: BoardEnv, text: str) -> int:
+    """What HA says, in a game that has handicaps."""
+    return int(text) if tools_of(env).fixed_handicap and re.fullmatch("[0-9]{1,9}", text) else 0
+
+
 def start_of(env: BoardEnv, nodes: list[Node], handicap: str, moves: Moves) -> tuple[Setup | None, Moves]:
     """The stones of a main line if they are not the usual ones, and the moves that follow them."""
     opening = next((number for number, node in enumerate(nodes, 1) if node.keys() & {"B", "W"}), len(nodes))
@@ -31,7 +36,7 @@ def start_of(env: BoardEnv, nodes: list[Node], handicap: str, moves: Moves) -> t
         raise GameError("it adds or removes stones in mid-game, which is not supported")
     first = _usual_stones(env)
     black, white = _edited(env, nodes[:opening], first)
-    count = int(handicap) if tools_of(env).fixed_handicap and re.fullmatch("[0-9]{1,9}", handicap) else 0
+    count = handicap_count(env, handicap)
     if count > 1 and not black:
         black, moves = _handicap(env, count, moves)
     named = [node["PL"][0].strip().upper() for node in nodes[:opening] if "PL" in node]

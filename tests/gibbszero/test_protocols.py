@@ -178,6 +178,14 @@ def test_handicap_commands():
     assert talk(gtp, "hex:size=3", "known_command fixed_handicap") == ["= false"]
 
 
+def test_white_gets_a_point_for_each_handicap_stone():
+    """Black has all 9 points. An engine that did not count the stones would pass, and lose."""
+    script = "komi 7.5;set_free_handicap a1 b2;final_score;play w pass" + ";reg_genmove b" * 20
+    said = talk(gtp, "go:size=3", script + ";komi 0.5;final_score;clear_board;final_score")
+    assert (said[2], said[-3], said[-1]) == ("= W+0.5", "= B+6.5", "= W+0.5") and len(set(said[4:-4])) > 1
+    assert talk(gtp, "go:size=3", "place_free_handicap 3;final_score")[1] == "= W+1.5"
+
+
 @needs_gnugo
 def test_fixed_handicaps_are_gnu_gos():
     """But on 12x12, where GNU Go leaves the protocol's third line for the fourth."""

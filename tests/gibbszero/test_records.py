@@ -87,6 +87,14 @@ def test_handicap_stones_survive_sgf_and_are_not_lost_in_a_list(tmp_path):
         gz.write_record(record, tmp_path / "again.sgf")
 
 
+def test_chinese_rules_pay_white_for_handicap_stones(tmp_path):
+    record = gz.parse_record("(;SZ[3]RU[Chinese]KM[0.5]HA[2]AB[aa][bb];W[];B[])")
+    assert record.env.score(end(record))[0] == 9 - 2 - 0.5 and again(record, tmp_path, ".sgf") == record
+    assert all(part in (tmp_path / "again.sgf").read_text() for part in ("KM[0.5]", "HA[2]"))
+    for root in ("RU[NZ]HA[2]", "RU[Chinese]"):
+        assert gz.parse_record(f"(;SZ[3]{root}KM[0.5]AB[aa][bb])").env.komi == 0.5
+
+
 SGF = "(;GM[11]SZ[3]PB[12]\n;B[a1]\n;W[swap-pieces]\n;B[b2])\n"
 
 
