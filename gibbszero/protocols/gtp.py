@@ -10,18 +10,20 @@ from collections.abc import Callable, Iterable, Sequence
 import jax
 import numpy as np
 
-from envs import BoardEnv, GameError, State, tools_of
+from envs import BoardEnv, GameError, State, spec_of, tools_of
+from gibbszero.choices import COLOURS
 from gibbszero.players.player import AgentPlayer, Resignation
 from gibbszero.protocols.clock import Clock
 from gibbszero.protocols.handicap import free_handicap
 from gibbszero.protocols.lines import LONGEST_LINE, Say
 from gibbszero.protocols.seat import REFUSALS, Seat, version
-from gibbszero.records.game import result_text
+from gibbszero.records.files import read_sgf_start
+from gibbszero.records.game import MOST_MOVES, GameRecord, result_text
 
 _COLOURS = {"b": 0, "black": 0, "w": 1, "white": 1}
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f]")
 _BEFORE_THE_CLOCK = (
-    *("boardsize", "clear_board", "komi", "time_settings"),
+    *("boardsize", "clear_board", "komi", "loadsgf", "time_settings"),
     *("fixed_handicap", "place_free_handicap", "set_free_handicap"),
 )
 
@@ -34,9 +36,11 @@ def serve(seat: Seat, lines: Iterable[str], say: Say) -> None:
     """Answers each command, until `quit` or the end of the lines."""
     engine = _Engine(seat)
     for line in lines:
-        if not (words := _CONTROLS.sub("", line).partition("#")[0].lower().split()):
+        if not (words := _CONTROLS.sub("", line).partition("#")[0].split()):
             continue
         number = words.pop(0) if re.fullmatch("[0-9]{1,20}", words[0]) else ""
+        kept = 1 if words and words[0].lower() == "loadsgf" else None  # A file's name keeps its case.
+        words = [word if place == kept else word.lower() for place, word in enumerate(words)]
         try:
             if len(line) > LONGEST_LINE:
                 raise _Failure(f"syntax error: a line has at most {LONGEST_LINE:,} characters")
@@ -77,10 +81,10 @@ def _rewards(env: BoardEnv, state: State) -> jax.Array:
     return env.rewards(state)
 
 
-def _illegal(reason: str) -> _Failure:
+def _refusal(answer: str, reason: object) -> _Failure:
     """Controllers compare the answer with the protocol's words, so the reason goes to standard error."""
-    logging.getLogger("gibbszero").warning("illegal move: %s", reason)
-    return _Failure("illegal move")
+    logging.getLogger("gibbszero").warning("%s: %s", answer, reason)
+    return _Failure(answer)
 
 
 def _colour(word: str) -> int:
@@ -175,6 +179,30 @@ class _Engine:
         self._set_rules(self._komi, len(points))
         self._history = [state]
 
+    def do_loadsgf(self, path: str, before: str = "0") -> str:
+        """The position before the move of that number, or else the last. Answers whose turn it is."""
+        number = int(_number(before))
+        try:
+            record = read_sgf_start(path, self._seat.env, number - 1 if number > 0 else MOST_MOVES)
+            self._take_rules_of(record)
+        except REFUSALS as error:
+            raise _refusal("cannot load file", error) from None
+        env = self._seat.env
+        self._history = [env.setup(*record.setup) if record.setup else env.play([])]
+        for state, move in zip(record.states(), record.move_names(), strict=False):
+            self.do_play(COLOURS[int(record.env.current_player(state))], move.lower())
+        return COLOURS[int(env.current_player(self._history[-1]))]
+
+    def _take_rules_of(self, record: GameRecord) -> None:
+        """Black's stones are a handicap if they are alone on the board, with White to play."""
+        game, (black, white, to_play) = record.env, record.setup or ((), (), 0)
+        if not isinstance(game, BoardEnv) or not isinstance(self._seat.env, type(game)):
+            raise GameError(
+                f"it is a game of {spec_of(game)}, and the engine plays {spec_of(self._seat.env)}"
+            )
+        handicap = record.handicap or (len(black) if len(black) > 1 and to_play and not white else 0)
+        self._set_rules(getattr(game, "komi", 0) - record.handicap, handicap, size=game.size)
+
     def do_play(self, colour: str, move: str) -> None:
         env, player, state = self._seat.env, _colour(colour), self._history[-1]
         passes = tools_of(env).pass_action(env) is not None
@@ -192,7 +220,7 @@ class _Engine:
             state = self._turn_of(player, resume=True)
             if env.is_terminal(state) or not env.legal_action_mask(state)[action]:
                 reason = "the game is over" if env.is_terminal(state) else env.why_illegal(state, action)
-                raise _illegal(reason)
+                raise _refusal("illegal move", reason)
             self._seat.show(state).play(action)
             self._history.append(self._seat.player.state)
 
@@ -309,5 +337,5 @@ class _Engine:
         env, state = self._seat.env, self._history[-1]
         black, white = stones = np.asarray(env.stones(state))
         if player == 0 or black.sum() != 1 or white.any() or self._sides_changed():
-            raise _illegal("only White's first move may be the swap")
+            raise _refusal("illegal move", "only White's first move may be the swap")
         return state if move == "swap-sides" else env.arranged(stones[::-1].swapaxes(1, 2), 0)

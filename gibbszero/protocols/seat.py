@@ -38,7 +38,7 @@ class Seat:
     def warm_up(self, rehearse: Callable[[BoardEnv], object], **options: Any) -> None:
         """Compiles, once, what the player and `rehearse` need in the variant with these options.
 
-        The player must be at a game's start. A variant that it cannot play is refused only by `change`.
+        The player is taken back to a game's start. A variant that it cannot play is refused only by `change`.
         """
         wanted = with_options(self.env, **options)
         if wanted in self._warm:
@@ -47,7 +47,10 @@ class Seat:
         with contextlib.suppress(*REFUSALS):
             if wanted != self.env:
                 self._spares[wanted] = self._load(wanted)
-            self._spares.get(wanted, self.player).warm_up()
+            player = self._spares.get(wanted, self.player)
+            if player.moves:
+                player.new_game()
+            player.warm_up()
             assert isinstance(wanted, BoardEnv)
             rehearse(wanted)
 

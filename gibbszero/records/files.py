@@ -11,6 +11,7 @@ from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.files import as_path, write_text
 from gibbszero.layout import CONFIG, GAMES, JOINED_GAMES
 from gibbszero.records import move_lists, sgf
+from gibbszero.records.charsets import text_of
 from gibbszero.records.formats import Games, games_of_file, games_of_text, own_format
 from gibbszero.records.game import GameRecord
 
@@ -27,6 +28,12 @@ def read_records(path: _Path, env: Env | str | None = None) -> list[GameRecord]:
 def read_record(path: _Path, env: Env | str | None = None, number: int = 1) -> GameRecord:
     """One game of a file, counted from 1. The others are not checked."""
     return _read_file(path, env, number)[0]
+
+
+def read_sgf_start(path: _Path, env: Env, moves: int) -> GameRecord:
+    """An SGF file's first game, up to so many moves."""
+    data = read_bytes(as_path(path), LARGEST)
+    return sgf.read(sgf.split(text_of(data))[0], env, moves)
 
 
 def parse_record(text: str, env: Env | str | None = None) -> GameRecord:

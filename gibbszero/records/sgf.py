@@ -91,7 +91,8 @@ def _count_moves(trees: list[Any]) -> int:
     return sum("B" in node or "W" in node for branch in branches for node in branch.sequence)
 
 
-def read(tree: Any, given: Env | None = None) -> GameRecord:
+def read(tree: Any, given: Env | None = None, most: int = MOST_MOVES) -> GameRecord:
+    """`most` is how many of the file's moves are wanted. The rest are not checked."""
     nodes = [
         {name: [sgf_grammar.text_value(value).decode() for value in values] for name, values in node.items()}
         for node in sgf_grammar.main_sequence_iter(tree)
@@ -108,14 +109,16 @@ def read(tree: Any, given: Env | None = None) -> GameRecord:
         result = result if "+" in result else f"{'WB'[loser]}+{_ENDINGS[ending]}"
     if _changes_sides(moves, root["AP"]):
         del moves[1]
+        most -= most > 1
         comment = f"{comment}\nThe players changed sides after the first move.".strip()
 
     env = game_of_sgf(root, swapped=any(word in SWAPS for _, word in moves), moves=len(moves), given=given)
+    unwanted = max(len(moves) - most, 0)
     setup, moves = start_of(env, nodes, root.get("HA", ""), moves)
     paid = _paid_handicap(env, root, setup)
     names = root.get("PB", ""), root.get("PW", "")
     record = GameRecord(_with_more_komi(env, paid), (), *names, result, comment, setup, handicap=paid)
-    return record.played((player, move_of(env, word)) for player, word in moves)
+    return record.played((player, move_of(env, word)) for player, word in moves[: -unwanted or None])
 
 
 def _paid_handicap(env: BoardEnv, root: dict[str, str], setup: Setup | None) -> int:

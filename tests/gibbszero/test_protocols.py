@@ -186,6 +186,33 @@ def test_white_gets_a_point_for_each_handicap_stone():
     assert talk(gtp, "go:size=3", "place_free_handicap 3;final_score")[1] == "= W+1.5"
 
 
+def test_loadsgf_gives_the_position_before_a_move(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "Go.sgf").write_text("(;SZ[3]KM[0.5];B[bb];W[aa];B[ab];W[cc];B[cc])")
+    (tmp_path / "handicap.sgf").write_text("(;SZ[3]RU[Chinese]KM[5.5]HA[2];B[aa];B[bb];W[cc])")
+    (tmp_path / "hex.sgf").write_text("(;GM[11]SZ[3];B[b1];W[swap-pieces];B[c3])")
+    (tmp_path / "sides.sgf").write_text("(;GM[11]SZ[3];B[b1];W[swap-sides];W[c3];B[a1])")
+    check(
+        gtp,
+        "go:size=2",
+        ("LoadSGF Go.sgf 4", "= white"),
+        ("final_status_list alive", "= A3 A2 B2"),
+        ("undo", "="),
+        ("final_score", "= W+0.5"),
+        *((f"loadsgf {name}", "? cannot load file") for name in ("Go.sgf", "none.sgf", "hex.sgf")),
+        ("final_status_list alive", "= A3 B2"),
+        ("loadsgf Go.sgf 1", "= black"),
+        ("undo", "? cannot undo"),
+        ("loadsgf handicap.sgf 3", "= white"),
+        ("final_score", "= B+1.5"),
+        ("komi 0.5", "="),
+        ("final_score", "= B+6.5"),
+    )
+    assert "move 5, C1, is illegal" in caplog.text and "the engine plays go" in caplog.text
+    script = ";".join(f"loadsgf {words};final_status_list alive" for words in ("hex.sgf", "sides.sgf 4"))
+    assert talk(gtp, "hex:size=3", script) == ["= white", "= a2 c3", "= black", "= b1 c3"]
+
+
 @needs_gnugo
 def test_fixed_handicaps_are_gnu_gos():
     """But on 12x12, where GNU Go leaves the protocol's third line for the fourth."""
