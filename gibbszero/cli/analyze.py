@@ -26,17 +26,24 @@ def run(arguments: argparse.Namespace) -> None:
         draw_win_rate(table, arguments.worst).savefig(figure)
     moves, worst = (rows.round(4).to_dict("records") for rows in (table, worst_moves(table, arguments.worst)))
     if arguments.json:
-        print(json.dumps({"game": spec_of(record.env), "moves": moves, "worst": worst}))
+        print(
+            json.dumps(
+                {"game": spec_of(record.env), "agent": arguments.agent, "moves": moves, "worst": worst}
+            )
+        )
         return
     width = max([4, *map(len, table.move)])
 
     def named(row: dict[Any, Any]) -> str:
         return f"{row['number']:4} {row['player']} {row['move']:{width}}"
 
-    print(f"{spec_of(record.env)}, {len(moves)} moves. Black's chance to win after each:")
+    print(
+        f"{spec_of(record.env)}, {len(moves)} moves. Black's chance to win after each, by {arguments.agent}:"
+    )
     for row in moves:
         bar = ("#" * round(_BAR * row["after"])).ljust(_BAR, ".")
         print(f"{named(row)} {row['after']:4.0%} {bar}")
     print("\nThe worst moves:" if worst else "\nNo move is listed as a mistake.")
     for row in worst:
-        print(f"{named(row)} lost {100 * row['loss']:3.0f} points; the agent plays {row['best']}")
+        advice = "under perfect play, which has" if row["solved"] else "by the agent, which plays"
+        print(f"{named(row)} lost {100 * row['loss']:3.0f} points {advice} {row['best']}")

@@ -1,5 +1,6 @@
 """What an agent makes of a recorded game."""
 
+import contextlib
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from agents.agent import Agent
-from envs import BoardEnv, Env, State, spec_of
+from agents.solvers import Solver, Unsolved, solver_for
+from agents.solvers.general import GeneralSolver
+from agents.solvers.positions import Positions, after, describe, position_bytes
+from envs import BoardEnv, Env, State, spec_of, tools_of
 from envs.base import PLAYERS
 from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.hardware.memory import check_agent_fits
@@ -22,6 +26,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Named = Agent | str | os.PathLike[str]
+_SHARE_OF_LIMIT = 10  # A solver gives up on a position after a tenth of its usual nodes.
+_LISTED_BYTES = 2**26
 
 
 def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int = 0) -> "pd.DataFrame":
@@ -29,6 +35,8 @@ def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int
 
     `before` and `after` are Black's chance to win, with a draw as a half. `best` is the agent's own move.
     `loss` is how far the mover's chance fell, and 0 if it rose or the move was `best`.
+    Where a solver can tell, a move is `solved`: its `loss` is the fall in the result under perfect play,
+    and after a mistake `best` is a move that keeps that result.
     """
     import pandas as pd
 
@@ -45,6 +53,10 @@ def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int
     if agent.env.has_swap != env.has_swap:  # Its view of the first two moves is of another game.
         black[:2], best[:2] = black[:3][-1], record.move_names()[:2]
     fell = np.maximum(-np.diff(black) * (1 - 2 * players[:-1]), 0)
+    loss = np.where(found.action[:-1] == record.moves, 0, fell)
+    solved = np.zeros(len(loss), bool)
+    for number, (lost, better) in _verdicts(env, states, best).items():
+        solved[number], loss[number], best[number] = True, lost, better
     return pd.DataFrame(
         {
             "number": range(1, len(states)),
@@ -53,9 +65,52 @@ def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int
             "best": best,
             "before": black[:-1],
             "after": black[1:],
-            "loss": np.where(found.action[:-1] == record.moves, 0, fell),
+            "loss": loss,
+            "solved": solved,
         }
     )
+
+
+def _verdicts(env: Env, states: list[State], liked: list[str]) -> dict[int, tuple[float, str]]:
+    """By a move's index, its exact loss and the best move. It works back from the end while it can."""
+    if not (solver := _quick_solver(env)):
+        return {}
+    positions, verdicts = describe(env, jax.tree.map(lambda *leaves: jnp.stack(leaves), *states)), {}
+    later = _outcome(solver, positions, len(states) - 1)
+    for number in reversed(range(len(liked))):
+        if np.isnan(later):
+            break
+        side = 1 - 2 * int(positions.player[number])
+        now = _outcome(solver, positions, number)
+        if side * later == 1 or now == later:  # Nothing is better than a win, so that needs no more proof.
+            verdicts[number] = 0.0, liked[number]
+        elif not np.isnan(now):
+            actions = np.flatnonzero(positions.legal[number]).tolist()
+            actions.sort(key=lambda action: env.format_move(action) != liked[number])  # noqa: B023
+            replies = after(env, positions, np.full(len(actions), number), np.array(actions))
+            keeping = (action for row, action in enumerate(actions) if _outcome(solver, replies, row) == now)
+            better = next(map(env.format_move, keeping), liked[number])
+            verdicts[number] = side * (now - later) / 2, better
+        later = now
+    return verdicts
+
+
+def _quick_solver(env: Env) -> Solver | None:
+    """The general one is no use on a board that is too large for the game's own, or that has only tactics."""
+    with contextlib.suppress(Unsolved):
+        if not isinstance(solver := solver_for(env), GeneralSolver):
+            return solver_for(env, solver.node_limit // _SHARE_OF_LIMIT)
+        if not (tools_of(env).solver or tools_of(env).tactics):
+            return solver_for(env, _LISTED_BYTES // position_bytes(env))
+    return None
+
+
+def _outcome(solver: Solver, positions: Positions, row: int) -> float:
+    """Black's reward under perfect play, or NaN."""
+    try:
+        return float(solver.outcomes(positions.take(np.array([row])))[0])
+    except Unsolved:
+        return np.nan
 
 
 def agent_for(env: Env, agent: Named) -> Agent:

@@ -4,12 +4,15 @@ import re
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from playing import RandomGames
 
 import envs
 import gibbszero as gz
+from agents.agent import Agent, unsearched
+from gibbszero.interactive import analysis
 from gibbszero.records.game import Setup
 
 
@@ -180,11 +183,42 @@ def test_analysis_by_perfect_play_finds_the_losing_moves(command, tmp_path):
     assert "1 Black a1   lost 100 points" in command("analyze", tmp_path / "game.sgf", "perfect")[1]
 
 
+class Hasty(Agent):
+    """Takes the first legal move, and believes that whoever is to move wins."""
+
+    def decide(self, keys, states, moves):
+        legal = jax.vmap(self.env.legal_action_mask)(states)
+        return unsearched(legal.argmax(1), 1.0 * legal, np.full(len(keys), 0.5, np.float32))
+
+
+class ToolessHex(envs.Hex):
+    """It gets the general solver."""
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("env", [envs.Hex(3), ToolessHex(3)], ids=["own", "general"])
+def test_only_moves_that_change_the_result_are_mistakes(env):
+    """The agent too would play both of the mistakes, and blames every later move."""
+    record = gz.GameRecord(env).played((None, move) for move in ["a1", "b1", "b2", "c3", "a2", "a3", "b3"])
+    table = gz.analyze(record, Hasty(env=env))
+    assert table.loss.tolist() == [1, 1, 0, 0, 0, 0, 0] and table.solved.all()
+    assert table.best[:2].tolist() == ["c1", "b2"]
+
+
+@pytest.mark.ci
+def test_beyond_the_solver_the_agent_judges(monkeypatch):
+    monkeypatch.setattr(analysis, "_SHARE_OF_LIMIT", 10**6)
+    env, moves = envs.Hex(5), "c1 a1 c2 a2 c3 a3 c4 e5 c5"
+    table = gz.analyze(gz.parse_record(moves, env), Hasty(env=env))
+    assert not table.solved[0] and table.loss[0] == 0.5 and table.solved[8] and not table.loss[6:].any()
+
+
 @pytest.mark.ci
 def test_analysis_takes_other_rules_and_names_a_wrong_board(trained, command, tmp_path):
     table = gz.analyze(gz.parse_record(SGF), trained.path)
     assert table.move.tolist() == ["a1", "swap", "b2"] and table.after.between(0, 1).all()
-    assert not table.loss[:2].any() and gz.read_record(trained.games_file(4)).env == envs.Hex(3)
+    assert table.loss[:2].tolist() == [0, 1]  # Every first move loses, but not if a1 is swapped.
+    assert gz.read_record(trained.games_file(4)).env == envs.Hex(3)
     assert gz.parse_record("f5d6c3", envs.Go(7)).env == envs.Othello()
     with pytest.raises(gz.UsageError, match=r"record is of go.* the agent plays hex"):
         gz.analyze(gz.parse_record("(;SZ[3])"), trained.path)
