@@ -40,7 +40,7 @@ def parse_record(text: str, env: Env | str | None = None) -> GameRecord:
     """The first game in a text."""
     if len(text) > LARGEST:
         raise UsageError(f"the record is too large: the limit is {LARGEST >> 20} MiB")
-    text = plain_line_ends(text.lstrip("\ufeff"))
+    text = plain_line_ends(text)
     return _read(lambda given: games_of_text(text, given), env, "the record", 1)[0]
 
 

@@ -21,6 +21,8 @@ def games_of_file(data: bytes, env: Env | None, path: Path) -> Games:
 
 
 def games_of_text(text: str, env: Env | None, name: str = "") -> Games:
+    """Files that were joined keep their byte order marks, and Windows's `copy` ends them with Ctrl-Z."""
+    text = text.replace("\ufeff", "").rstrip("\x1a")
     if env and (read := own_format(env, name).read_moves):
         return [lambda: GameRecord(env).played((None, move) for move in read(env, text))]
     if refusal := foreign.by_content(text):

@@ -258,6 +258,13 @@ def test_piskvork(read):
     assert gz.parse_record(text.format(0), "renju").env == RENJU
 
 
+@pytest.mark.parametrize(
+    "text", ["f5d6c3\r\n", '[Black "A"]\r\n1. f5 d6 2. c3 *\r\n', '{"moves": "f5 d6 c3"}\r\n']
+)
+def test_files_joined_on_windows_read_as_their_games(text, read):
+    assert names(read(2 * text.encode("utf-8-sig") + b"\x1a")) == ["f5 d6 c3"] * 2
+
+
 def from_little_golem(rest):
     return f"(;FF[4]SZ[3]SO[https://www.littlegolem.net]{rest})"
 
