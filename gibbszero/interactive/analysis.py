@@ -86,7 +86,7 @@ def _verdicts(env: Env, states: list[State], liked: list[str]) -> dict[int, tupl
             verdicts[number] = 0.0, liked[number]
         elif not np.isnan(now):
             actions = np.flatnonzero(positions.legal[number]).tolist()
-            actions.sort(key=lambda action: env.format_move(action) != liked[number])  # noqa: B023
+            actions.sort(key=lambda action: env.format_move(action) != liked[number])
             replies = after(env, positions, np.full(len(actions), number), np.array(actions))
             keeping = (action for row, action in enumerate(actions) if _outcome(solver, replies, row) == now)
             better = next(map(env.format_move, keeping), liked[number])
