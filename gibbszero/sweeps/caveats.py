@@ -1,19 +1,21 @@
 """What a reader must know before trusting a comparison of arms."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gibbszero.buckets.places import named
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES
+from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
 from gibbszero.evaluation.inert import inert_notes
 from gibbszero.files import read_rows
 from gibbszero.layout import PROVENANCE
 from gibbszero.runs.provenance import changed_inputs
 from gibbszero.runs.run import Run
 from gibbszero.sweeps import folder
-from gibbszero.sweeps.results import sweep_runs
+from gibbszero.sweeps.results import sweep_runs, unmeasured_ends
 from gibbszero.sweeps.study import cell_name
 
 if TYPE_CHECKING:
@@ -30,8 +32,8 @@ def inert_in_arms(configs: Mapping[str, Config]) -> list[str]:
     return [f"{note} (in {_listed(arms)})" for note, arms in notes.items()]
 
 
-def caveats(sweep: Path, table: "pd.DataFrame") -> list[str]:
-    """For a sweep's report. `table` is what `load_sweep` gives."""
+def caveats(sweep: Path, table: "pd.DataFrame", measures: Sequence[str]) -> list[str]:
+    """For a sweep's report of these measures. `table` is what `load_sweep` gives."""
     runs, manifest = sweep_runs(sweep), folder.read_manifest(sweep)
     rules = {manifest.get("names", {}).get(arm, arm): rule for arm, rule in manifest["arms"].items()}
     return [
@@ -40,7 +42,7 @@ def caveats(sweep: Path, table: "pd.DataFrame") -> list[str]:
         *_missing(
             table, [*runs, *((arm, seed) for arm in rules for seed in manifest.get("seeds", []))], rules
         ),
-        *_stale_ratings(table),
+        *without_finals(sweep, table, measures),
         *_budgets(rules),
         *_edits(runs),
     ]
@@ -78,11 +80,12 @@ def _missing(table: "pd.DataFrame", cells: list[tuple[str, int]], arms: Iterable
         yield f"There are no results for {_listed(absent)}"
 
 
-def _stale_ratings(table: "pd.DataFrame") -> Iterator[str]:
-    ends = table[table.finished].groupby(["arm", "seed"], sort=False).tail(1)
-    if "elo" in table and len(stale := ends[ends.elo.isna()]):
-        cells = _listed([cell_name(*cell) for cell in zip(stale.arm, stale.seed, strict=True)])
-        yield f"The last generation of {cells} has no Elo: rate the sweep again"
+def without_finals(sweep: Path, table: "pd.DataFrame", measures: Sequence[str]) -> Iterator[str]:
+    """A sentence for each measure that some finished runs lack at their end, with the way to take it."""
+    ways = {"elo": ": rate the sweep again"}
+    ways |= dict.fromkeys(EXPLOIT_METRICS, f": run `gibbszero exploit {named(sweep)} --every 20`")
+    for name, cells in unmeasured_ends(table, measures):
+        yield f"There is no final {name} for {_listed(cells)}{ways.get(name, '')}"
 
 
 def _budgets(rules: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:

@@ -73,7 +73,7 @@ def report_sweep(
 
     ends = final_values(table, shown, manifest["last"])
     figure = sweep_figure(sweep.resolve().name, table, ends, shown, AXES[against])
-    add_caveats(figure, caveats(sweep, table))
+    add_caveats(figure, caveats(sweep, table, shown))
     path.parent.mkdir(parents=True, exist_ok=True)
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # Journals refuse the default's Type 3 fonts.
         for target in [path] if out else map(path.with_suffix, FORMATS):

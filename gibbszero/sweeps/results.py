@@ -2,15 +2,17 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gibbszero.buckets.folders import fetched
 from gibbszero.config.files import implied_settings, read_toml
 from gibbszero.config.settings import STOPPING_RULE, flatten
 from gibbszero.errors import UsageError
+from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
 from gibbszero.evaluation.measuring import Measure, measure
-from gibbszero.layout import CONFIG
+from gibbszero.files import read_rows
+from gibbszero.layout import CONFIG, METRICS
 from gibbszero.runs.run import Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.renaming import in_earlier_folders
@@ -94,11 +96,23 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
 
 def within_budget(run: Run, rule: dict[str, Any]) -> tuple[list[dict[str, Any]], bool]:
     """The rows up to the first that meets the arm's stopping rule as it now stands, and whether one does."""
-    rows = run.metric_rows()
+    rows = _with_later_attacks(run)
     for count, row in enumerate(rows, 1):
         if folder.Reached(row.get("generation", 0), row.get("seconds", 0)).meets(**rule):
             return rows[:count], True
     return rows, False
+
+
+def _with_later_attacks(run: Run) -> list[dict[str, Any]]:
+    """`exploit` replaces the attacks of training only as far as the run had come by then."""
+    rows = run.metric_rows()
+    for row, logged in zip(
+        reversed(rows), reversed(read_rows(run.path / METRICS)[: len(rows)]), strict=False
+    ):
+        if row.get(EXPLOIT_METRICS[0]) is not None:
+            break
+        row.update({name: logged[name] for name in EXPLOIT_METRICS if name in logged})
+    return rows
 
 
 def _cell(value: object) -> object:
@@ -107,20 +121,30 @@ def _cell(value: object) -> object:
 
 
 def final_values(table: "pd.DataFrame", measures: list[str], last: int = 1) -> "pd.DataFrame":
-    """A row for each finished run: each measure, averaged over the last trained generations that have it."""
+    """A row for each finished run: each measure's mean over those of its `last` generations that have it.
+
+    It is NaN where the measure was not taken of the very last.
+    """
     import pandas as pd
 
     keys = ["arm", "seed"]
     if unfinished := sorted({cell_name(*key) for key in table[~table.finished][["arm", "seed"]].to_numpy()}):
         _log.warning("Not finished, so left out of the tables: %s", ", ".join(unfinished))
-    trained = (table.generation > 0) | (table.groupby(["arm", "seed"]).generation.transform("max") == 0)
+    trained = (table.generation > 0) | (table.groupby(keys).generation.transform("max") == 0)
     runs = table[table.finished & trained].astype(dict.fromkeys(measures, float))
-    ends = []
-    for name in measures:
-        taken = (
-            runs[runs[_TAKEN_WITH[name]].notna()]
-            if _TAKEN_WITH.get(name) in runs
-            else runs.dropna(subset=name)
-        )
-        ends.append(taken.groupby(keys).tail(last).groupby(keys)[name].mean())
+    means = runs.groupby(keys).tail(last).groupby(keys)
+    finals = runs.groupby(keys).tail(1).set_index(keys).sort_index()
+    ends = [means[name].mean().where(_taken(finals, name)) for name in measures]
     return runs[keys].drop_duplicates().join(pd.concat(ends, axis=1), on=keys).reset_index(drop=True)
+
+
+def unmeasured_ends(table: "pd.DataFrame", measures: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each measure that the last generation of some finished runs lacks, with those cells."""
+    finals = table[table.finished].groupby(["arm", "seed"], sort=False).tail(1)
+    for name in measures:
+        if len(lacking := finals[~_taken(finals, name)]):
+            yield name, [cell_name(*cell) for cell in zip(lacking.arm, lacking.seed, strict=True)]
+
+
+def _taken(rows: "pd.DataFrame", name: str) -> "pd.Series":
+    return rows[_TAKEN_WITH[name] if _TAKEN_WITH.get(name) in rows else name].notna()

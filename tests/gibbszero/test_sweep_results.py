@@ -11,11 +11,15 @@ import tiny
 from scipy import stats
 
 import gibbszero as gz
+from gibbszero.config.files import to_toml
 from gibbszero.evaluation.arena import elo
 from gibbszero.evaluation.arena.arms import contrast, meetings
 from gibbszero.evaluation.measuring import keep
+from gibbszero.files import write_rows
+from gibbszero.sweeps import folder
 from gibbszero.sweeps.caveats import caveats
 from gibbszero.sweeps.layout import sweep_figure
+from gibbszero.sweeps.study import study_of
 
 
 def runs_of(samples):
@@ -175,8 +179,8 @@ def test_a_rated_sweep_has_elo_as_a_measure(sweep, command):
 def test_the_report_warns_of_a_rating_that_training_has_passed(sweep):
     for (arm, _), run in gz.sweep_runs(sweep).items():
         keep(run, "elo", {2 if arm == "late" else 4: {"elo": 0.0}})
-    notes = caveats(sweep, gz.load_sweep(sweep))
-    assert any("of late/seed-0, late/seed-1 has no Elo" in note for note in notes)
+    notes = caveats(sweep, gz.load_sweep(sweep), ["elo"])
+    assert any("no final elo for late/seed-0, late/seed-1: rate" in note for note in notes)
 
 
 def test_the_dry_run_points_out_a_flood_of_files(tmp_path, command):
@@ -190,3 +194,38 @@ def test_the_dry_run_points_out_a_flood_of_files(tmp_path, command):
         '780,000 files: with checkpoints.format = "npz" and self_play.saved_games = 0 it would be 60,000'
         in command("sweep", study, "--dry-run")[1]
     )
+
+
+def made_up(out, rows, **tables):
+    """A sweep whose runs have these metrics, without training. Gives the runs."""
+    study = study_of({"game": "hex:size=3", "generations": len(rows) - 1, "seeds": [0, 1]} | tables)
+    out.mkdir(exist_ok=True)
+    folder.record(out, study)
+    for cell in study.cells:
+        (path := out / cell.name).mkdir(parents=True, exist_ok=True)
+        (path / "config.toml").write_text(to_toml(cell.config))
+        write_rows(
+            path / "metrics.jsonl", [{"generation": n, "seconds": n} | row for n, row in enumerate(rows)]
+        )
+    return gz.sweep_runs(out).values()
+
+
+@pytest.mark.parametrize(
+    ("end", "last", "final"), [(6, 1, 6), (40, 1, 1), (40, 5, 1), (30, 1, None), (22, 5, None)]
+)
+def test_a_final_figure_is_never_an_older_one(end, last, final, tmp_path):
+    name = "exploitable_openings"
+    rows = [{name: {20: 3, 40: 1}[n]} if n in (20, 40) else {} for n in range(end + 1)]
+    for run in made_up(tmp_path, rows):
+        keep(run, "exploit", {n: {name: 12 - n} for n in (0, 4, 6)})
+    table = gz.load_sweep(tmp_path)
+    np.testing.assert_equal(gz.final_values(table, [name], last)[name].tolist(), [final or np.nan] * 2)
+    assert any("gibbszero exploit" in note for note in caveats(tmp_path, table, [name])) == (final is None)
+
+
+@pytest.mark.parametrize("tables", [{}, {"grid": {"search.simulations": [2, 4], "training.updates": [1, 2]}}])
+def test_a_report_gives_no_figure_for_a_measure_that_training_has_passed(tables, tmp_path, command):
+    for run in made_up(tmp_path, [{}] * 4, **tables):
+        keep(run, "mine", {1: {"mine": 7.0}, 2: {"mine": 7.0}})
+    status, output, errors = command("report", tmp_path, "--measures", "mine", "--out", tmp_path / "a.svg")
+    assert status == 0 and "7.0" not in output and "no final mine" in errors
