@@ -122,10 +122,10 @@ class _Search:
 
     def run(self, on_trial: Callable[[dict[str, Any]], object]) -> list[dict[str, Any]]:
         settings, rows = self._tuning.settings, []
-        for first in range(0, settings.trials, settings.at_once):
-            going = [
-                self._ask(number) for number in range(first, min(first + settings.at_once, settings.trials))
-            ]
+        numbers = (path.name.removeprefix("trial-") for path in self._path.glob("trial-*"))
+        count = max([settings.trials, *(int(number) + 1 for number in numbers if number.isdecimal())])
+        for first in range(0, count, settings.at_once):
+            going = [self._ask(number) for number in range(first, min(first + settings.at_once, count))]
             for stage in range(1, settings.stages + 1):
                 ended = self._stage(going, stage)
                 going = [trial for trial in going if trial.number not in ended]
@@ -160,9 +160,7 @@ class _Search:
 
     def _stage(self, trials: list[Any], stage: int) -> dict[int, dict[str, Any]]:
         """Trains the trials to the end of this stage. Gives the rows of those that end there."""
-        settings, whole, arms = self._tuning.settings, self._base.cells[0].config, dict[str, Any]()
-        limits = {name: limit for name in STOPPING_RULE if (limit := getattr(whole, name)) is not None}
-        rule = {name: math.ceil(limit * stage / settings.stages) for name, limit in limits.items()}
+        settings, rule, arms = self._tuning.settings, self._rule(stage), dict[str, Any]()
         for trial in trials:
             try:
                 self._tuning.study(arm := {f"trial-{trial.number}": trial.params | rule})
@@ -171,14 +169,14 @@ class _Search:
                 _log.warning("%s", error)
         if arms:
             _train(self._sweeper, self._tuning.study(arms), self._path)
-        values = {trial: self._value(f"trial-{trial.number}", rule) for trial in trials}
+        values = {trial: self._value(f"trial-{trial.number}", stage) for trial in trials}
         ended, is_last = {}, stage == settings.stages
         behind = self._behind({trial: x for trial, x in values.items() if math.isfinite(x)}, stage)
         for trial in trials:
             value, state = values[trial], "complete" if is_last else None
             if value == -math.inf or (math.isnan(value) and is_last):
                 value, state = math.nan, "fail"
-            elif trial.number in behind and not is_last:
+            elif trial.number in behind and not self._has_passed(f"trial-{trial.number}", stage):
                 state = "pruned"
             if state:
                 told = self._optuna.trial.TrialState[state.upper()]
@@ -190,6 +188,25 @@ class _Search:
                     **trial.params,
                 }
         return ended
+
+    def _rule(self, stage: int) -> dict[str, Any]:
+        """The stopping rule at the end of a stage."""
+        whole, stages = self._base.cells[0].config, self._tuning.settings.stages
+        limits = {name: limit for name in STOPPING_RULE if (limit := getattr(whole, name)) is not None}
+        return {name: math.ceil(limit * stage / stages) for name, limit in limits.items()}
+
+    def _rows(self, arm: str, seed: int, stage: int) -> tuple[list[dict[str, Any]], bool]:
+        """A run's, up to the end of a stage, and whether it has come so far."""
+        run = Run(self._path / cell_name(arm, seed))
+        return within_budget(run, dict.fromkeys(STOPPING_RULE) | self._rule(stage))
+
+    def _has_passed(self, arm: str, stage: int) -> bool:
+        """A trial that has gone beyond a stage, or to the end, is not judged there again by later rivals."""
+        for seed in self.seeds:
+            rows, complete = self._rows(arm, seed, self._tuning.settings.stages)
+            if complete or len(rows) > len(self._rows(arm, seed, stage)[0]):
+                return True
+        return False
 
     def _behind(self, values: dict[Any, float], stage: int) -> set[int]:
         """Reports the trials' values, and gives the numbers of those to prune.
@@ -204,13 +221,11 @@ class _Search:
             pruner.prune(self._study, trial)
         return {trial.number for trial in reported if pruner.prune(self._study, trial)}
 
-    def _value(self, arm: str, rule: dict[str, Any]) -> float:
+    def _value(self, arm: str, stage: int) -> float:
         """The mean over seeds. It is NaN if the measure was not yet taken, and -inf if a run failed."""
         measure, values = self._tuning.settings.measure, []
         for seed in self.seeds:
-            rows, finished = within_budget(
-                Run(self._path / cell_name(arm, seed)), dict.fromkeys(STOPPING_RULE) | rule
-            )
+            rows, finished = self._rows(arm, seed, stage)
             if not finished:
                 return -math.inf
             if measure not in (known := {name for row in rows for name in row} | set(EXPLOIT_METRICS)):

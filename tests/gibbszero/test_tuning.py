@@ -101,6 +101,16 @@ def test_a_seed_that_the_trials_gain_is_no_longer_fresh(made_up, tmp_path):
     assert set(gz.tune(path, tmp_path / "out").fresh.seed) == {2, 3}
 
 
+@pytest.mark.parametrize("aim", ["minimise", "maximise"])
+@pytest.mark.parametrize(("before", "after"), [(2, 8), (4, 5), (8, 1)])
+def test_a_complete_trial_stays_a_candidate(aim, before, after, made_up, tmp_path):
+    def complete(trials):
+        text = TUNE.replace("6\nat_once = 4", str(trials)).replace("minimise", aim)
+        return set(gz.tune(study(tmp_path, text), tmp_path / "out").trials.query("state == 'complete'").trial)
+
+    assert complete(before) <= complete(after)
+
+
 @pytest.mark.slow
 def test_tuning_prunes_resumes_and_measures_the_winner_afresh(tmp_path, command):
     def stop(row):
