@@ -147,7 +147,11 @@ class _Search:
                         f"{arm} has {name} = {saved[name]}, outside its range: tune in another folder"
                     )
             self._study.enqueue_trial({name: saved[name] for name in ranges})
-        self._study.sampler = self._optuna.samplers.TPESampler(seed=number, constant_liar=True)
+        # TPE draws at random until so many have ended, and they end a batch at a time.
+        awaited = min(max(self._tuning.settings.trials // 4, 2), 10)
+        self._study.sampler = self._optuna.samplers.TPESampler(
+            n_startup_trials=awaited, seed=number, constant_liar=True
+        )
         trial = self._study.ask()
         for name, span in ranges.items():
             if not isinstance(span, Span):

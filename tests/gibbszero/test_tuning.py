@@ -111,6 +111,20 @@ def test_a_complete_trial_stays_a_candidate(aim, before, after, made_up, tmp_pat
     assert complete(before) <= complete(after)
 
 
+@pytest.mark.ci
+def test_most_trials_are_tpes_by_default(made_up, tmp_path, monkeypatch):
+    from optuna.samplers import RandomSampler
+
+    def spy(self, study, trial, *rest):
+        at_random.add(trial.number)
+        return draw(self, study, trial, *rest)
+
+    at_random, draw = set(), RandomSampler.sample_independent
+    monkeypatch.setattr(RandomSampler, "sample_independent", spy)
+    text = TUNE.replace("trials = 6\nat_once = 4\nstages = 2\n", "")
+    assert len(gz.tune(study(tmp_path, text), tmp_path / "out").trials) == 24 and at_random == set(range(8))
+
+
 @pytest.mark.slow
 def test_tuning_prunes_resumes_and_measures_the_winner_afresh(tmp_path, command):
     def stop(row):
