@@ -85,7 +85,7 @@ def _tuning(tables: dict[str, Any]) -> Tuning:
         setting_name, _, end = name.rpartition(".")
         if end in _ENDS and setting_name:
             spans.setdefault(setting_name, {})[end] = value
-        elif isinstance(value, list) and value and all(isinstance(one, int | float | str) for one in value):
+        elif isinstance(value, list) and value and all(not isinstance(one, Mapping) for one in value):
             ranges[name] = value
         else:
             raise UsageError(

@@ -3,6 +3,7 @@
 Nothing is kept but the runs. Starting again tells a new Optuna study what they hold, and goes on from there.
 """
 
+import contextlib
 import functools
 import logging
 import math
@@ -17,16 +18,17 @@ from gibbszero.buckets.folders import fetched_to_train, set_aside_if_gone
 from gibbszero.buckets.places import local, named
 from gibbszero.config.files import to_toml
 from gibbszero.config.settings import STOPPING_RULE, Config
-from gibbszero.errors import TrainingError, UsageError, suggestion
+from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
 from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
 from gibbszero.files import write_text
+from gibbszero.runs.claiming import continuing
 from gibbszero.runs.run import Run
 from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.ranges import Span, Tuning, load_tuning
 from gibbszero.sweeps.results import final_values, load_sweep, within_budget
 from gibbszero.sweeps.running import Sweeper
-from gibbszero.sweeps.study import Study, cell_name
+from gibbszero.sweeps.study import Cell, Study, cell_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,6 +106,24 @@ def _train(sweeper: Sweeper, study: Study, path: Path) -> None:
             _log.warning("%s failed: %s", name, cause)
 
 
+def _drawn(run: Run, name: str, span: Span | list[Any]) -> Any:
+    """What Optuna drew for a stored trial. A run saves a choice in its own form, such as a schedule's points."""
+    saved = run.config.completed()
+    value = saved.flat().get(name)
+    if not isinstance(span, Span):
+        for place, choice in enumerate(span):
+            with contextlib.suppress(*MISTAKES):  # It does not go with the trial's other settings.
+                config = saved.replace({name: choice}).completed()
+                config = Cell("", config, config.init_from).with_seed(saved.seed).config
+                if not saved.differences(continuing(run, config)[0], lambda _: True):
+                    return place
+    elif value is not None and span.low <= value <= span.high:
+        return value
+    raise UsageError(
+        f"{run.path.parent.name} has {name} = {value}, outside its range: tune in another folder"
+    )
+
+
 class _Search:
     def __init__(self, tuning: Tuning, path: Path, sweeper: Sweeper) -> None:
         try:
@@ -138,15 +158,8 @@ class _Search:
         """A trial that has begun keeps its settings."""
         arm, ranges = f"trial-{number}", self._tuning.ranges
         if seeds := folder.seeds_of(self._path, arm):
-            saved = Run(self._path / cell_name(arm, seeds[0])).config.flat()
-            for name, span in ranges.items():
-                if not (
-                    span.low <= saved[name] <= span.high if isinstance(span, Span) else saved[name] in span
-                ):
-                    raise UsageError(
-                        f"{arm} has {name} = {saved[name]}, outside its range: tune in another folder"
-                    )
-            self._study.enqueue_trial({name: saved[name] for name in ranges})
+            run = Run(self._path / cell_name(arm, seeds[0]))
+            self._study.enqueue_trial({name: _drawn(run, name, span) for name, span in ranges.items()})
         # TPE draws at random until so many have ended, and they end a batch at a time.
         awaited = min(max(self._tuning.settings.trials // 4, 2), 10)
         self._study.sampler = self._optuna.samplers.TPESampler(
@@ -155,19 +168,26 @@ class _Search:
         trial = self._study.ask()
         for name, span in ranges.items():
             if not isinstance(span, Span):
-                trial.suggest_categorical(name, span)
+                trial.suggest_categorical(name, range(len(span)))
             elif isinstance(span.low, int):
                 trial.suggest_int(name, span.low, int(span.high), log=span.log)
             else:
                 trial.suggest_float(name, span.low, span.high, log=span.log)
         return trial
 
+    def _settings(self, trial: Any) -> dict[str, Any]:
+        """Optuna knows a choice by its place in the list."""
+        return {
+            name: trial.params[name] if isinstance(span, Span) else span[trial.params[name]]
+            for name, span in self._tuning.ranges.items()
+        }
+
     def _stage(self, trials: list[Any], stage: int) -> dict[int, dict[str, Any]]:
         """Trains the trials to the end of this stage. Gives the rows of those that end there."""
         settings, rule, arms = self._tuning.settings, self._rule(stage), dict[str, Any]()
         for trial in trials:
             try:
-                self._tuning.study(arm := {f"trial-{trial.number}": trial.params | rule})
+                self._tuning.study(arm := {f"trial-{trial.number}": self._settings(trial) | rule})
                 arms |= arm
             except UsageError as error:  # Its settings do not go together.
                 _log.warning("%s", error)
@@ -189,7 +209,7 @@ class _Search:
                     "trial": f"trial-{trial.number}",
                     "state": state,
                     "value": value,
-                    **trial.params,
+                    **self._settings(trial),
                 }
         return ended
 

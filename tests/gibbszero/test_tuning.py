@@ -111,7 +111,6 @@ def test_a_complete_trial_stays_a_candidate(aim, before, after, made_up, tmp_pat
     assert complete(before) <= complete(after)
 
 
-@pytest.mark.ci
 def test_most_trials_are_tpes_by_default(made_up, tmp_path, monkeypatch):
     from optuna.samplers import RandomSampler
 
@@ -123,6 +122,22 @@ def test_most_trials_are_tpes_by_default(made_up, tmp_path, monkeypatch):
     monkeypatch.setattr(RandomSampler, "sample_independent", spy)
     text = TUNE.replace("trials = 6\nat_once = 4\nstages = 2\n", "")
     assert len(gz.tune(study(tmp_path, text), tmp_path / "out").trials) == 24 and at_random == set(range(8))
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        'schedules.training.value_weight = ["0:1,3:2", "0:2, 3:1", ""]',
+        "schedules.training.value_weight = [[[0, 1], [3, 2]], [[0, 2], [3, 1]]]",
+        'search.kind = ["PUCT", "Gumbel"]',
+    ],
+)
+def test_a_tuning_resumes_whatever_form_its_choices_have(choices, made_up, tmp_path):
+    trials = gz.tune(path := study(tmp_path, TUNE + choices), tmp_path / "out").trials
+    assert trials[choices.split()[0]].map(str).nunique() > 1
+    assert gz.tune(path, tmp_path / "out").trials.equals(trials)
+    with pytest.raises(gz.UsageError, match="outside its range"):
+        gz.tune(study(tmp_path, TUNE.replace("[1, 1.5]", "[2, 3]") + choices), tmp_path / "out")
 
 
 @pytest.mark.slow
