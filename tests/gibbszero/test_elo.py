@@ -1,5 +1,6 @@
 """Intervals on simulated players of known strength."""
 
+import itertools
 import math
 
 import numpy as np
@@ -88,3 +89,32 @@ def test_a_clean_sweep_is_finite():
     assert (
         np.isfinite(ratings).all() and 0 == ratings[0].elo < ratings[1].low < ratings[1].elo < ratings[2].elo
     )
+
+
+def interval_of_a_match(found):
+    return difference(found)[1:]
+
+
+def interval_of_a_rating(found):
+    return bradley_terry(2, [(1, 0, found)])[1][1:]
+
+
+@pytest.mark.parametrize("interval", [interval_of_a_match, interval_of_a_rating])
+@pytest.mark.parametrize("games", [9, 20, 21, 64, 200])
+def test_a_worse_game_never_raises_the_interval_of_a_rout(games, interval):
+    """Every way for the last three games to end, which in an odd match include the one without a partner."""
+    ends = itertools.product((0, 0.5, 1), repeat=3)
+    lows = {end: interval(evidence(np.append(np.ones(games - 3), end)))[0] for end in ends}
+    for better, worse in itertools.permutations(lows, 2):
+        assert lows[worse] < lows[better] or not np.less_equal(worse, better).all(), (better, worse)
+
+
+def test_losing_a_game_lowers_both_ends_of_any_match():
+    def ends(won, split):
+        scores = [1.0, 1] * won + [1, 0] * split + [0, 0] * (20 - won - split)
+        return np.array(difference(evidence(np.array(scores)))[1:])
+
+    for won, split in itertools.product(range(21), repeat=2):
+        if won + split <= 20:
+            assert not won or (ends(won - 1, split + 1) < ends(won, split)).all()
+            assert not split or (ends(won, split - 1) < ends(won, split)).all()

@@ -12,6 +12,7 @@ import numpy as np
 
 _Z = 1.959964
 _ELO_PER_LOGIT = 400 / math.log(10)
+_IMAGINED_PAIRS = 3
 
 
 class Evidence(NamedTuple):
@@ -38,13 +39,15 @@ def evidence(scores: np.ndarray, distinct_pairs: int | None = None) -> Evidence:
     """From each game's score, in pairs. The last may lack its partner."""
     pair = np.arange(len(scores)) // 2
     sizes, score = np.bincount(pair), float(np.mean(scores))
-    spread = ((np.bincount(pair, scores) - sizes * score) ** 2).sum() / sizes.mean() ** 2
     pairs = distinct_pairs or len(sizes)
-    kept = pairs / len(sizes)
-    # A pair's variance, as a share of the most that it could be. Imagined pairs of the greatest variance
-    # are added, because between near-equals, decisive pairs can be too rare to show up in a match.
-    share = (kept * spread / (score * (1 - score)) + 3) / (pairs + 2) if 0 < score < 1 else 1.0
-    return Evidence(kept * len(scores), score, float(pairs / min(share, 1)))
+    kept, means = pairs / len(sizes), np.bincount(pair, scores) / sizes
+    # A pair's variance, as a share of the most that it could be. Imagined pairs are added, half won and half
+    # lost. Between near-equals, decisive pairs can be too rare to show up in a match, and in a rout, one
+    # split pair would otherwise narrow the interval by more than it lowers the score.
+    count = pairs + _IMAGINED_PAIRS
+    centre = (pairs * score + _IMAGINED_PAIRS / 2) / count
+    share = 1 - pairs * np.average(means * (1 - means), weights=sizes) / (count * centre * (1 - centre))
+    return Evidence(kept * len(scores), score, float(pairs / share))
 
 
 def difference(result: Evidence) -> Estimate:
@@ -90,8 +93,9 @@ def fit(players: int, results: Sequence[tuple[int, int, Evidence]]) -> tuple[np.
         strength += step / max(2, abs(step).max(initial=0))
         if abs(step).max(initial=0) < 1e-7:
             break
-    # A clean sweep shows no variance of its own, so its games count as independent.
-    inflation = np.where((scores == 0) | (scores == 1), np.maximum(games / worth / 2, 1), games / worth)
+    # A clean sweep shows no variance of its own, so its games count as independent, and a near one's nearly.
+    seen = games * scores * (1 - scores)
+    inflation = games / worth * (seen + 0.5) / (seen + 1)
     covariance = inverse @ (design.T * (weights * inflation) @ design) @ inverse
     return np.append(0, strength) * _ELO_PER_LOGIT, np.pad(covariance, (1, 0)) * _ELO_PER_LOGIT**2
 
