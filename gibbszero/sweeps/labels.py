@@ -50,7 +50,8 @@ _LABELS = {
 
 def label_of(column: str) -> Label:
     """Any other is its own last name, in words."""
-    return _LABELS.get(column) or Label(column.rpartition(".")[2].replace("_", " ").capitalize())
+    words = column.rpartition(".")[2].replace("_", " ")
+    return _LABELS.get(column) or Label(words[:1].upper() + words[1:])
 
 
 def value_text(value: Any) -> str:

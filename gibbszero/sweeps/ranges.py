@@ -30,7 +30,7 @@ class TuneSettings:
 
     @property
     def measure(self) -> str:
-        return plain_name(self.maximise or self.minimise)
+        return self.maximise or self.minimise
 
 
 class Span(NamedTuple):
@@ -57,7 +57,7 @@ class Tuning:
         tables |= {"arms": arms} | ({"seeds": seeds} if seeds else {})
         study = study_of(copy.deepcopy(tables))
         return dataclasses.replace(
-            study, measures=tuple(dict.fromkeys((self.settings.measure, *study.measures)))
+            study, measures=tuple(dict.fromkeys((plain_name(self.settings.measure), *study.measures)))
         )
 
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gibbszero.buckets.folders import fetched
 from gibbszero.choices import AXES
-from gibbszero.config.settings import plain_name
 from gibbszero.errors import UsageError, suggestion
 from gibbszero.evaluation.reports import FORMATS, add_caveats, check_figure
 from gibbszero.files import is_writable, write_text
@@ -15,7 +14,7 @@ from gibbszero.sweeps import folder
 from gibbszero.sweeps.caveats import caveats
 from gibbszero.sweeps.comparison import compare_arms, summarise_arms
 from gibbszero.sweeps.layout import sweep_figure
-from gibbszero.sweeps.results import final_values, load_sweep
+from gibbszero.sweeps.results import final_values, load_sweep, measures_named
 from gibbszero.sweeps.tables import paper_table
 
 if TYPE_CHECKING:
@@ -62,11 +61,13 @@ def report_sweep(
     path = check_figure(out or sweep / "report.png", against)
     table, manifest = load_sweep(sweep), folder.read_manifest(sweep)
     known = [name for name in table.select_dtypes("number") if name != "seed" and table[name].notna().any()]
-    shown = list(dict.fromkeys(map(plain_name, measures or manifest["measures"])))
-    for name in shown:
-        if name not in known:
+    shown: list[str] = []
+    for name in measures or manifest["measures"]:
+        # A study's names are in lower case, whatever its file has.
+        if not (found := measures_named(name, known, exactly=bool(measures))):
             hint = suggestion(name, known) or f": they have {', '.join(known)}"
             raise UsageError(f"no run of {sweep} has the measure {name}{hint}. Choose others with --measures")
+        shown += [one for one in found if one not in shown]
     shown = shown or [name for name in _USUAL_MEASURES if name in known][:6]
     if not measures and "elo" in known and "elo" not in shown:
         shown.append("elo")

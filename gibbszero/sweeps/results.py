@@ -2,12 +2,12 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gibbszero.buckets.folders import fetched
 from gibbszero.config.files import implied_settings, read_toml
-from gibbszero.config.settings import STOPPING_RULE, flatten
+from gibbszero.config.settings import STOPPING_RULE, flatten, plain_name
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
 from gibbszero.evaluation.measuring import Measure, measure
@@ -118,6 +118,12 @@ def _with_later_attacks(run: Run) -> list[dict[str, Any]]:
 def _cell(value: object) -> object:
     """pandas cannot group by a list, such as a schedule is."""
     return tuple(map(_cell, value)) if isinstance(value, list) else value
+
+
+def measures_named(name: str, known: Collection[str], exactly: bool = True) -> list[str]:
+    """The one that is spelt so, or else all that differ from it only in case and dashes."""
+    alike = [one for one in known if plain_name(one) == plain_name(name)]
+    return [name] if exactly and name in known else alike
 
 
 def final_values(table: "pd.DataFrame", measures: list[str], last: int = 1) -> "pd.DataFrame":

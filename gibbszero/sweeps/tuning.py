@@ -26,7 +26,7 @@ from gibbszero.runs.run import Run
 from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.ranges import Span, Tuning, load_tuning
-from gibbszero.sweeps.results import final_values, load_sweep, within_budget
+from gibbszero.sweeps.results import final_values, load_sweep, measures_named, within_budget
 from gibbszero.sweeps.running import Sweeper
 from gibbszero.sweeps.study import Cell, Study, cell_name
 
@@ -92,7 +92,7 @@ def tune(
     write_text(path / WINNER, to_toml(config))
     with workers() as sweeper:
         _train(sweeper, again, fetched_to_train(named(path / FRESH)))
-    ends = final_values(load_sweep(path / FRESH), [tuning.settings.measure], again.last)
+    ends = final_values(load_sweep(path / FRESH), [search.measure], again.last)
     ends = ends[ends.arm.isin(again.arms) & ends.seed.isin(seeds)]  # Earlier ones may be the trials' by now.
     return Tuned(settings, config, pd.DataFrame(rows), ends.reset_index(drop=True))
 
@@ -124,6 +124,14 @@ def _drawn(run: Run, name: str, span: Span | list[Any]) -> Any:
     )
 
 
+def _as_spelt_in(rows: list[dict[str, Any]], measure: str) -> str:
+    known = sorted({name for row in rows for name in row} | set(EXPLOIT_METRICS))
+    if len(found := measures_named(measure, known)) != 1:
+        hint = suggestion(measure, known) or f": they have {', '.join(rows[-1])}"
+        raise UsageError(f"the runs have no metric {measure}{hint}")
+    return found[0]
+
+
 class _Search:
     def __init__(self, tuning: Tuning, path: Path, sweeper: Sweeper) -> None:
         try:
@@ -132,7 +140,7 @@ class _Search:
             raise UsageError("tune needs Optuna: pip install '.[tune]' in the checkout") from None
         self._optuna, self._tuning, self._path, self._sweeper = optuna, tuning, path, sweeper
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._base = tuning.study({})
+        self._base, self.measure = tuning.study({}), tuning.settings.measure
         self.seeds = [cell.config.seed for cell in self._base.cells]
         # Its rank among all that have reached a stage decides, so the first trials can be pruned too.
         pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=2)
@@ -247,14 +255,12 @@ class _Search:
 
     def _value(self, arm: str, stage: int) -> float:
         """The mean over seeds. It is NaN if the measure was not yet taken, and -inf if a run failed."""
-        measure, values = self._tuning.settings.measure, []
+        values = []
         for seed in self.seeds:
             rows, finished = self._rows(arm, seed, stage)
             if not finished:
                 return -math.inf
-            if measure not in (known := {name for row in rows for name in row} | set(EXPLOIT_METRICS)):
-                hint = suggestion(measure, known) or f": they have {', '.join(rows[-1])}"
-                raise UsageError(f"the runs have no metric {measure}{hint}")
+            measure = self.measure = _as_spelt_in(rows, self.measure)
             taken = [row[measure] for row in rows[1:] if isinstance(row.get(measure), int | float)]
             values.append(np.mean(taken[-self._base.last :]) if taken else math.nan)
         return float(np.mean(values))

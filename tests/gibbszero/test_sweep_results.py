@@ -229,3 +229,18 @@ def test_a_report_gives_no_figure_for_a_measure_that_training_has_passed(tables,
         keep(run, "mine", {1: {"mine": 7.0}, 2: {"mine": 7.0}})
     status, output, errors = command("report", tmp_path, "--measures", "mine", "--out", tmp_path / "a.svg")
     assert status == 0 and "7.0" not in output and "no final mine" in errors
+
+
+@pytest.mark.parametrize(
+    ("in_study", "flags", "heading"),
+    [
+        ([], ["--measures", "reply_C3"], "Reply C3"),
+        ([], ["--measures", "Reply-c3,Q"], "Reply C3 | Q"),
+        (["reply_C3"], [], "Reply C3"),
+        (["Q"], [], "Q | Q"),
+    ],
+)
+def test_a_measure_may_have_capitals(in_study, flags, heading, tmp_path, command):
+    made_up(tmp_path, [{"reply_C3": 0.5, "Q": 1.0, "q": 2.0}] * 2, measures=in_study)
+    assert command("report", tmp_path, "--out", tmp_path / "a.svg", *flags)[0] == 0
+    assert f"| Seeds | {heading} |\n" in (tmp_path / "arms.md").read_text()

@@ -71,7 +71,7 @@ def made_up(monkeypatch):
             (path := out / cell.name).mkdir(parents=True, exist_ok=True)
             (path / "config.toml").write_text(to_toml(cell.config))
             (path / "provenance.jsonl").touch()
-            row = {"seconds": 0, "value_loss": cell.config.training.learning_rate}
+            row = {"seconds": 0, "value_loss": cell.config.training.learning_rate, "KL": 1.0}
             last = max(cell.config.generations, len(read_rows(path / "metrics.jsonl")) - 1)
             write_rows(path / "metrics.jsonl", [row | {"generation": n} for n in range(last + 1)])
         return Outcome([], [], {})
@@ -138,6 +138,13 @@ def test_a_tuning_resumes_whatever_form_its_choices_have(choices, made_up, tmp_p
     assert gz.tune(path, tmp_path / "out").trials.equals(trials)
     with pytest.raises(gz.UsageError, match="outside its range"):
         gz.tune(study(tmp_path, TUNE.replace("[1, 1.5]", "[2, 3]") + choices), tmp_path / "out")
+
+
+@pytest.mark.parametrize(("typed", "name"), [("KL", "KL"), ("kl", "KL"), ("Value-Loss", "value_loss")])
+def test_the_measure_may_have_capitals(typed, name, made_up, tmp_path):
+    assert (
+        gz.tune(study(tmp_path, TUNE.replace("value_loss", typed)), tmp_path / "out").fresh[name].count() == 4
+    )
 
 
 @pytest.mark.slow
