@@ -1,11 +1,13 @@
 """A run's settings that have no effect. A sweep over one would report a false null result."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agents.learning.search_free.agent import half_turn
 from envs import Env
-from gibbszero.config.settings import SCHEDULES, Config
+from gibbszero.config.files import preset, preset_names
+from gibbszero.config.settings import SCHEDULES, Config, is_of_game
 from gibbszero.evaluation.grading.suite import PURPOSES
 from gibbszero.evaluation.grading.truth import suite_for
 from gibbszero.players.inert import SWITCHED_OFF, Reasons, by_name, ignored, of_search
@@ -13,19 +15,49 @@ from gibbszero.runs import sources
 
 
 def inert_notes(config: Config, devices: int | None = None) -> list[str]:
-    """A sentence for each setting that is not at its default and yet cannot change the run.
+    """A sentence for each setting that the user changed and that cannot change the run.
 
     `devices` is how many the run has, if that is known. A setting that a user's own code names is left out.
     """
-    values, defaults, env = config.flat(), Config(game=config.game).flat(), config.game
+    values, defaults, reasons = config.flat(), Config(game=config.game).flat(), idle_settings(config, devices)
+    changed = [name for name in _differing(reasons, values, defaults) if not _switches_off(name, values)]
+    for given in _presets_behind(values) if changed else ():
+        changed = _differing(changed, values, given)
+    return [f"{name} has no effect, since {reasons[name]}" for name in changed]
+
+
+def idle_settings(config: Config, devices: int | None = None) -> dict[str, str]:
+    """Why each of these settings cannot change the run, whoever gave its value."""
+    values, env = config.flat(), config.game
     reasons = by_name(values, _of_run(values, env, devices), of_search(values, env))
-    changed = [name for name in reasons if values[name] != defaults[name] or SCHEDULES + name in values]
-    code = sources.text_of(sources.users_classes(config).values()) if changed else ""
+    code = sources.text_of(sources.users_classes(config).values())
+    return {name: why for name, why in reasons.items() if name.rpartition(".")[2] not in code}
+
+
+def _differing(names: Iterable[str], values: Mapping[str, Any], others: Mapping[str, Any]) -> list[str]:
+    """In their values or their schedules."""
     return [
-        f"{name} has no effect, since {reasons[name]}"
-        for name in changed
-        if name.rpartition(".")[2] not in code and not _switches_off(name, values)
+        name for name in names if any(values.get(key) != others.get(key) for key in (name, SCHEDULES + name))
     ]
+
+
+def _presets_behind(values: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The settings of each preset that a config may have begun as. Neither it nor a saved run names one.
+
+    It has many of that preset's values, and few of them are back at their defaults.
+    """
+    found, defaults = [], Config().flat()
+    for given in _presets():
+        own = [name for name in given if not is_of_game(name) and given[name] != defaults.get(name)]
+        kept = sum(values.get(name) == given[name] for name in own)
+        if kept > 2 * sum(values.get(name) == defaults.get(name) for name in own):
+            found.append(given)
+    return found
+
+
+@functools.cache
+def _presets() -> list[dict[str, Any]]:
+    return [preset(name).flat() for name in preset_names()]
 
 
 def _switches_off(name: str, values: Mapping[str, Any]) -> bool:

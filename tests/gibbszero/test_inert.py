@@ -140,3 +140,18 @@ def test_training_its_report_and_an_agents_option_warn(tmp_path, command):
     assert "search.c_puct has no effect" in command("report", out, "--out", tmp_path / "report.svg")[2]
     assert "c_puct has no effect" in Path(tmp_path / "report.svg").read_text()
     assert "option c_puct" in command("export", f"{out}:c_puct=3", "--out", tmp_path / "model")[2]
+
+
+@pytest.mark.parametrize("name", gz.preset_names())
+def test_what_a_preset_gave_is_never_warned_of(name):
+    kind = "puct" if gz.preset(name).search.kind == "gumbel" else "gumbel"
+    for changes in {"search.kind": kind}, {"learner": "search_free"}, {"self_play.resign": False}:
+        notes = inert_notes(gz.preset(name, changes | {"training.batch_size": 8, "generations": 1}))
+        assert {note.split()[0] for note in notes} <= set(changes)
+
+
+def test_what_the_user_gave_beside_a_preset_is():
+    (note,) = inert_notes(gz.preset("hex5", {"search.kind": "puct", "search.value_scale": 0.7}))
+    assert note.startswith("search.value_scale")
+    (note,) = inert_notes(gz.preset("hex5", {"search.c_puct": gz.preset("cards").search.c_puct}))
+    assert note.startswith("search.c_puct")
