@@ -34,6 +34,19 @@ def idle_settings(config: Config, devices: int | None = None) -> dict[str, str]:
     return {name: why for name, why in reasons.items() if name.rpartition(".")[2] not in code}
 
 
+def idle_in_all(names: Iterable[str], configs: Iterable[Config], devices: int | None) -> dict[str, str]:
+    """Those of these settings, or schedules, that can change none of the runs, each with the reasons."""
+    idle: dict[str, list[str]] = {name: [] for name in names}
+    for config in configs:
+        if not idle:
+            break
+        why = idle_settings(config.completed(), devices)
+        idle = {
+            name: [*idle[name], why[key]] for name in idle if (key := name.removeprefix(SCHEDULES)) in why
+        }
+    return {name: ", or ".join(dict.fromkeys(reasons)) for name, reasons in idle.items() if reasons}
+
+
 def _differing(names: Iterable[str], values: Mapping[str, Any], others: Mapping[str, Any]) -> list[str]:
     """In their values or their schedules."""
     return [

@@ -7,21 +7,47 @@ from typing import TYPE_CHECKING, Any
 
 from gibbszero.buckets.places import named
 from gibbszero.config.settings import Config
-from gibbszero.errors import MISTAKES
+from gibbszero.errors import MISTAKES, UsageError
 from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
-from gibbszero.evaluation.inert import inert_notes
+from gibbszero.evaluation.inert import idle_in_all, inert_notes
 from gibbszero.files import read_rows
 from gibbszero.layout import PROVENANCE
 from gibbszero.runs.provenance import changed_inputs
 from gibbszero.runs.run import Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.results import sweep_runs, unmeasured_ends
-from gibbszero.sweeps.study import cell_name
+from gibbszero.sweeps.study import Study, cell_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_NAMED = 6
+
+
+def refuse_idle_arms(study: Study, out: Path, devices: int | None = 1) -> None:
+    """Refuses arms that differ only in settings that have no effect in any arm, unless `out` has such already."""
+    if study.drawn:
+        return
+    configs = {arm: cell.config.completed() for arm, cell in study.arms.items()}
+    values = {arm: config.flat() for arm, config in configs.items()}
+    names = dict.fromkeys(name for own in values.values() for name in own)
+    varied = [name for name in names if len({repr(own.get(name)) for own in values.values()}) > 1]
+    idle = idle_in_all(varied, configs.values(), devices)
+    alike = _grouped(
+        (repr([own.get(n) for n in varied if n not in idle]), arm) for arm, own in values.items()
+    )
+    stored = folder.read_manifest(out)["arms"] if folder.is_sweep(out) else {}
+
+    def apart(name: str, arms: Iterable[str]) -> bool:
+        return len({repr(values[arm].get(name)) for arm in arms}) > 1
+
+    for name, why in idle.items():
+        twins = [arms for arms in alike.values() if apart(name, arms)]
+        if twins and not any(apart(name, filter(stored.__contains__, arms)) for arms in twins):
+            raise UsageError(
+                f"{name} has no effect in any arm, since {why}, so {_listed(twins[0])} would train alike: "
+                "give it one value, or change what makes it idle"
+            )
 
 
 def inert_in_arms(configs: Mapping[str, Config]) -> list[str]:

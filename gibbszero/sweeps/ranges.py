@@ -1,15 +1,18 @@
 """A study to tune: its tables `ranges` and `tune`. docs/sweeps.md gives the format."""
 
+import contextlib
 import copy
 import dataclasses
+import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from agents.settings import changed, setting
 from gibbszero.config.files import read_toml
-from gibbszero.config.settings import STOPPING_RULE, flatten, is_of_game, plain_name
-from gibbszero.errors import UsageError, as_usage_error
+from gibbszero.config.settings import STOPPING_RULE, Config, flatten, is_of_game, plain_name
+from gibbszero.errors import MISTAKES, UsageError, as_usage_error
+from gibbszero.evaluation.inert import idle_in_all
 from gibbszero.sweeps.study import Study, study_of
 
 _ENDS = ("low", "high", "log")
@@ -56,9 +59,24 @@ class Tuning:
         }
         tables |= {"arms": arms} | ({"seeds": seeds} if seeds else {})
         study = study_of(copy.deepcopy(tables))
-        return dataclasses.replace(
-            study, measures=tuple(dict.fromkeys((plain_name(self.settings.measure), *study.measures)))
-        )
+        measures = tuple(dict.fromkeys((plain_name(self.settings.measure), *study.measures)))
+        return dataclasses.replace(study, measures=measures, drawn=True)
+
+    def refuse_idle_ranges(self) -> None:
+        """Refuses a range that has no effect, wherever in their ranges any one or two settings are."""
+        for name, why in idle_in_all(self.ranges, self._probes(), 1).items():
+            raise UsageError(f"{name} has no effect in any trial, since {why}: take it out of [ranges]")
+
+    def _probes(self) -> Iterator[Config]:
+        ends = {name: span[:2] if isinstance(span, Span) else span for name, span in self.ranges.items()}
+        for names in itertools.chain(itertools.combinations(ends, 1), itertools.combinations(ends, 2)):
+            for point in itertools.product(*(ends[name] for name in names)):
+                with contextlib.suppress(*MISTAKES):  # They do not go together.
+                    yield (
+                        self.study({"probe": dict(zip(names, point, strict=True))})
+                        .cells[0]
+                        .config.completed()
+                    )
 
 
 def load_tuning(path: str | os.PathLike[str]) -> Tuning:

@@ -19,7 +19,7 @@ from gibbszero.hardware import memory
 from gibbszero.hardware.devices import find_devices
 from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps import cells, folder
-from gibbszero.sweeps.caveats import inert_in_arms
+from gibbszero.sweeps.caveats import inert_in_arms, refuse_idle_arms
 from gibbszero.sweeps.cluster import RayPool
 from gibbszero.sweeps.grouping import populations
 from gibbszero.sweeps.in_process import InProcessPool, holds_accelerator
@@ -96,6 +96,7 @@ def _check_on_devices(
     out: Path, study: Study, platform: str | None, sharers: int, elsewhere: bool
 ) -> tuple[Checked, list[str]]:
     devices = find_devices(platform)
+    refuse_idle_arms(study, out)
     needs = cells.measure_arms(out, study, devices[0], None if elsewhere else sharers)
     share = (_UNSEEN_BYTES if elsewhere else memory.available(devices[:1])) // sharers
     notes = inert_in_arms({arm: cell.config for arm, cell in study.arms.items()})

@@ -60,12 +60,14 @@ class Study:
       measures: the metrics on which arms are compared.
       last: how many of a run's final generations are averaged for that.
       names: for each arm that goes by the name of an earlier folder, that and its name in the file.
+      drawn: whether tuning drew the arms, so that two may happen to differ in nothing that has an effect.
     """
 
     cells: tuple[Cell, ...]
     measures: tuple[str, ...] = ()
     last: int = 1
     names: tuple[tuple[str, str], ...] = ()
+    drawn: bool = False
 
     @property
     def arms(self) -> dict[str, Cell]:

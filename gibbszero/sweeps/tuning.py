@@ -140,6 +140,8 @@ class _Search:
             raise UsageError("tune needs Optuna: pip install '.[tune]' in the checkout") from None
         self._optuna, self._tuning, self._path, self._sweeper = optuna, tuning, path, sweeper
         optuna.logging.set_verbosity(optuna.logging.ERROR)
+        if not folder.is_sweep(path):
+            tuning.refuse_idle_ranges()
         self._base, self.measure = tuning.study({}), tuning.settings.measure
         self.seeds = [cell.config.seed for cell in self._base.cells]
         # Its rank among all that have reached a stage decides, so the first trials can be pruned too.

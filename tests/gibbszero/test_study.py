@@ -10,6 +10,8 @@ import gibbszero as gz
 from gibbszero.config.files import read_toml
 from gibbszero.config.settings import flatten
 from gibbszero.sweeps.local import count_chips, memory_share, places
+from gibbszero.sweeps.caveats import refuse_idle_arms
+from gibbszero.sweeps.folder import record
 from gibbszero.sweeps.ranges import load_tuning
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
@@ -105,8 +107,10 @@ def test_a_bad_study_is_refused(study, text, cause):
 
 
 @pytest.mark.parametrize("path", SWEEPS, ids=lambda path: path.stem)
-def test_our_studies_load_and_lean_on_no_preset(path):
-    assert len(gz.load_study(path).cells) > 1
+def test_our_studies_load_and_lean_on_no_preset(path, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(EXPERIMENTS / "ideas")
+    refuse_idle_arms(study := gz.load_study(path), tmp_path)
+    assert len(study.cells) > 1
     has_findings = path.parent.name != "ideas"
     assert not (has_findings and [name for name in flatten(read_toml(path)) if name.endswith("preset")])
 
@@ -169,4 +173,41 @@ def test_the_figures_redraw_from_the_results_alone(topic, tmp_path):
 def test_the_committed_tunings_range_over_settings_of_their_own_learner(path, monkeypatch):
     monkeypatch.chdir(EXPERIMENTS.parent)
     tuning = load_tuning(path)
+    tuning.refuse_idle_ranges()
     assert tuning.ranges and set(tuning.ranges) <= set(tuning.study({}).cells[0].config.flat())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[grid]\nsearch.c_puct = [1, 2]",
+        "[grid]\nsearch.simulations = [4, 8]\nsearch.c_puct = [1, 2]",
+        '[grid]\nschedules.search.c_puct = ["0:1,5:2", "0:2,5:1"]',
+        "[arms.plain]\n[arms.bold]\nsearch.c_puct = 3",
+    ],
+)
+def test_arms_that_differ_in_nothing_with_an_effect_are_refused_unless_stored(study, text, tmp_path):
+    idle = study('preset = "hex5"\n' + text)
+    with pytest.raises(gz.UsageError, match="c_puct has no effect in any arm, since search.kind is gumbel"):
+        refuse_idle_arms(idle, tmp_path)
+    record(tmp_path, idle)
+    refuse_idle_arms(idle, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[grid]\nsearch.kind = ["gumbel", "puct"]\nsearch.c_puct = [1, 2]',
+        "search.c_puct = 3\n[grid]\nsearch.simulations = [4, 8]",
+        "[arms.same]\n[arms.again]",
+    ],
+)
+def test_other_arms_are_not(study, text, tmp_path):
+    refuse_idle_arms(study('preset = "hex5"\n' + text), tmp_path)
+
+
+@pytest.mark.ci
+def test_a_grid_over_an_idle_setting_does_not_start(study, tmp_path, command):
+    study('preset = "hex5"\ngenerations = 0\n[grid]\nsearch.c_puct = [1, 2]')
+    status, _, errors = command("sweep", tmp_path / "study.toml", "--out", tmp_path / "out")
+    assert status == 2 and "has no effect in any arm" in errors and not (tmp_path / "out").exists()

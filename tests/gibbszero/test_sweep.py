@@ -21,6 +21,7 @@ from watching import free_port, saving, wait_for
 import gibbszero as gz
 from gibbszero.config.files import to_toml
 from gibbszero.sweeps.cluster import RayPool
+from gibbszero.sweeps.folder import record
 
 ARMS = """
 [arms.warm]
@@ -210,7 +211,10 @@ def test_a_grid_keeps_its_cells_under_new_names_and_its_idle_setting_is_named(tr
         return [command("sweep", study, "--out", tmp_path / "out", "--cell", n)[0] for n in range(count)]
 
     named = '[arms.a]\n[arms.b]\ninit_from = "a@4"\ngenerations = 1\n'
-    assert run_cells("[grid]\nsearch.c_puct = [1, 2]", 2) == [0, 0]
+    idle = "[grid]\nsearch.c_puct = [1, 2]"
+    (tmp_path / "out").mkdir()
+    record(tmp_path / "out", gz.load_study(write_study(tmp_path, arms=idle)))  # A new sweep would be refused.
+    assert run_cells(idle, 2) == [0, 0]
     assert run_cells(named + "[grid]\nsearch.c_puct = [1.0, 2]", 4) == [0] * 4
     assert run_cells(named + "[grid]\nsearch.c_puct = [1, 2.0]", 4) == [0] * 4
     folders = {arm: run.path.parent.name for (arm, _), run in gz.sweep_runs(tmp_path / "out").items()}

@@ -10,8 +10,9 @@ import tiny
 import gibbszero as gz
 from gibbszero.config.files import to_toml
 from gibbszero.files import read_rows, write_rows
+from gibbszero.sweeps.caveats import refuse_idle_arms
 from gibbszero.sweeps.folder import record
-from gibbszero.sweeps.ranges import Span, load_tuning
+from gibbszero.sweeps.ranges import Span, Tuning, load_tuning
 from gibbszero.sweeps.running import Outcome, Sweeper
 
 TUNE = """
@@ -53,6 +54,7 @@ def test_a_range_has_its_settings_type(tmp_path):
         ("search.softmax_temp = [1, 1.5]", "generations = [1, 2]", "cannot be tuned"),
         ('minimise = "value_loss"', "", "one of maximise and minimise"),
         ("trials", "trails", "trials"),
+        ("search.softmax_temp = [", "search.c_puct = [", "search.c_puct has no effect in any trial"),
         ("[ranges]", "[grid]", "needs the tables"),
     ],
 )
@@ -145,6 +147,20 @@ def test_the_measure_may_have_capitals(typed, name, made_up, tmp_path):
     assert (
         gz.tune(study(tmp_path, TUNE.replace("value_loss", typed)), tmp_path / "out").fresh[name].count() == 4
     )
+
+
+def test_a_range_may_need_another_to_have_an_effect(tmp_path):
+    text = TUNE + 'search.c_puct = {low = 1, high = 2}\nsearch.kind = ["gumbel", "puct"]'
+    (tuning := load_tuning(study(tmp_path, text))).refuse_idle_ranges()
+    refuse_idle_arms(tuning.study({"untuned": {}, "winner": {"search.c_puct": 1.7}}), tmp_path)
+
+
+def test_a_stored_tuning_over_an_idle_range_resumes(made_up, tmp_path, monkeypatch):
+    path = study(tmp_path, TUNE + "search.c_puct = [1, 2]")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Tuning, "refuse_idle_ranges", lambda self: None)
+        trials = gz.tune(path, tmp_path / "out").trials
+    assert gz.tune(path, tmp_path / "out").trials.equals(trials)
 
 
 @pytest.mark.slow
