@@ -1,7 +1,5 @@
 """Means over seeds, and differences between arms, with 95% intervals. One seed gives no interval: NaN."""
 
-import itertools
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FALSE_DISCOVERY_RATE, _POWER = 0.05, 0.8
+_MOST_NONCENTRAL = 1000  # SciPy's series grows slow beyond it.
 
 
 class Mean(NamedTuple):
@@ -31,30 +30,46 @@ def half_width(standard_error: Any, degrees_of_freedom: Any) -> Any:
     return standard_error * stats.t.ppf(0.975, degrees_of_freedom)
 
 
+class _Samples(NamedTuple):
+    """What a t test needs of each of many samples."""
+
+    size: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "_Samples":
+        """A sample is a row, less its NaNs. Its variance is exactly 0 if they all agree."""
+        size = (~np.isnan(rows)).sum(1)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            mean = np.nansum(rows, 1) / size
+            varies = (rows > np.fmin.reduce(rows, 1, initial=np.inf, keepdims=True)).any(1)
+            variance = np.nansum((rows - mean[:, None]) ** 2, 1) / (size - 1) * varies
+        return cls(size, mean, np.where(size > 1, variance, np.nan))
+
+    def at(self, places: np.ndarray) -> "_Samples":
+        return _Samples(*(column[places] for column in self))
+
+
 def t_test(values: "pd.Series", base: "pd.Series | None" = None, paired: bool = False) -> Mean:
     """Their mean by Student's test, or that minus the base's by Welch's. `paired` goes by the index."""
+    given = [values] if base is None else [values - base] if paired else [values, base]
+    samples = [_Samples.of(np.asarray(one, float)[None]) for one in given]
+    return Mean(*(column[0] for column in _t_tests(samples)))
+
+
+def _t_tests(samples: Sequence[_Samples]) -> tuple[np.ndarray, ...]:
+    """A column for each of Mean's fields. Given two sets of samples, it is of the first's less the second's."""
     from scipy import stats
 
-    if base is not None and paired:
-        values, base = values.align(base, join="inner")
-    centre = values.mean() - (0 if base is None else base.mean())
-    samples = _tested(values, base, paired)
-    if min(map(len, samples)) < 2:
-        return Mean(centre)
-    if not any(map(np.ptp, samples)):  # Seeds that all agree show no spread to test against.
-        return Mean(centre, centre, centre)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # That one sample has no spread.
-        found = (
-            stats.ttest_ind(*samples, equal_var=False) if samples[1:] else stats.ttest_1samp(samples[0], 0)
-        )
-    low, high = found.confidence_interval()
-    return Mean(centre, low, high, found.pvalue, found.df)
-
-
-def _tested(values: "pd.Series", base: "pd.Series | None", paired: bool) -> list["pd.Series"]:
-    if base is None:
-        return [values]
-    return [(values - base).dropna()] if paired else [values, base]
+    centre = samples[0].mean - sum(one.mean for one in samples[1:])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        square = np.sum([one.variance / one.size for one in samples], 0)
+        degrees = square**2 / sum((one.variance / one.size) ** 2 / (one.size - 1) for one in samples)
+        p = 2 * stats.t.sf(abs(centre) / square**0.5, degrees)
+    # Seeds that all agree show no spread to test against.
+    half = np.where(square == 0, 0, half_width(square**0.5, degrees))
+    return centre, centre - half, centre + half, p, degrees
 
 
 def corrected(ps: Sequence[float]) -> np.ndarray:
@@ -71,10 +86,11 @@ def summarise_arms(runs: "pd.DataFrame", measures: Sequence[str]) -> "pd.DataFra
     """Each arm's mean with Student's interval, from a table that has `arm`, `seed` and a row a run."""
     import pandas as pd
 
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for measure in _checked(runs, measures):
-        for arm, values in _samples(runs, measure).items():
-            rows.append((measure, arm, len(values), *t_test(values)[:3]))
+        arms, values = _by_seed(runs, measure)
+        samples = _Samples.of(values)
+        rows += zip([measure] * len(arms), arms, samples.size, *_t_tests([samples])[:3], strict=True)
     return pd.DataFrame(rows, columns=["measure", "arm", "seeds", "mean", "low", "high"])
 
 
@@ -88,32 +104,45 @@ def compare_arms(runs: "pd.DataFrame", measures: Sequence[str], paired: bool = F
     """
     import pandas as pd
 
-    rows, samples = [], []
+    rows: list[tuple[Any, ...]] = []
     for measure in _checked(runs, measures):
-        for (versus, base), (arm, values) in itertools.combinations(_samples(runs, measure).items(), 2):
-            samples.append(_tested(values, base, paired))
-            rows.append((measure, arm, versus, *t_test(values, base, paired)[:4]))
-    table = pd.DataFrame(rows, columns=["measure", "arm", "versus", "difference", "low", "high", "p"])
+        arms, values = _by_seed(runs, measure)
+        (versus, arm), each = np.triu_indices(len(arms), 1), _Samples.of(values)
+        samples = [_Samples.of(values[arm] - values[versus])] if paired else [each.at(arm), each.at(versus)]
+        spread, seeds = sum(one.variance for one in samples), np.min([one.size for one in samples], 0)
+        tests = _t_tests(samples)[:4]
+        rows += zip([measure] * len(arm), arms[arm], arms[versus], *tests, spread, seeds, strict=True)
+    table = pd.DataFrame(
+        rows, columns=["measure", "arm", "versus", "difference", "low", "high", "p", "spread", "seeds"]
+    )
     table["q"] = corrected(table.p)
     table["stands"] = table.q < FALSE_DISCOVERY_RATE
-    table["more_seeds"] = [
-        _more_seeds(row.difference, own, FALSE_DISCOVERY_RATE / table.p.count())
-        if row.q >= FALSE_DISCOVERY_RATE
-        else np.nan
-        for row, own in zip(table.itertuples(), samples, strict=True)
-    ]
-    return table
+    table["more_seeds"] = np.nan
+    if len(undecided := table[table.q >= FALSE_DISCOVERY_RATE]):
+        effects = abs(undecided.difference) / undecided.spread**0.5
+        needed = _seeds_for(effects.to_numpy(), 1 if paired else 2, FALSE_DISCOVERY_RATE / table.p.count())
+        table["more_seeds"] = np.maximum(needed - undecided.seeds, 1)
+    return table.drop(columns=["spread", "seeds"])
 
 
-def _more_seeds(gap: float, samples: Sequence["pd.Series"], level: float) -> float:
-    """By the noncentral t distribution. It is infinite beyond ten thousand."""
+def _seeds_for(effects: np.ndarray, samples: int, level: float) -> np.ndarray:
+    """By the noncentral t distribution. It is infinite beyond ten thousand.
+
+    It finds the least effect that each number of seeds would show, which serves for every comparison.
+    """
     from scipy import stats
 
     seeds = np.unique(np.geomspace(2, 10_000, 150).round())
-    spread = sum(one.var(ddof=1) for one in samples)
-    degrees = len(samples) * (seeds - 1)
-    power = stats.nct.sf(stats.t.isf(level / 2, degrees), degrees, abs(gap) * (seeds / spread) ** 0.5)
-    return max(seeds[power >= _POWER].min(initial=np.inf) - min(map(len, samples)), 1)
+    degrees = samples * (seeds - 1)
+    critical = stats.t.isf(level / 2, degrees)
+    # The noncentrality that has the power, as a multiple of the critical value, by bisection.
+    low, high = np.ones_like(seeds), np.full_like(seeds, 2)
+    for _ in range(20):
+        middle = (low + high) / 2
+        enough = stats.nct.sf(critical, degrees, np.minimum(middle * critical, _MOST_NONCENTRAL)) >= _POWER
+        low, high = np.where(enough, low, middle), np.where(enough, middle, high)
+    least = high * critical / seeds**0.5
+    return np.append(seeds, np.inf)[np.searchsorted(-least, -effects)]
 
 
 def _checked(runs: "pd.DataFrame", measures: Sequence[str]) -> list[str]:
@@ -126,6 +155,10 @@ def _checked(runs: "pd.DataFrame", measures: Sequence[str]) -> list[str]:
     return measures
 
 
-def _samples(runs: "pd.DataFrame", measure: str) -> dict[str, "pd.Series"]:
-    known = runs.dropna(subset=measure).set_index("seed")
-    return {arm: rows[measure].astype(float) for arm, rows in known.groupby("arm", sort=False)}
+def _by_seed(runs: "pd.DataFrame", measure: str) -> tuple[np.ndarray, np.ndarray]:
+    """The arms that have the measure, and its values as [arms, seeds]."""
+    known = runs.dropna(subset=measure)
+    (rows, arms), (columns, seeds) = known.arm.factorize(), known.seed.factorize()
+    values = np.full((len(arms), len(seeds)), np.nan)
+    values[rows, columns] = known[measure].to_numpy(float)
+    return np.asarray(arms), values

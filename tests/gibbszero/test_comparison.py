@@ -46,3 +46,26 @@ def test_paired_differences_go_seed_by_seed():
 def test_generations_are_not_taken_for_seeds():
     with pytest.raises(gz.UsageError, match="choose one generation"):
         gz.summarise_arms(RUNS.assign(seed=0), ["x"])
+
+
+def test_many_arms_take_no_more_calls_of_scipy_than_few(monkeypatch):
+    def spy(self, *arguments, **options):
+        asked.append((self.name, np.size(arguments[0])))
+        return survival(self, *arguments, **options)
+
+    def work(arms):
+        asked.clear()
+        values = np.random.default_rng(0).normal(size=3 * arms)
+        runs = pd.DataFrame({"arm": np.arange(arms).repeat(3), "seed": [0, 1, 2] * arms, "x": values})
+        assert gz.compare_arms(runs, ["x"]).more_seeds.count() == arms * (arms - 1) / 2
+        return len(asked), sum(size for name, size in asked if name == "nct")
+
+    asked, survival = [], stats.rv_continuous.sf
+    monkeypatch.setattr(stats.rv_continuous, "sf", spy)
+    assert work(12) == work(40)
+
+
+def test_seeds_that_all_agree_are_not_tested():
+    runs = pd.DataFrame({"arm": [*"aaabbb"], "seed": [0, 1, 2] * 2, "x": [0.1] * 3 + [0.7] * 3})
+    (gap,) = gz.compare_arms(runs, ["x"]).itertuples()
+    assert gap.low == gap.high == pytest.approx(0.6) and np.isnan(gap.p) and not gap.stands
