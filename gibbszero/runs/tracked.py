@@ -22,5 +22,18 @@ def settings_of(run: Path) -> dict[str, Any]:
     return {name: x if isinstance(x, int | float | str) else str(x) for name, x in values if x is not None}
 
 
+def nested(settings: dict[str, Any]) -> dict[str, Any]:
+    """As tables, in place of dotted names. A setting that heads a table, as `learner` may, is its `name`."""
+    tables: dict[str, Any] = {}
+    heads = {name.rpartition(".")[0] for name in settings}
+    for name, value in settings.items():
+        *path, leaf = (f"{name}.name" if name in heads else name).split(".")
+        table = tables
+        for part in path:
+            table = table.setdefault(part, {})
+        table[leaf] = value
+    return tables
+
+
 def numbers_of(row: dict[str, Any]) -> dict[str, float]:
     return {name: float(x) for name, x in row.items() if name != "generation" and isinstance(x, int | float)}

@@ -10,7 +10,9 @@ from gibbszero.errors import UsageError
 from gibbszero.files import read_rows
 from gibbszero.layout import METRICS, PROVENANCE
 from gibbszero.runs import boards, sources
-from gibbszero.runs.tracked import Log, name_and_group, numbers_of, settings_of
+from gibbszero.runs.tracked import Log, name_and_group, nested, numbers_of, settings_of
+
+_MOST_IDS = 100
 
 
 class Trackers(NamedTuple):
@@ -41,26 +43,8 @@ class Trackers(NamedTuple):
 
 @contextlib.contextmanager
 def _wandb(run: Path, project: str) -> Iterator[Log]:
-    """Every call on one run has one id. A step is a generation, and one that the server has is left out."""
-    import wandb
-
-    name, group = name_and_group(run)
-    identity = sources.digest(f"{name} {read_rows(run / PROVENANCE)[0]}".encode())
-    try:
-        tracked = wandb.init(
-            project=project,
-            id=identity,
-            name=name,
-            group=group,
-            config=settings_of(run),
-            allow_val_change=True,  # A run may be extended.
-            dir=run,
-            resume="allow",
-            reinit="create_new",
-            settings=wandb.Settings(console="off", silent=True),
-        )
-    except wandb.Error as error:
-        raise UsageError(f"Weights & Biases did not start: {error}") from None
+    """A step is a generation, and one that the server has is left out."""
+    tracked = _started(run, project)
     first = tracked.step
 
     def log(row: dict[str, Any]) -> None:
@@ -71,3 +55,29 @@ def _wandb(run: Path, project: str) -> Iterator[Log]:
         for row in read_rows(run / METRICS):
             log(row)
         yield log
+
+
+def _started(run: Path, project: str) -> Any:
+    """Every call on one run has one id, until it is deleted there. An id is never taken twice, so the next is."""
+    import wandb
+
+    name, group = name_and_group(run)
+    identity = sources.digest(f"{name} {read_rows(run / PROVENANCE)[0]}".encode())
+    for number in range(_MOST_IDS):
+        try:
+            return wandb.init(
+                project=project,
+                id=f"{identity}-{number}" if number else identity,
+                name=name,
+                group=group,
+                config=nested(settings_of(run)),
+                allow_val_change=True,  # A run may be extended.
+                dir=run,
+                resume="allow",
+                reinit="create_new",
+                settings=wandb.Settings(console="off", silent=True),
+            )
+        except wandb.Error as error:
+            if "created and deleted" not in str(error):
+                raise UsageError(f"Weights & Biases did not start: {error}") from None
+    raise UsageError(f"Weights & Biases has deleted {name} {_MOST_IDS} times: log it to another project")

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import tiny
@@ -10,6 +11,8 @@ import tiny
 import gibbszero as gz
 from gibbszero.config.files import to_toml
 from gibbszero.files import read_rows, write_rows
+from gibbszero.runs.tracked import nested
+from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps.caveats import refuse_idle_arms
 from gibbszero.sweeps.folder import record
 from gibbszero.sweeps.ranges import Span, Tuning, load_tuning
@@ -222,5 +225,37 @@ def test_trackers_get_the_settings_the_arm_and_every_generation_after_a_resume(t
     starts = [next(record.run for record in call if record.HasField("run")) for call in calls]
     assert len(calls) == 2 and len({start.run_id for start in starts}) == 1
     assert (starts[1].project, starts[1].run_group, starts[1].display_name) == ("p", "warm", "warm/seed-0")
-    assert {item.key: item.value_json for item in starts[1].config.update}["search.softmax_temp"] == "1.25"
+    settings = {item.key: json.loads(item.value_json) for item in starts[1].config.update}
+    assert settings["search"]["softmax_temp"] == 1.25
     assert [record.history.step.num for record in calls[1] if record.HasField("history")] == [0, 1, 2, 3, 4]
+
+
+def test_wandb_gets_nested_settings_and_a_run_that_was_deleted_there_starts_anew(tmp_path, monkeypatch):
+    wandb = pytest.importorskip("wandb")
+
+    def init(id, config, **_):
+        if id in refused:
+            raise wandb.errors.CommError(refused[id])
+        return mock.MagicMock(id=id, config=config, step=0)
+
+    def call():
+        with Trackers(wandb="p").logging_to(tmp_path):
+            return started[-1]
+
+    refused, started = {}, []
+    monkeypatch.setattr(wandb, "init", lambda **given: started.append(run := init(**given)) or run)
+    (tmp_path / "config.toml").write_text(to_toml(tiny.CONFIG))
+    write_rows(tmp_path / "provenance.jsonl", [{"started": 1}])
+    write_rows(tmp_path / "metrics.jsonl", [{"generation": n, "loss": 1.0} for n in range(3)])
+    first = call()
+    assert first.config["search"]["softmax_temp"] == 1.25 and not any("." in key for key in first.config)
+    refused[first.id] = f"run {first.id} was previously created and deleted"
+    second = call()
+    assert first.id != second.id == call().id and second.log.call_count == 3
+    refused[second.id] = "connection refused"
+    with pytest.raises(gz.UsageError, match="did not start: connection refused"):
+        call()
+
+
+def test_a_learners_name_joins_its_own_settings():
+    assert nested({"learner": "mine:Own", "learner.rate": 2}) == {"learner": {"name": "mine:Own", "rate": 2}}
