@@ -8,7 +8,7 @@ import functools
 import logging
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,7 +17,7 @@ import numpy as np
 from gibbszero.buckets.folders import fetched_to_train, set_aside_if_gone
 from gibbszero.buckets.places import local, named
 from gibbszero.config.files import to_toml
-from gibbszero.config.settings import STOPPING_RULE, Config
+from gibbszero.config.settings import STOPPING_RULE, Config, plain_name
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
 from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
 from gibbszero.files import write_text
@@ -25,10 +25,12 @@ from gibbszero.runs.claiming import continuing
 from gibbszero.runs.run import Run
 from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps import folder
+from gibbszero.sweeps.caveats import without_finals
 from gibbszero.sweeps.ranges import Span, Tuning, load_tuning
 from gibbszero.sweeps.results import final_values, load_sweep, measures_named, within_budget
 from gibbszero.sweeps.running import Sweeper
 from gibbszero.sweeps.study import Cell, Study, cell_name
+from gibbszero.training.exploiting import _USUAL_INTERVAL
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,6 +84,9 @@ def tune(
     with workers() as sweeper:
         search = _Search(tuning, fetched_to_train(named(path / TRIALS)), sweeper)
         rows = search.run(on_trial or (lambda row: None))
+    _refuse_older_figures(
+        path / TRIALS, search.measure, [r["trial"] for r in rows if r["state"] == "complete"], search.seeds
+    )
     if not (complete := [row for row in rows if row["state"] == "complete"]):
         raise TrainingError(f"no trial ended with a value of {tuning.settings.measure}")
     best = (max if tuning.settings.maximise else min)(complete, key=lambda row: row["value"])
@@ -92,6 +97,7 @@ def tune(
     write_text(path / WINNER, to_toml(config))
     with workers() as sweeper:
         _train(sweeper, again, fetched_to_train(named(path / FRESH)))
+    _refuse_older_figures(path / FRESH, search.measure, again.arms, seeds)
     ends = final_values(load_sweep(path / FRESH), [search.measure], again.last)
     ends = ends[ends.arm.isin(again.arms) & ends.seed.isin(seeds)]  # Earlier ones may be the trials' by now.
     return Tuned(settings, config, pd.DataFrame(rows), ends.reset_index(drop=True))
@@ -106,8 +112,26 @@ def _train(sweeper: Sweeper, study: Study, path: Path) -> None:
             _log.warning("%s failed: %s", name, cause)
 
 
+def _refuse_unattacked_end(tuning: Tuning) -> None:
+    config = tuning.study({}).cells[0].config
+    every = _USUAL_INTERVAL if config.grading.exploit_every is None else config.grading.exploit_every
+    is_due = every == 1 or (every and config.seconds is None and (config.generations or 0) % every == 0)
+    if (measure := plain_name(tuning.settings.measure)) in EXPLOIT_METRICS and not is_due:
+        raise UsageError(
+            f"a trial's last generation would have no {measure}: "
+            "set grading.exploit_every to a divisor of generations, or to 1 under a limit in seconds"
+        )
+
+
+def _refuse_older_figures(path: Path, measure: str, arms: Collection[str], seeds: list[int]) -> None:
+    """No winner is chosen or shown by a measure that its runs had only before their last generation."""
+    if arms and measure in (table := load_sweep(path)):
+        for note in without_finals(path, table[table.arm.isin(arms) & table.seed.isin(seeds)], [measure]):
+            raise UsageError(note)
+
+
 def _drawn(run: Run, name: str, span: Span | list[Any]) -> Any:
-    """What Optuna drew for a stored trial. A run saves a choice in its own form, such as a schedule's points."""
+    """What Optuna drew for a stored trial. A run saves a choice in its own form, as it does a schedule."""
     saved = run.config.completed()
     value = saved.flat().get(name)
     if not isinstance(span, Span):
@@ -142,6 +166,7 @@ class _Search:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         if not folder.is_sweep(path):
             tuning.refuse_idle_ranges()
+            _refuse_unattacked_end(tuning)
         self._base, self.measure = tuning.study({}), tuning.settings.measure
         self.seeds = [cell.config.seed for cell in self._base.cells]
         # Its rank among all that have reached a stage decides, so the first trials can be pruned too.

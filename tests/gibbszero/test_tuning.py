@@ -10,6 +10,7 @@ import tiny
 
 import gibbszero as gz
 from gibbszero.config.files import to_toml
+from gibbszero.evaluation.measuring import keep
 from gibbszero.files import read_rows, write_rows
 from gibbszero.runs.tracked import nested
 from gibbszero.runs.trackers import Trackers
@@ -57,6 +58,7 @@ def test_a_range_has_its_settings_type(tmp_path):
         ("search.softmax_temp = [1, 1.5]", "generations = [1, 2]", "cannot be tuned"),
         ('minimise = "value_loss"', "", "one of maximise and minimise"),
         ("trials", "trails", "trials"),
+        ("value_loss", "exploitability", "last generation would have no exploitability"),
         ("search.softmax_temp = [", "search.c_puct = [", "search.c_puct has no effect in any trial"),
         ("[ranges]", "[grid]", "needs the tables"),
     ],
@@ -164,6 +166,15 @@ def test_a_stored_tuning_over_an_idle_range_resumes(made_up, tmp_path, monkeypat
         earlier.setattr(Tuning, "refuse_idle_ranges", lambda self: None)
         trials = gz.tune(path, tmp_path / "out").trials
     assert gz.tune(path, tmp_path / "out").trials.equals(trials)
+
+
+def test_no_winner_is_chosen_by_an_older_generation(made_up, tmp_path):
+    gz.tune(path := study(tmp_path), out := tmp_path / "out")
+    for run in gz.sweep_runs(out / "trials").values():
+        keep(run, "mine", {1: {"mine": 1.0}})
+    path.write_text(path.read_text().replace("value_loss", "mine"))
+    with pytest.raises(gz.UsageError, match="no final mine for trial-"):
+        gz.tune(path, out)
 
 
 @pytest.mark.slow
