@@ -58,7 +58,7 @@ def _wandb(run: Path, project: str) -> Iterator[Log]:
 
 
 def _started(run: Path, project: str) -> Any:
-    """Every call on one run has one id, until it is deleted there. An id is never taken twice, so the next is."""
+    """Every call on one run has one id. The server refuses a deleted run's, and then the next is taken."""
     import wandb
 
     name, group = name_and_group(run)

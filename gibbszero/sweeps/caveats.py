@@ -25,7 +25,7 @@ _MOST_NAMED = 6
 
 
 def refuse_idle_arms(study: Study, out: Path, devices: int | None = 1) -> None:
-    """Refuses arms that differ only in settings that have no effect in any arm, unless `out` has such already."""
+    """Refuses arms that differ only in settings with no effect in any arm, unless `out` has such arms."""
     if study.drawn:
         return
     configs = {arm: cell.config.completed() for arm, cell in study.arms.items()}

@@ -59,7 +59,7 @@ def t_test(values: "pd.Series", base: "pd.Series | None" = None, paired: bool = 
 
 
 def _t_tests(samples: Sequence[_Samples]) -> tuple[np.ndarray, ...]:
-    """A column for each of Mean's fields. Given two sets of samples, it is of the first's less the second's."""
+    """A column for each of Mean's fields. Of two sets of samples, the second is subtracted."""
     from scipy import stats
 
     centre = samples[0].mean - sum(one.mean for one in samples[1:])
@@ -109,7 +109,8 @@ def compare_arms(runs: "pd.DataFrame", measures: Sequence[str], paired: bool = F
         arms, values = _by_seed(runs, measure)
         (versus, arm), each = np.triu_indices(len(arms), 1), _Samples.of(values)
         samples = [_Samples.of(values[arm] - values[versus])] if paired else [each.at(arm), each.at(versus)]
-        spread, seeds = sum(one.variance for one in samples), np.min([one.size for one in samples], 0)
+        spread = np.sum([one.variance for one in samples], 0)
+        seeds = np.min([one.size for one in samples], 0)
         tests = _t_tests(samples)[:4]
         rows += zip([measure] * len(arm), arms[arm], arms[versus], *tests, spread, seeds, strict=True)
     table = pd.DataFrame(

@@ -9,9 +9,9 @@ import tiny
 import gibbszero as gz
 from gibbszero.config.files import read_toml
 from gibbszero.config.settings import flatten
-from gibbszero.sweeps.local import count_chips, memory_share, places
 from gibbszero.sweeps.caveats import refuse_idle_arms
 from gibbszero.sweeps.folder import record
+from gibbszero.sweeps.local import count_chips, memory_share, places
 from gibbszero.sweeps.ranges import load_tuning
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
@@ -188,7 +188,7 @@ def test_the_committed_tunings_range_over_settings_of_their_own_learner(path, mo
 )
 def test_arms_that_differ_in_nothing_with_an_effect_are_refused_unless_stored(study, text, tmp_path):
     idle = study('preset = "hex5"\n' + text)
-    with pytest.raises(gz.UsageError, match="c_puct has no effect in any arm, since search.kind is gumbel"):
+    with pytest.raises(gz.UsageError, match=r"c_puct has no effect in any arm, since search\.kind is gumbel"):
         refuse_idle_arms(idle, tmp_path)
     record(tmp_path, idle)
     refuse_idle_arms(idle, tmp_path)
