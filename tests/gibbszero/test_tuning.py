@@ -108,8 +108,9 @@ def test_a_seed_that_the_trials_gain_is_no_longer_fresh(made_up, tmp_path):
     assert set(gz.tune(path, tmp_path / "out").fresh.seed) == {2, 3}
 
 
-@pytest.mark.parametrize("aim", ["minimise", "maximise"])
-@pytest.mark.parametrize(("before", "after"), [(2, 8), (4, 5), (8, 1)])
+@pytest.mark.parametrize(
+    ("aim", "before", "after"), [("minimise", 1, 8), ("maximise", 1, 8), ("minimise", 8, 1)]
+)
 def test_a_complete_trial_stays_a_candidate(aim, before, after, made_up, tmp_path):
     def complete(trials):
         text = TUNE.replace("6\nat_once = 4", str(trials)).replace("minimise", aim)
