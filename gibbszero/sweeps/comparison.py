@@ -47,14 +47,22 @@ class _Samples(NamedTuple):
             variance = np.nansum((rows - mean[:, None]) ** 2, 1) / (size - 1) * varies
         return cls(size, mean, np.where(size > 1, variance, np.nan))
 
+    @classmethod
+    def paired(cls, rows: np.ndarray, base: np.ndarray) -> "_Samples":
+        """The differences where both have a value. Their mean rounds as the difference of the means does."""
+        gaps = rows - base
+        first, second = (cls.of(np.where(np.isnan(gaps), np.nan, one)).mean for one in (rows, base))
+        return cls.of(gaps)._replace(mean=first - second)
+
     def at(self, places: np.ndarray) -> "_Samples":
         return _Samples(*(column[places] for column in self))
 
 
 def t_test(values: "pd.Series", base: "pd.Series | None" = None, paired: bool = False) -> Mean:
     """Their mean by Student's test, or that minus the base's by Welch's. `paired` goes by the index."""
-    given = [values] if base is None else [values - base] if paired else [values, base]
-    samples = [_Samples.of(np.asarray(one, float)[None]) for one in given]
+    given = [values] if base is None else values.align(base, join="inner") if paired else [values, base]
+    rows = [np.asarray(one, float)[None] for one in given]
+    samples = [_Samples.paired(*rows)] if paired and rows[1:] else [*map(_Samples.of, rows)]
     return Mean(*(column[0] for column in _t_tests(samples)))
 
 
@@ -108,7 +116,9 @@ def compare_arms(runs: "pd.DataFrame", measures: Sequence[str], paired: bool = F
     for measure in _checked(runs, measures):
         arms, values = _by_seed(runs, measure)
         (versus, arm), each = np.triu_indices(len(arms), 1), _Samples.of(values)
-        samples = [_Samples.of(values[arm] - values[versus])] if paired else [each.at(arm), each.at(versus)]
+        samples = (
+            [_Samples.paired(values[arm], values[versus])] if paired else [each.at(arm), each.at(versus)]
+        )
         spread = np.sum([one.variance for one in samples], 0)
         seeds = np.min([one.size for one in samples], 0)
         tests = _t_tests(samples)[:4]
