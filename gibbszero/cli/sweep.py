@@ -12,6 +12,7 @@ from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
 from gibbszero.config.settings import Config
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.sweeps import cells, folder, running
+from gibbszero.sweeps.caveats import refuse_idle_arms
 from gibbszero.sweeps.grouping import populations
 from gibbszero.sweeps.study import Study, cell_name, load_study
 
@@ -96,6 +97,7 @@ def _run_here(study: Study, out: Path, arguments: argparse.Namespace) -> None:
             if not folder.is_finished(out / source, study.arms[cell.source].config):
                 advice = f"run --cell {numbers[source]} first"
                 raise UsageError(f"{cell.name} forks {source}, which is not finished: {advice}")
+    refuse_idle_arms(study, out, None)
     folder.record(out, study)
     options = {name: getattr(arguments, name) for name in ("platform", "devices", "tensorboard", "wandb")}
     failed, place = dict[str, Exception](), named(out / group[0].name if len(group) == 1 else out)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from gibbszero.buckets.folders import fetched
+from gibbszero.buckets.results import publish
 from gibbszero.choices import AXES
 from gibbszero.errors import UsageError, suggestion
 from gibbszero.evaluation.reports import FORMATS, add_caveats, check_figure
@@ -79,6 +80,7 @@ def report_sweep(
     with matplotlib.rc_context({"pdf.fonttype": 42}):  # Journals refuse the default's Type 3 fonts.
         for target in [path] if out else map(path.with_suffix, FORMATS):
             figure.savefig(target, dpi=110)
+            publish(target)
 
     result = SweepReport(figure, summarise_arms(ends, shown), compare_arms(ends, shown), manifest["last"])
     tables = tables_folder(sweep, path)
@@ -86,6 +88,8 @@ def report_sweep(
     result.differences.to_csv(tables / "differences.csv", index=False)
     for form, suffix in (("markdown", "md"), ("latex", "tex")):
         write_text(tables / f"arms.{suffix}", paper_table(ends, shown, form))
+    for file in (*tables.glob("arms.*"), tables / "differences.csv"):
+        publish(file)
     return result
 
 

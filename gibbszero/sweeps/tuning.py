@@ -16,6 +16,7 @@ import numpy as np
 
 from gibbszero.buckets.folders import fetched_to_train, set_aside_if_gone
 from gibbszero.buckets.places import local, named
+from gibbszero.buckets.results import publish
 from gibbszero.config.files import to_toml
 from gibbszero.config.settings import STOPPING_RULE, Config, plain_name
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
@@ -30,7 +31,7 @@ from gibbszero.sweeps.ranges import Span, Tuning, load_tuning
 from gibbszero.sweeps.results import final_values, load_sweep, measures_named, within_budget
 from gibbszero.sweeps.running import Sweeper
 from gibbszero.sweeps.study import Cell, Study, cell_name
-from gibbszero.training.exploiting import _USUAL_INTERVAL
+from gibbszero.training.exploiting import USUAL_INTERVAL
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -95,6 +96,7 @@ def tune(
     again = tuning.study({UNTUNED: {}, best["trial"]: settings}, seeds)
     config = again.arms[best["trial"]].config.replace({"seed": 0})
     write_text(path / WINNER, to_toml(config))
+    publish(path / WINNER)
     with workers() as sweeper:
         _train(sweeper, again, fetched_to_train(named(path / FRESH)))
     _refuse_older_figures(path / FRESH, search.measure, again.arms, seeds)
@@ -114,7 +116,7 @@ def _train(sweeper: Sweeper, study: Study, path: Path) -> None:
 
 def _refuse_unattacked_end(tuning: Tuning) -> None:
     config = tuning.study({}).cells[0].config
-    every = _USUAL_INTERVAL if config.grading.exploit_every is None else config.grading.exploit_every
+    every = USUAL_INTERVAL if config.grading.exploit_every is None else config.grading.exploit_every
     is_due = every == 1 or (every and config.seconds is None and (config.generations or 0) % every == 0)
     if (measure := plain_name(tuning.settings.measure)) in EXPLOIT_METRICS and not is_due:
         raise UsageError(
