@@ -31,6 +31,11 @@ class Solution(NamedTuple):
     scores: np.ndarray
 
 
+def has_margins(env: Env) -> bool:
+    """Whether the game's score is anything but its reward."""
+    return type(env).score is not Env.score
+
+
 def best_moves(solution: Solution) -> np.ndarray:
     """bool[..., num_actions]: those with the best value, and among them the best score."""
     best = ~np.isnan(solution.values)
@@ -62,6 +67,11 @@ class Solver:
         self._answers: dict[bytes, dict[int, float]] = {}
         self._lock = threading.Lock()  # JAX runs callbacks on threads of its own.
 
+    @property
+    def knows_rewards(self) -> bool:
+        """Whether its values are the game's rewards. From margins alone it can tell only who wins."""
+        return type(self).solve is not Solver.solve or not has_margins(self.env)
+
     def solve(self, state: State) -> Solution:
         """Raises Unsolved at the node limit. A finished game has no moves, so it gives only NaN."""
         state = jax.device_get(state)
@@ -76,7 +86,8 @@ class Solver:
         scores = np.array(
             [answer.get(action, np.nan) + 0.0 for action in range(self.env.num_actions)], np.float32
         )
-        return Solution(np.sign(scores), scores)
+        is_reward = (not has_margins(self.env)) & (abs(scores) <= 1)
+        return Solution(np.where(is_reward, scores, np.sign(scores)), scores)
 
     def solve_batch(self, states: State) -> Solution:
         """The same for states [B], as [B, num_actions]."""

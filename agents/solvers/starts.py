@@ -45,10 +45,10 @@ def dues(positions: Positions, seats: np.ndarray, solver: Solver | None, doubtfu
     """float[N]: what the agent gets under perfect play, or NaN where that is not known.
 
     Only `doubtful` positions are put to the solver: an opponent's move never lowers the agent's due.
-    A solver that gives only `scores` knows who wins but not the reward, so any win then counts as 1.
+    Where the solver knows who wins but not the reward, any win counts as 1.
     """
     outcomes = np.where(positions.over, positions.reward, np.nan)
-    if solver and type(solver).solve is Solver.solve:
+    if solver and not solver.knows_rewards:
         outcomes = np.sign(outcomes)
     if solver and len(rows := np.flatnonzero(doubtful & ~positions.over)):
         outcomes[rows] = solver.outcomes(positions.take(rows))

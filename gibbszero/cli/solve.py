@@ -10,7 +10,7 @@ import numpy as np
 
 import envs
 from agents.solvers import Solution, Unsolved, solver_for
-from agents.solvers.base import best_moves
+from agents.solvers.base import best_moves, has_margins
 from agents.solvers.general import GeneralSolver
 from gibbszero.evaluation.grading.truth import has_own_truth, refusal_of
 
@@ -34,8 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
         }
         print(json.dumps({"game": envs.spec_of(env), "status": env.status(state), **named}))
         return
-    has_margins = type(env).score is not envs.Env.score
-    in_numbers = has_margins or (values[legal] % 1).any()
+    in_numbers = has_margins(env) or (values[legal] % 1).any()
     marks = {action: f"{scores[action]:+g}" if in_numbers else "DWL"[int(values[action])] for action in legal}
     print(envs.spec_of(env), env.render(state, marks), sep="\n")
     if not legal:

@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 import tiny
+import toys
 from playing import RandomGames, stack
 
 import envs
@@ -48,6 +49,36 @@ def test_perfect_gets_full_marks_and_a_constant_value_half(spec):
     assert [perfect[name] for name in ("perfect_share", "value_sign_accuracy", "value_error")] == [1, 1, 0]
     assert (random["value_sign_accuracy"], random["value_error"]) == (0.5, 1)
     assert random["perfect_evenness"] == pytest.approx(1) and random["perfect_share_hard"] < 0.5
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("spec", ["toys:Ends", "toys:ScoredEnds"])
+def test_grades_go_by_the_reward_and_not_its_sign(spec, command, tmp_path):
+    env = envs.from_spec(spec)
+    assert command("suite", "--game", spec, "--out", tmp_path)[0] == 0
+    (file,) = tmp_path.glob("*-reporting.jsonl")
+    states = load_suite(file).states(env)
+    rewards = gz.solver_for(env).solve_batch(states).values
+    np.testing.assert_array_equal(load_suite(file).values(env, states), rewards)
+    for suite in ("reporting", file):
+        grades = gz.grade(gz.load_agent("perfect", env), suite)
+        assert (grades["value_error"], grades["perfect_share"]) == (0, 1)
+    assert grades["graded_positions"] == (rewards[:, 0] != rewards[:, 1]).sum()
+    assert grades["graded_positions"] > (np.sign(rewards[:, 0]) != np.sign(rewards[:, 1])).sum()
+
+
+@pytest.mark.ci
+def test_a_move_that_wins_less_is_locked_in_too(tmp_path):
+    changes = {"game": "toys:Ends", "generations": 1, "self_play.moves": 12, "grading.hold_out": False}
+    run, env = gz.train(tiny.CONFIG.replace(changes), tmp_path), toys.Ends()
+    agent, short, lost = gz.load_agent(f"{run.path}@1:simulations=0"), 0, 0
+    for game in run.games(1):
+        for count in range(game["opening"], len(game["moves"])):
+            state = env.play(game["moves"][:count])
+            values = gz.solver_for(env).solve(state).values
+            got = values[agent.analyze(state).action]
+            short, lost = short + (got < values.max()), lost + (np.sign(got) < np.sign(values.max()))
+    assert len(gz.lock_ins(run, generations=1)) == short > lost
 
 
 @SHIPPED

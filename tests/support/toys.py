@@ -234,3 +234,49 @@ class MoreCards(envs.Cards):
         Card("Spike", "secret", 1, copies=2, trigger="attack", damage=2, effects=("heal",)),
         Card("Echo", "secret", 1, copies=2, trigger="spell", damage=3),
     )
+
+
+class Row(NamedTuple):
+    left: jax.Array
+    right: jax.Array
+    lead: jax.Array  # Black's
+
+
+@dataclasses.dataclass(frozen=True)
+class Ends(envs.Env):
+    """Each takes a number from either end of a row. The reward is the lead, as a share of the row's sum."""
+
+    row = (3, 9, 1, 2, 7, 4, 8, 5, 11, 6, 2, 13)
+    num_actions = 2
+    max_steps = len(row)
+
+    def init(self, key):
+        return Row(jnp.int32(0), jnp.int32(len(self.row) - 1), jnp.int32(0))
+
+    def step(self, state, action):
+        taken = jnp.array(self.row)[jnp.where(action == 0, state.left, state.right)]
+        lead = state.lead + taken * (1 - 2 * self.current_player(state))
+        after = Row(state.left + (action == 0), state.right - (action != 0), lead)
+        return choose(self.is_terminal(state), state, after)
+
+    def observe(self, state):
+        return jnp.array(state, float)
+
+    def legal_action_mask(self, state):
+        return jnp.full(2, ~self.is_terminal(state))
+
+    def current_player(self, state):
+        return (state.right - state.left + 1) % 2
+
+    def is_terminal(self, state):
+        return state.left > state.right
+
+    def rewards(self, state):
+        return self.is_terminal(state) * state.lead / sum(self.row) * jnp.array([1.0, -1.0])
+
+
+class ScoredEnds(Ends):
+    """The same, with the lead itself as its margin."""
+
+    def score(self, state):
+        return state.lead * jnp.array([1.0, -1.0])

@@ -39,8 +39,8 @@ def lock_ins(
 ) -> "pd.DataFrame":
     """A row for each locked position of each saved game: `generation`, `game`, its `moves`, and the `move`.
 
-    A position from generation g's games is locked if its mover has a win or a draw, and the networks of g and
-    of the next `generations` - 1 all have the same top move, which throws that away. They must also give it
+    A position from generation g's games is locked if the networks of g and of the next `generations` - 1 all
+    have the same top move, which gets less than the position is worth. They must also give that move
     more than `prior`. Held-out positions do not count, since the run may not learn them. Raises Unsolved if
     a suspect is beyond the solver.
     """
@@ -66,7 +66,7 @@ def lock_ins(
         for suspect in suspects:
             if suspect.generation == generation - generations + 1:
                 values = solver.solve(env.play(suspect.record)).values
-                if np.sign(np.nanmax(values)) > np.sign(values[suspect.action]):
+                if np.nanmax(values) > values[suspect.action]:
                     *moves, move = map(env.format_move, (*suspect.record, suspect.action or 0))
                     rows.append((suspect.generation, suspect.game, " ".join(moves), move))
         suspects = [s for s in suspects if s.generation > generation - generations + 1]

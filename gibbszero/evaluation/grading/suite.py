@@ -11,6 +11,9 @@ import numpy as np
 import envs
 from agents.arena import legal_moves
 from agents.games import pad_records, replay_records
+from agents.search.uct import by_playout
+from agents.solvers import solver_for
+from agents.solvers.base import has_margins
 from envs import tools_of
 from envs.registry import from_imported_spec, name_of
 from gibbszero.config.settings import plain_name
@@ -54,7 +57,12 @@ class Suite:
         )
 
     def values(self, env: envs.Env, states: envs.State) -> np.ndarray:
-        """Each move's result under `env`'s komi."""
+        """Each move's reward under `env`'s komi. Where a margin does not tell it, the solver is asked."""
+        if not has_margins(env):
+            scores = self.scores_in(env)
+            return np.where(abs(scores) <= 1, scores, np.sign(scores))
+        if self.themes is None and _pays_fractions(env, states):
+            return solver_for(env).solve_batch(states).values
         sides = 1 - 2 * np.asarray(jax.vmap(env.current_player)(states))
         handicap = tools_of(env).handicap(env) - tools_of(env).handicap(self.game)
         return np.sign(self.scores_in(env) + handicap * sides[:, None])
@@ -62,7 +70,9 @@ class Suite:
     def save(self, path: Path) -> None:
         def by_score(scores: np.ndarray) -> dict[str, str]:
             levels = np.unique(scores[~np.isnan(scores)])[::-1]
-            return {f"{level:g}": names(np.flatnonzero(scores == level)) for level in levels}
+            return {
+                np.format_float_positional(x, trim="-"): names(np.flatnonzero(scores == x)) for x in levels
+            }
 
         def names(actions: Any) -> str:
             return " ".join(map(self.game.format_move, actions))
@@ -77,6 +87,14 @@ class Suite:
                 {"moves": row["moves"], "theme": theme, "right": row["scores"]["1"]} for row, theme in tactics
             ]
         write_rows(path, [{"format_version": FORMAT_VERSION, "game": envs.spec_of(self.game)}, *rows])
+
+
+def _pays_fractions(env: envs.Env, states: envs.State) -> bool:
+    """Whether a game with margins has rewards besides 1, 0 and -1, going by a playout from each state."""
+    if type(env) in (envs.Go, envs.Othello):
+        return False
+    keys = jax.random.split(jax.random.key(0), len(jax.tree.leaves(states)[0]))
+    return bool((jax.jit(by_playout(env))(keys, states)[1] % 1).any())
 
 
 def file_name(env: envs.Env, purpose: str) -> str:
