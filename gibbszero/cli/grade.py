@@ -2,35 +2,54 @@
 
 import argparse
 import json
+from typing import Any
 
+from envs import spec_of
 from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.grades import grade
+from gibbszero.evaluation.grading.labels import heading, pinned, search_label, was_held_out
 from gibbszero.evaluation.grading.own_games import grade_games
-from gibbszero.players.loading import load_agent, split_options
-from gibbszero.runs.run import split_generation
+from gibbszero.evaluation.grading.truth import suite_for
+from gibbszero.players.loading import generation_agent, load_agent, split_options
+from gibbszero.runs.run import load_run, split_generation
+
+_HELD_OUT = {True: "yes", False: "no, so training was free to learn these positions", None: "-"}
 
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.own_games:
-        if arguments.suite or arguments.game or split_options(arguments.agent)[1]:
-            raise UsageError(
-                "--own-games grades what was played, so it takes no suite, game or agent's options"
-            )
-        path, generation = split_generation(arguments.agent)
-        table = grade_games(path, None if generation is None else [generation], arguments.node_limit)
-        if table.empty:
-            raise UsageError(f"{arguments.agent} has no saved games")
-        print(
-            table.to_json(orient="records")
-            if arguments.json
-            else table.to_string(index=False, float_format="{:.3f}".format)
-        )
-        return
+        return _own_games(arguments)
     if arguments.node_limit:
         raise UsageError("--node-limit goes with --own-games: a suite is solved already")
-    grades = grade(
-        load_agent(arguments.agent, given_game(arguments)), arguments.suite or "reporting", arguments.seed
-    )
-    lines = (f"{name:26}{'-' if value is None else round(value, 4)}" for name, value in grades.items())
-    print(json.dumps(grades) if arguments.json else "\n".join(lines))
+    name, asked = pinned(arguments.agent), arguments.suite or "reporting"
+    agent = load_agent(name, given_game(arguments))
+    grades, suite = grade(agent, asked, arguments.seed), suite_for(agent.env, asked)
+    labels: dict[str, Any] = {
+        "agent": name,
+        "game": spec_of(agent.env),
+        "search": search_label(agent),
+        "suite": asked if suite else None,
+        "held_out": was_held_out(name, suite) if suite else None,
+    }
+    if arguments.json:
+        return print(json.dumps(labels | grades))
+    labels |= {"suite": labels["suite"] or "none", "held_out": _HELD_OUT[labels["held_out"]]}
+    marks = {key: "-" if value is None else round(value, 4) for key, value in grades.items()}
+    print("\n".join(f"{key:26}{value}" for key, value in (labels | marks).items()))
+
+
+def _own_games(arguments: argparse.Namespace) -> None:
+    if arguments.suite or arguments.game or split_options(arguments.agent)[1]:
+        raise UsageError("--own-games grades what was played, so it takes no suite, game or agent's options")
+    path, generation = split_generation(arguments.agent)
+    played = load_run(path)
+    table = grade_games(played, None if generation is None else [generation], arguments.node_limit)
+    if table.empty:
+        raise UsageError(f"{arguments.agent} has no saved games")
+    search = search_label(generation_agent(played, played.resolve(generation)))
+    labels = {"agent": path, "search": f"{search}, as in self-play", "suite": "its own saved games"}
+    if arguments.json:
+        print(table.assign(**labels).to_json(orient="records"))
+    else:
+        print(heading(labels), table.to_string(index=False, float_format="{:.3f}".format), sep="\n")

@@ -4,36 +4,63 @@ import argparse
 import contextlib
 import itertools
 import json
+import logging
 import signal
 import threading
 from collections.abc import Iterator
 
 from rich.console import Console
 
+from agents.settings import changed
+from envs import Env
 from gibbszero.cli.arguments import given_game, given_settings
 from gibbszero.evaluation.arena.match import match
 from gibbszero.evaluation.arena.result import MatchResult
 from gibbszero.evaluation.arena.saving import UnsavedMatch
+from gibbszero.evaluation.arena.settings import MatchSettings
+from gibbszero.evaluation.grading.labels import heading, is_engine, pinned, search_label
+from gibbszero.players.loading import load_agent
 
 
 def run(arguments: argparse.Namespace) -> None:
+    sides, settings = [pinned(name) for name in arguments.sides], given_settings(arguments)
+
     def show(result: MatchResult) -> None:
-        print(json.dumps(result.summary()) if arguments.json else result)
+        chosen = changed(MatchSettings(), **settings)
+        first, second = (_search(name, result.env, chosen.temperature) for name in sides)
+        lengths = " or ".join(map(str, sorted({record.opening for record in result.records})))
+        openings = f"{chosen.openings}, of length {lengths}, seed {chosen.seed}"
+        if arguments.json:
+            labels = {"agent_search": first, "opponent_search": second, "openings": openings}
+            print(json.dumps(result.summary() | labels))
+        else:
+            print(result, heading({"search": f"{first}; against {second}", "openings": openings}), sep="\n")
 
     finished = itertools.count(1)
     try:
         with _unwinding_on_signals(), Console(stderr=True).status("Playing", refresh_per_second=2) as status:
             result = match(
-                *arguments.sides,
+                *sides,
                 env=given_game(arguments),
                 sgf=arguments.sgf,
                 on_game=lambda record: status.update(f"Playing: {next(finished)} games finished"),
-                **given_settings(arguments),
+                **settings,
             )
     except UnsavedMatch as error:
         show(error.result)
         raise
     show(result)
+
+
+def _search(name: str, env: Env, temperature: float) -> str:
+    if is_engine(name):
+        return "its own"
+    logging.disable(logging.WARNING)  # The match has loaded it too, and has said what there was to say.
+    try:
+        agent = load_agent(name, env)
+    finally:
+        logging.disable(logging.NOTSET)
+    return search_label(agent.replace(temperature=temperature or agent.temperature))
 
 
 @contextlib.contextmanager

@@ -32,11 +32,14 @@ def run(arguments: argparse.Namespace) -> None:
             name: {env.format_move(a): float(x[a]) for a in legal}
             for name, x in (("values", values), ("scores", scores))
         }
-        print(json.dumps({"game": envs.spec_of(env), "status": env.status(state), **named}))
+        labels = {"game": envs.spec_of(env), "moves": moves.split(), "solver": type(solver).__name__}
+        print(json.dumps({**labels, "status": env.status(state), **named}))
         return
     in_numbers = has_margins(env) or (values[legal] % 1).any()
     marks = {action: f"{scores[action]:+g}" if in_numbers else "DWL"[int(values[action])] for action in legal}
-    print(envs.spec_of(env), env.render(state, marks), sep="\n")
+    print(
+        f"{envs.spec_of(env)}, solved exactly by {type(solver).__name__}", env.render(state, marks), sep="\n"
+    )
     if not legal:
         return
     chosen = np.flatnonzero(best_moves(Solution(values, scores)))

@@ -157,6 +157,9 @@ def test_own_games(copy, command):
         "graded": 3,
         "perfect_share": pytest.approx(2 / 3),
         "unsolved": 0,
+        "agent": str(copy.path),
+        "search": "gumbel, 4 simulations, as in self-play",
+        "suite": "its own saved games",
     }
 
 
