@@ -25,39 +25,58 @@ def run(arguments: argparse.Namespace) -> None:
     whole = not (moves or arguments.node_limit or has_own_truth(env))
     if whole and isinstance(solver, GeneralSolver) and (refusal := refusal_of(solver)):
         raise Unsolved(refusal)
-    values, scores = solver.solve(state)
-    legal = np.flatnonzero(~np.isnan(values)).tolist()
+    solution = solver.solve(state)
+    limit = _move_limit(env, moves, solution, arguments.node_limit) if has_own_truth(env) else None
     if arguments.json:
-        named = {
-            name: {env.format_move(a): float(x[a]) for a in legal}
-            for name, x in (("values", values), ("scores", scores))
-        }
         labels = {"game": envs.spec_of(env), "moves": moves.split(), "solver": type(solver).__name__}
-        print(json.dumps({**labels, "status": env.status(state), **named}))
+        found = {"status": env.status(state), **_by_move(env, solution), "move_limit": limit}
+        print(json.dumps(labels | found))
         return
+    print(f"{envs.spec_of(env)}, solved exactly by {type(solver).__name__}")
+    _draw(env, state, solution)
+    if limit and limit["matters"] is not False:
+        print(_limit_note(limit, _by_move(env, solution)["scores"]))
+
+
+def _by_move(env: envs.Env, solution: Solution) -> dict[str, dict[str, float]]:
+    legal = np.flatnonzero(~np.isnan(solution.values)).tolist()
+    return {name: {env.format_move(a): float(x[a]) for a in legal} for name, x in solution._asdict().items()}
+
+
+def _draw(env: envs.Env, state: envs.State, solution: Solution) -> None:
+    values, scores = solution
+    legal = np.flatnonzero(~np.isnan(values)).tolist()
     in_numbers = has_margins(env) or (values[legal] % 1).any()
     marks = {action: f"{scores[action]:+g}" if in_numbers else "DWL"[int(values[action])] for action in legal}
-    print(
-        f"{envs.spec_of(env)}, solved exactly by {type(solver).__name__}", env.render(state, marks), sep="\n"
-    )
+    print(env.render(state, marks))
     if not legal:
         return
-    chosen = np.flatnonzero(best_moves(Solution(values, scores)))
+    chosen = np.flatnonzero(best_moves(solution))
     result, best = int(np.sign(values[chosen[0]])), scores[chosen[0]]
     margin = f" by {abs(best):g}" if in_numbers and best and result else ""
     listed = "any move" if len(chosen) == len(legal) else " ".join(map(env.format_move, chosen))
     print(f"The player to move {_VERDICTS[result]}{margin}, with {listed}.")
-    if has_own_truth(env):
-        _note_move_limit(env, moves, best, arguments.node_limit)
 
 
-def _note_move_limit(env: Any, moves: str, best: float, node_limit: int | None) -> None:
-    """Published values assume no limit on a game's length, and a short one can change them."""
-    if "max_steps" in dataclasses.asdict(env) and env.max_steps < _AMPLE_STEPS:
-        longer = dataclasses.replace(env, max_steps=_AMPLE_STEPS)
-        with contextlib.suppress(Unsolved):
-            if (ample := np.nanmax(solver_for(longer, node_limit).solve(longer.play(moves)).scores)) != best:
-                print(
-                    f"The limit of {env.max_steps} moves matters: "
-                    f"with max_steps={_AMPLE_STEPS} the margin is {ample:+g}."
-                )
+def _move_limit(env: Any, moves: str, solution: Solution, node_limit: int | None) -> dict[str, Any] | None:
+    """Published values assume no limit on a game's length, and a short one can change them.
+
+    `matters` is None if the game with an ample limit is beyond the solver.
+    """
+    if "max_steps" not in dataclasses.asdict(env) or env.max_steps >= _AMPLE_STEPS:
+        return None
+    longer = dataclasses.replace(env, max_steps=_AMPLE_STEPS)
+    limit = {"max_steps": env.max_steps, "compared_with": _AMPLE_STEPS, "matters": None}
+    with contextlib.suppress(Unsolved):
+        ample = _by_move(env, solver_for(longer, node_limit).solve(longer.play(moves)))
+        limit |= {"matters": ample != _by_move(env, solution), **ample}
+    return limit
+
+
+def _limit_note(limit: dict[str, Any], scores: dict[str, float]) -> str:
+    start, longer = f"The limit of {limit['max_steps']} moves", f"with max_steps={limit['compared_with']}"
+    if limit["matters"] is None:
+        return f"{start} may matter: {longer} this position is beyond the solver."
+    changes = ", ".join(f"{move} {x:+g}" for move, x in limit["scores"].items() if x != scores.get(move))
+    best = max(limit["scores"].values())
+    return f"{start} matters: {longer} the margin is {best:+g}, and these moves change: {changes}."

@@ -211,6 +211,20 @@ def test_solve_draws_each_moves_value(command):
     )
 
 
+@pytest.mark.ci
+def test_solve_says_when_the_move_limit_decided(command):
+    def limit(game, *words):
+        return json.loads(command("solve", "--game", game, *words, "--json")[1])["move_limit"]
+
+    found = limit("go:size=2,komi=0")
+    assert found["matters"] and max(found["scores"].values()) == 1
+    assert limit("go:size=2,komi=0", "pass", "pass")["matters"] is False
+    assert limit("go:size=2,komi=0,max_steps=200") is None
+    cut_short = "--game", "go:size=2,komi=0,max_steps=2", "A1"
+    assert "The limit of 2 moves matters" in command("solve", *cut_short, "B2")[1]
+    assert "The limit of 2 moves may matter" in command("solve", *cut_short, "--node-limit", 3)[1]
+
+
 def test_merged_opening_metrics_count_twins_once(trained):
     """The untrained policy is all but even, and a half turn pairs eight of Hex 3x3's nine cells."""
     shares = np.array([2, 2, 2, 2, 1]) / 9
