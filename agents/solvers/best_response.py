@@ -14,7 +14,7 @@ import numpy as np
 
 from agents.solvers.base import Solver
 from agents.solvers.index import Index, tagged
-from agents.solvers.positions import Positions, after, join, position_bytes, successors
+from agents.solvers.positions import Positions, after, join, position_bytes, require_ending, successors
 from agents.solvers.replies import Replies
 from agents.solvers.starts import Start, dues, positions_after
 from envs import Env
@@ -74,6 +74,7 @@ def play_out(replies: Replies, start: Start, line: Line, solver: Solver | None) 
     env, side = replies.agent.env, 1 - 2 * start.seat
     position = _position(env, start.opening + line)
     while solver and not position.over[0]:
+        require_ending(env, position, len(start.opening + line))
         if position.player[0] == start.seat:
             actions = replies.moves(position, len(start.opening + line))[0]
         else:
@@ -124,7 +125,7 @@ class _Attack:
             before = self._spent.copy()
             whole = whole | self._walk(live, budget, widths)
             growth = np.minimum((budget - self._spent) / np.maximum(self._spent - before, 1), _WIDENING)
-            widths = np.where(live & (growth >= 2), widths * growth, 0).astype(int)
+            widths = np.where(live & (growth >= 2) & (widths <= budget), widths * growth, 0).astype(int)
         proved, shortest = (claim & (not self._replies.is_random) for claim in (whole, shortest))
         return [
             Finding("beaten" if lines else "unbeatable" if sure else "unknown", [*lines], bool(short), int(n))
@@ -144,6 +145,7 @@ class _Attack:
             front = join([*parts, self._joining(np.flatnonzero(live & (self._plies == ply)))])
             if not len(front.start) and ply >= self._plies.max():
                 break
+            require_ending(self._env, front.positions, ply)
             trail.append((front.parent, front.action))
             seats, floors = self._seats[front.start], self._floors[front.start]
             due = dues(front.positions, seats, self._solver, front.doubtful)
@@ -162,6 +164,10 @@ class _Attack:
             self._spent += cost * live
             rows = rows[live[front.start[rows]]]
             others = np.flatnonzero(going & ~own & live[front.start])
+            # An opponent that keeps the turn spends nothing, so a beam has to cut its positions too.
+            if widths is not None and (crowded := self._by_start(front.start[others]) > limit).any():
+                whole &= ~crowded
+                others = others[self._lowest(front, others, front.hope[others], np.full(len(live), limit))]
             room = limit - self._spent if widths is None else np.full(len(live), np.inf)
             parts, fitting = self._expand(front, rows, others, ply, room)
             live &= fitting
@@ -194,9 +200,14 @@ class _Attack:
         if len(seen):
             liking[seen] += self._replies.glance(front.positions.take(rows[seen]), ply)
             self._spent += price * counts * looking
+        return rows[self._lowest(front, rows, liking, widths)], looking & (price == 1)
+
+    def _lowest(self, front: _Front, rows: np.ndarray, liking: np.ndarray, widths: np.ndarray) -> np.ndarray:
+        """The places in `rows` of the least liked, as many for each start as its width."""
+        starts, counts = front.start[rows], self._by_start(front.start[rows])
         order = np.lexsort((front.positions.keys[rows, 0], liking, starts))
         place = np.arange(len(rows)) - (np.cumsum(counts) - counts)[starts[order]]
-        return rows[order[place < widths[starts[order]]]], looking & (price == 1)
+        return order[place < widths[starts[order]]]
 
     def _expand(
         self, front: _Front, own: np.ndarray, others: np.ndarray, ply: int, room: np.ndarray

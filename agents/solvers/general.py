@@ -18,6 +18,7 @@ from agents.solvers.positions import (
     join,
     position_bytes,
     require_determined,
+    require_ending,
     successors,
 )
 from envs import Env, State, spec_of
@@ -93,6 +94,7 @@ class GeneralSolver(Solver):
         size, frontier, surveyed = position_bytes(self.env), roots, False
         results, players, counts, edges = [self._results], [], [], []
         while frontier.size:
+            require_ending(self.env, frontier, len(players))
             results.append(np.where(frontier.over, [frontier.reward, frontier.score], np.nan).T)
             players.append(frontier.player)
             counts.append(frontier.legal.sum(1, dtype=np.int32))
@@ -111,9 +113,7 @@ class GeneralSolver(Solver):
             frontier = join(parts)
         table = np.ascontiguousarray(np.concatenate(results), np.float32)
         if _back_up(table, join(players), join(counts), join(edges)):
-            raise Unsolved(
-                f"{spec_of(self.env)} breaks the contract: an unfinished position has no move, or can recur"
-            )
+            raise Unsolved(f"{spec_of(self.env)} breaks the contract: a position can recur")
         return table
 
     def _too_large(self) -> Unsolved:
@@ -128,7 +128,9 @@ def _looks_larger(env: Env, roots: Positions, limit: int) -> bool:
     """
     random = np.random.default_rng(0)
     games = roots.take(random.integers(roots.size, size=_SURVEY_GAMES))
-    while len(rows := np.flatnonzero(games.legal.any(1))) ** 2 > 2 * limit:
+    for _ in range(env.max_steps):
+        if len(rows := np.flatnonzero(games.legal.any(1))) ** 2 <= 2 * limit:
+            break
         choices = games.legal[rows] * (1 + random.random((len(rows), env.num_actions), np.float32))
         games = after(env, games, rows, choices.argmax(1))
         once, twice = np.bincount(np.bincount(Index().add(games.keys)[0]), minlength=3)[1:3]

@@ -13,7 +13,7 @@ import numpy as np
 
 from agents.solvers.base import Solver
 from agents.solvers.index import Index, tagged
-from agents.solvers.positions import Positions, join, position_bytes, successors
+from agents.solvers.positions import Positions, join, position_bytes, require_ending, successors
 from agents.solvers.replies import Replies
 from agents.solvers.starts import Start, dues, positions_after
 
@@ -62,6 +62,7 @@ def exploitability(
         nodes = join([*earlier, joining])
         if not nodes.positions.size and ply >= lengths.max():
             break
+        require_ending(env, nodes.positions, ply)
         seats, floors = goals[nodes.goal].T
         due = dues(nodes.positions, seats, solver, _worth_solving(nodes, solver, budget))
         wrong = due < floors.astype(np.float32)

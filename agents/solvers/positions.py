@@ -66,6 +66,14 @@ def require_determined(env: Env) -> None:
         raise Unsolved(f"{spec_of(env)} has chance or hidden information, so a position has no sure result")
 
 
+def require_ending(env: Env, positions: Positions, moves: int) -> None:
+    """Raises Unsolved if a position after so many moves shows that a walk of the game might never end."""
+    if moves >= env.max_steps and not positions.over.all():
+        raise Unsolved(f"{spec_of(env)} breaks the contract: a game goes on past max_steps, {env.max_steps}")
+    if not (positions.over | positions.legal.any(1)).all():
+        raise Unsolved(f"{spec_of(env)} breaks the contract: an unfinished position has no move")
+
+
 def join(parts: Sequence[Any]) -> Any:
     """Concatenates pytrees of NumPy arrays."""
     return parts[0] if len(parts) == 1 else _on_host(lambda *each: np.concatenate(each), *parts)
@@ -116,7 +124,7 @@ def rules_text(env: Env) -> str:
     def program(key: Array, state: State, action: Array) -> tuple[State, Positions]:
         return env.init(key), _one(env, env.step(state, action))
 
-    return jax.jit(program).lower(jax.random.key(0), env.play([]), 0).as_text()
+    return f"{env.max_steps} moves\n" + jax.jit(program).lower(jax.random.key(0), env.play([]), 0).as_text()
 
 
 def batch_size(env: Env) -> int:

@@ -280,3 +280,43 @@ class ScoredEnds(Ends):
 
     def score(self, state):
         return state.lead * jnp.array([1.0, -1.0])
+
+
+@dataclasses.dataclass(frozen=True)
+class Monologue(envs.Env):
+    """Black moves once. White then says `length` binary digits, and loses. The state is (moves, digits).
+
+    With a `fault` it breaks the contract. White `repeats` a position for ever, `counts` its moves for ever,
+    or is `stuck` without a move.
+    """
+
+    length: int = 29
+    fault: str = "none"
+    num_actions = 2
+
+    @property
+    def max_steps(self):
+        return self.length + 1
+
+    def init(self, key):
+        return jnp.zeros(2, jnp.int32)
+
+    def step(self, state, action):
+        moves = 1 if self.fault == "repeats" else state[0] + 1
+        digits = 2 * state[1] + action if self.fault == "none" else 0
+        return jnp.where(self.is_terminal(state), state, jnp.array([moves, digits], jnp.int32))
+
+    def observe(self, state):
+        return state.astype(float)
+
+    def legal_action_mask(self, state):
+        return jnp.full(2, state[0] == 0 if self.fault == "stuck" else ~self.is_terminal(state))
+
+    def current_player(self, state):
+        return jnp.minimum(state[0], 1)
+
+    def is_terminal(self, state):
+        return (state[0] >= self.max_steps) & (self.fault == "none")
+
+    def rewards(self, state):
+        return self.is_terminal(state) * jnp.array([1.0, -1.0])
