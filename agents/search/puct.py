@@ -19,18 +19,37 @@ from agents.search.policy import Root, SearchPolicy
 from agents.search.rows import first_best, softmax
 from agents.search.visits import most_visited, visit_shares
 from agents.settings.search import SearchSettings, check_puct
-from envs import BoardEnv
+from envs import BoardEnv, Env
 
 unit_values = functools.partial(mctx.qtransform_by_min_max, min_value=-1.0, max_value=1.0)
 """Q in [0, 1], and 0 for an unvisited move."""
 
+_GO_CONCENTRATION, _CHESS_ALPHA = 0.03 * 361, 0.3
+"""AlphaZero's: its alpha summed over a Go board, and its alpha in chess."""
 
-def add_noise(settings: SearchSettings, keys: Array, logits: Array, area: int) -> Array:
+
+def usual_alpha(settings: SearchSettings, env: Env, legal: Array) -> Array | float:
+    """The noise's alpha for roots with these `legal` moves [B, A]: one for all, or [B].
+
+    SAI shares Go's concentration among a board's points. Other actions may be nearly all illegal, as chess's
+    4,672 are, and so small an alpha would put the noise on one move. There the legal moves share it.
+    """
+    if isinstance(env, BoardEnv):
+        return _GO_CONCENTRATION / env.grid.area
+    even, view = _GO_CONCENTRATION / env.num_actions, env.observation_shape
+    are_points = len(view) == 3 and env.num_actions <= view[0] * view[1] + 1
+    if are_points or settings.noise_alpha_by == "all" or even >= _CHESS_ALPHA:
+        return even
+    return jnp.minimum(_GO_CONCENTRATION / legal.sum(-1).clip(1), _CHESS_ALPHA)
+
+
+def add_noise(settings: SearchSettings, keys: Array, logits: Array, env: Env) -> Array:
     """Mixes Dirichlet noise over the legal moves into the root's prior."""
     legal = logits > ILLEGAL
-    alpha = jnp.where(settings.noise_alpha > 0, settings.noise_alpha, 0.03 * 361 / area)
+    alpha = jnp.where(settings.noise_alpha > 0, settings.noise_alpha, usual_alpha(settings, env, legal))
     # Gammas of a small alpha underflow, so they are drawn and normalised as logarithms.
-    log_gammas = jax.vmap(lambda key: jax.random.loggamma(key, alpha, logits.shape[1:]))(keys)
+    draw = functools.partial(jax.random.loggamma, shape=logits.shape[1:])
+    log_gammas = jax.vmap(draw, (0, 0 if alpha.ndim else None))(keys, alpha)
     noise = jax.nn.softmax(mask(jnp.maximum(log_gammas, -1e30), legal))
     prior = (1 - settings.noise_weight) * jax.nn.softmax(logits) + settings.noise_weight * noise
     return mask(jnp.log(jnp.maximum(prior, jnp.finfo(prior.dtype).tiny)), legal)
@@ -70,8 +89,7 @@ class Puct(SearchPolicy):
     ignores: ClassVar[tuple[str, ...]] = ("considered_moves", "value_scale", "visit_offset", "rescale_values")
 
     def prepare(self, keys: Array, root: Root) -> tuple[Array, Extras]:
-        area = self.env.grid.area if isinstance(self.env, BoardEnv) else self.env.num_actions
-        return add_noise(self.settings, keys, root.logits, area), Extras()
+        return add_noise(self.settings, keys, root.logits, self.env), Extras()
 
     def select_root(self, tree: Tree) -> Array:
         """A noisy root has no first-play reduction."""

@@ -42,7 +42,10 @@ class SearchSettings:
     first_play: str = setting("parent", "PUCT: an unvisited move's value", choices=("parent", "loss"))
     first_play_reduction: float = setting(0.25, "PUCT: taken off the parent's value", high=10)
     noise_weight: float = setting(0.25, "PUCT: the share of Dirichlet noise at the root", high=1)
-    noise_alpha: float = setting(0.0, "PUCT: its concentration; 0: 0.03 * 361 / area", high=1000)
+    noise_alpha: float = setting(0.0, "PUCT: its concentration; 0: to suit the game", high=1000)
+    noise_alpha_by: str = setting(
+        "legal", "PUCT: the moves that it suits, unless they are a board's points", choices=("legal", "all")
+    )
 
     forcing: str = setting(
         "none", "PUCT: retry at the root the moves that ended a game", choices=("none", "defence", "both")

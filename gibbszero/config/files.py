@@ -34,6 +34,7 @@ _ADDED = {
     "self_play.resign_threshold": 0.9,
     "self_play.played_out_share": 0.25,
     "self_play.cache": "auto",
+    "search.noise_alpha_by": "all",
 }
 """Settings that a saved config may be older than, each with a value that keeps the meaning of its run."""
 _PRESETS = Path(__file__).parents[1] / "presets"
@@ -75,6 +76,11 @@ def implied_settings(tables: Mapping[str, Any]) -> dict[str, Any]:
         names.add("init_offset")  # Only a fork saves one, so no other config is older for lacking it.
     always_saved = {"format_version", *dict(setting_fields())} - {*_ADDED, *STOPPING_RULE}
     return {name: _ADDED[name] for name in _ADDED if name not in names} if always_saved <= names else {}
+
+
+def added_to(table: str) -> dict[str, Any]:
+    """What a saved record of one table means by each setting that it lacks, named without the table."""
+    return {name.partition(".")[2]: value for name, value in _ADDED.items() if name.startswith(f"{table}.")}
 
 
 def from_tables(tables: Mapping[str, Any]) -> Config:

@@ -19,8 +19,10 @@ from agents.agent import Agent
 from agents.component import Component
 from agents.settings import Own
 from agents.settings.records import ruled_fields
+from agents.settings.search import SearchSettings
 from agents.solvers import Solver, solver_for
 from envs.specs import import_class
+from gibbszero.config.files import added_to
 from gibbszero.errors import UsageError
 from gibbszero.files import check_format, read_text
 from gibbszero.runs import model_files
@@ -110,5 +112,6 @@ def _made(saved: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         case {"solver": [env, node_limit]}:
             return solver_for(_made(env, arrays), node_limit)
         case {"record": [name, dict(fields)]} if _is_record(cls := import_class(name)):
-            return cls(**{key: _made(item, arrays) for key, item in fields.items()})
+            implied = added_to("search") if cls is SearchSettings else {}
+            return cls(**implied | {key: _made(item, arrays) for key, item in fields.items()})
     raise ValueError(f"{json.dumps(saved)[:80]} is nothing that an agent is made of")

@@ -124,10 +124,29 @@ def test_noise_covers_legal_moves_only(alpha, meant):
     logits = np.full((4000, 25), ILLEGAL, np.float32)
     logits[:, [3, 7]] = np.log([0.9, 0.1])
     keys = jax.random.split(jax.random.key(0), 4000)
-    prior = np.exp(puct.add_noise(SearchSettings(noise_alpha=alpha), keys, logits, 25))
+    prior = np.exp(puct.add_noise(SearchSettings(noise_alpha=alpha), keys, logits, envs.Hex(5)))
     noise = (prior[:, [3, 7]] - 0.75 * np.array([0.9, 0.1])) / 0.25
     np.testing.assert_allclose(noise.sum(-1), 1, atol=1e-4)
     assert noise[:, 0].var() == pytest.approx(1 / (8 * meant + 4), rel=0.1)  # That of Beta(a, a).
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize(("by", "top_share"), [("legal", 0.31), ("all", 0.97)])
+def test_noise_is_spread_in_a_game_with_few_of_its_actions_legal(by, top_share):
+    env, keys = Bandit((0.0,) * 4672), jax.random.split(jax.random.key(0), 200)
+    logits = mask(jnp.zeros((200, 4672)), np.arange(4672) < 20)
+    noise = np.exp(puct.add_noise(SearchSettings(noise_weight=1, noise_alpha_by=by), keys, logits, env))
+    assert noise.max(-1).mean() == pytest.approx(top_share, abs=0.025)
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    ("spec", "alpha"),
+    [("go:size=7", 0.03 * 361 / 49), ("pgx:go_9x9", 0.03 * 361 / 82), ("toys:Nim", 0.03 * 361 / 2)],
+)
+def test_boards_and_games_of_few_actions_keep_sais_alpha(spec, alpha):
+    env = envs.from_spec(spec)
+    assert puct.usual_alpha(SearchSettings(), env, np.arange(env.num_actions)[None] < 2) == alpha
 
 
 def test_rescaling_turns_a_tiny_gap_into_a_sharp_target():

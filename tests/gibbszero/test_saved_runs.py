@@ -94,6 +94,15 @@ def test_an_exported_agent_that_names_our_classes_by_their_old_paths_opens(tmp_p
     assert gz.load_agent(out).network == gz.load_agent(EXPORTS / "searching").network
 
 
+def test_what_was_saved_keeps_the_alpha_that_it_had(tmp_path):
+    agents = [gz.load_agent(path) for path in (NPZ, EXPORTS / "model", EXPORTS / "searching")]
+    assert {agent.search.noise_alpha_by for agent in agents} == {"all"}
+    gz.export(gz.load_agent(NPZ, noise_alpha_by="legal"), tmp_path / "new")
+    assert (
+        gz.load_agent(tmp_path / "new").search.noise_alpha_by == gz.Config().search.noise_alpha_by == "legal"
+    )
+
+
 def trained(sweep):
     """What its cells' training has written, apart from the configs, which may gain settings."""
     written = [*sweep.rglob("seed-*/*.jsonl"), *sweep.rglob("*.npz")]
