@@ -7,7 +7,7 @@ such a node holds -2 - its index, so that one read tells whether a descent goes 
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import chex
 import jax
@@ -46,7 +46,7 @@ def search(
     *,
     local: bool,
     simulations: int,
-    max_depth: int | None,
+    max_depth: int | Array | None,
     invalid_actions: Array | None,
     extra_data: Any,
     loop_fn: Callable[..., Any],
@@ -56,10 +56,18 @@ def search(
     `selections` are the root's and every other node's. If they are `local`, they read no node but the one
     that they are given, and so get it cut out of the tree.
     """
+    is_known = max_depth is not None and not isinstance(max_depth, jax.core.Tracer)
+    deepest = max(min(int(cast(int, max_depth)), simulations) if is_known else simulations, 1)
+    limit = None if is_known and deepest >= simulations else max_depth  # No descent could reach it twice.
+
+    def as_mctxs(tree: Tree) -> Tree:
+        return tree if limit is None else tree.replace(children_index=_decoded(tree.children_index))
+
     select_root, select_inside = selections
-    deepest = max(simulations if max_depth is None else min(max_depth, simulations), 1)
     tree = _planted(root, simulations, invalid_actions, extra_data)
-    inside: Any = (lambda node: select_inside(node, Tree.ROOT_INDEX)) if local else select_inside
+
+    def inside(tree: Tree, node: Array | int = Tree.ROOT_INDEX) -> Array:
+        return select_inside(tree if local else as_mctxs(tree), node)
 
     def simulate(number: Array, search: _Search) -> _Search:
         key, tree, depths, kept = search
@@ -67,11 +75,11 @@ def search(
         if local:
             first = at_node(lambda node: select_root(node, Tree.ROOT_INDEX), tree)
         else:
-            first = jax.vmap(select_root, (0, None))(tree, Tree.ROOT_INDEX)
+            first = jax.vmap(select_root, (0, None))(as_mctxs(tree), Tree.ROOT_INDEX)
         walk = functools.partial(walks.descend, inside, tree, first, walks.by_child, whole=not local)
         edge = _descend(walk, kept, tree, first)
         model, node = functools.partial(recurrent_fn, model_key), jnp.asarray(number + 1, jnp.int32)
-        tree, depths, leaf = _expand(model, tree, depths, node, edge, deepest)
+        tree, depths, leaf = _expand(model, tree, depths, node, edge, limit)
         everywhere = jnp.ones_like(leaf, bool)
 
         def walking() -> tuple[Tree, Paths | None]:
@@ -89,12 +97,7 @@ def search(
     kept = paths.start(tree, deepest) if local and deepest <= _LONGEST_PATH else None
     with jax.named_scope(SCOPE):
         tree = loop_fn(0, simulations, simulate, _Search(key, tree, jnp.zeros_like(tree.parents), kept)).tree
-    used = tree.node_visits > 0
-    return tree.replace(
-        children_index=_decoded(tree.children_index) if deepest < simulations else tree.children_index,
-        raw_values=jnp.where(used, tree.raw_values, 0),
-        node_values=jnp.where(used, tree.node_values, 0),
-    )
+    return as_mctxs(tree)
 
 
 def _descend(walk: Callable[[], Edges], kept: Paths | None, tree: Tree, first: Array) -> Edges:
@@ -108,7 +111,17 @@ def _planted(root: mctx.RootFnOutput, simulations: int, invalid_actions: Array |
     chex.assert_shape(root.value, root.prior_logits.shape[:1])
     tree = plant(root.replace(value=root.value.astype(jnp.float32)), simulations + 1, extra)
     none = jnp.zeros_like(root.prior_logits)
-    return tree.replace(root_invalid_actions=none if invalid_actions is None else invalid_actions)
+
+    def root_alone(nodes: Array) -> Array:
+        """A `qtransform` may read the unused nodes, which hold zeros in mctx."""
+        return jnp.zeros_like(nodes).at[:, Tree.ROOT_INDEX].set(nodes[:, Tree.ROOT_INDEX])
+
+    return tree.replace(
+        raw_values=root_alone(tree.raw_values),
+        node_values=root_alone(tree.node_values),
+        embeddings=jax.tree.map(root_alone, tree.embeddings),
+        root_invalid_actions=none if invalid_actions is None else invalid_actions,
+    )
 
 
 def _decoded(children: Array) -> Array:
@@ -121,7 +134,7 @@ def _expand(
     depths: Array,
     node: Array,
     edge: Edges,
-    deepest: int,
+    max_depth: int | Array | None,
 ) -> tuple[Tree, Array, Array]:
     """The tree with the node that each edge leads to, the nodes' depths, and that node."""
     parent, action = edge
@@ -131,7 +144,7 @@ def _expand(
     step, embedding = model(action, before)
     chex.assert_shape(step.prior_logits, (len(action), tree.num_actions))
     chex.assert_shape([step.reward, step.discount, step.value], action.shape)
-    if deepest >= tree.num_simulations:  # No descent can reach it twice.
+    if max_depth is None:
         return with_node(tree, node, edge, step, embedding, parent >= 0), depths, jnp.full_like(parent, node)
 
     leaf = jnp.where(child == Tree.UNVISITED, node, _decoded(child))
@@ -144,7 +157,7 @@ def _expand(
         action_from_parent=write(tree.action_from_parent, action, leaf),
         children_prior_logits=write(tree.children_prior_logits, step.prior_logits, leaf),
         embeddings=jax.tree.map(lambda x, value: write(x, value, leaf), tree.embeddings, embedding),
-        children_index=write(tree.children_index, jnp.where(depth < deepest, leaf, -2 - leaf), *edge),
+        children_index=write(tree.children_index, jnp.where(depth < max_depth, leaf, -2 - leaf), *edge),
         children_rewards=write(tree.children_rewards, step.reward, *edge),
         children_discounts=write(tree.children_discounts, step.discount, *edge),
     )

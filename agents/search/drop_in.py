@@ -36,7 +36,7 @@ def gumbel_muzero_policy(
     recurrent_fn: mctx.RecurrentFn,
     num_simulations: int,
     invalid_actions: Array | None = None,
-    max_depth: int | None = None,
+    max_depth: int | Array | None = None,
     loop_fn: Callable[..., Any] = jax.lax.fori_loop,
     *,
     qtransform: QTransform = mctx.qtransform_completed_by_mix_value,
@@ -52,7 +52,7 @@ def gumbel_muzero_policy(
       recurrent_fn: (params, key, actions [B], embeddings) to (`mctx.RecurrentFnOutput`, embeddings).
       num_simulations: how many nodes are evaluated.
       invalid_actions: [B, A], 1 for the root's moves that may not be played.
-      max_depth: the most edges in a path.
+      max_depth: the most edges in a path. It may be traced.
       loop_fn: runs the simulations, as `jax.lax.fori_loop` does.
       qtransform: (unbatched tree, node) to its action values [A]. mctx's own, and partials of them,
         are fastest, since they are known to read that node alone.
@@ -108,7 +108,7 @@ def muzero_policy(
     recurrent_fn: mctx.RecurrentFn,
     num_simulations: int,
     invalid_actions: Array | None = None,
-    max_depth: int | None = None,
+    max_depth: int | Array | None = None,
     loop_fn: Callable[..., Any] = jax.lax.fori_loop,
     *,
     qtransform: QTransform = mctx.qtransform_by_parent_and_siblings,
@@ -146,7 +146,8 @@ def muzero_policy(
         lots = scramble(
             scramble(tree.extra_data + place.astype(jnp.uint32)) + visits.astype(jnp.uint32) + spacing
         )
-        return qtransform(tree, node) + explore + (lots >> 8).astype(jnp.int32) * np.float32(1e-7 / 2**24)
+        values = qtransform(tree.replace(extra_data=None), node)
+        return values + explore + (lots >> 8).astype(jnp.int32) * np.float32(1e-7 / 2**24)
 
     def at_root(tree: Tree, node: Any) -> Array:
         return rows.first_best(jnp.where(tree.root_invalid_actions, -jnp.inf, scores(tree, node)))

@@ -5,6 +5,7 @@ slices take the place of gathers and scatters, as a CPU kernel needs.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -32,7 +33,7 @@ def read(arrays: Any, *index: Array | int, game: Array | None = None) -> Any:
         flat = jnp.arange(len(x))
         for place, size in zip(index, x.shape[1:], strict=False):
             flat = flat * size + place
-        rows = x.reshape(-1, *x.shape[1 + len(index) :])
+        rows = x.reshape(math.prod(x.shape[: 1 + len(index)]), *x.shape[1 + len(index) :])
         return rows.at[jax.lax.optimization_barrier(flat)].get(**_IN_RANGE)
 
     if game is not None:

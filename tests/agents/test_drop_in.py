@@ -27,7 +27,7 @@ def model(params, key, action, embedding):
     step = mctx.RecurrentFnOutput(
         reward=0.3 * out[:, 0], discount=discount, prior_logits=out[:, 3:], value=jnp.tanh(out[:, 1])
     )
-    return step, {"hidden": hidden, "depth": embedding["depth"] + 1}
+    return step, embedding | {"hidden": hidden, "depth": embedding["depth"] + 1}
 
 
 def by_the_whole_tree(tree, node):
@@ -35,6 +35,12 @@ def by_the_whole_tree(tree, node):
     seen = tree.node_visits > 0
     low, high = tree.node_values.min(where=seen, initial=9), tree.node_values.max(where=seen, initial=-9)
     return jnp.where(tree.children_visits[node] > 0, (tree.qvalues(node) - low) / (high - low + 0.1), 0)
+
+
+def by_every_entry(tree, node):
+    """It reads the unused nodes too, and the edges' indices."""
+    spread = tree.node_values.std() + abs(tree.raw_values).mean() + abs(tree.embeddings["hidden"]).mean()
+    return (tree.qvalues(node) - tree.node_values.mean()) / spread + 0.2 * (tree.children_index[node] > 0)
 
 
 def python_loop(first, last, body, carry):
@@ -52,43 +58,46 @@ CASES = {
     },
     "own qtransform": {"qtransform": by_the_whole_tree, "invalid_actions": INVALID.astype(np.float32)},
     "depth 1": {"max_depth": 1},
+    "every entry": {"qtransform": by_every_entry, "max_depth": 2},
+    "traced depth": {"max_depth": np.array(3)},
 }
+MARKS = {"shallow": [], "every entry": pytest.mark.ci, "traced depth": pytest.mark.ci}
 
 
 def run(library, policy, case, simulations=40):
-    def searched(params):
+    def searched(params, traced):
         keys = jax.random.split(jax.random.key(1), 4)
         root = mctx.RootFnOutput(
             prior_logits=jax.random.normal(keys[0], (GAMES, ACTIONS)),
             value=jax.random.normal(keys[1], (GAMES,)),
-            embedding={"hidden": jax.random.normal(keys[2], (GAMES, WIDTH)), "depth": jnp.zeros(GAMES, int)},
+            embedding={
+                "hidden": jax.random.normal(keys[2], (GAMES, WIDTH)),
+                "depth": jnp.zeros(GAMES, int),
+                "empty": jnp.zeros((GAMES, 0)),
+            },
         )
-        return getattr(library, policy)(params, keys[3], root, model, simulations, **CASES[case])
+        return getattr(library, policy)(params, keys[3], root, model, simulations, **CASES[case] | traced)
 
-    return jax.device_get(jax.jit(searched)(PARAMS))
+    traced = CASES[case] if case == "traced depth" else {}
+    return jax.device_get(jax.jit(searched)(PARAMS, traced))
 
 
 stock = functools.cache(functools.partial(run, mctx))
 
 
 def assert_alike(ours, theirs):
-    used = theirs.search_tree.node_visits > 0
-    assert used.sum() > 2 * GAMES
-
-    def comparable(output):
-        embeddings = jax.tree.map(lambda x: x[used], output.search_tree.embeddings)
-        return output.replace(search_tree=output.search_tree.replace(embeddings=embeddings))
-
+    assert (theirs.search_tree.node_visits > 0).sum() > 2 * GAMES
     jax.tree.map(
         lambda one, other: np.testing.assert_allclose(one, other, rtol=1e-4, atol=1e-4, strict=True),
-        *map(comparable, (ours, theirs)),
+        ours,
+        theirs,
     )
 
 
 @pytest.mark.parametrize("policy", POLICIES)
 @pytest.mark.parametrize("portable", [None, True], ids=["walking", "along paths"])
 @pytest.mark.parametrize(
-    "case", [pytest.param(case, marks=[] if case == "shallow" else pytest.mark.slow) for case in CASES]
+    "case", [pytest.param(case, marks=MARKS.get(case, pytest.mark.slow)) for case in CASES]
 )
 def test_it_gives_mctxs_tree_targets_and_actions(policy, case, portable, monkeypatch):
     expected = stock(policy, case)

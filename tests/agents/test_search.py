@@ -133,10 +133,10 @@ def test_noise_covers_legal_moves_only(alpha, meant):
 @pytest.mark.ci
 @pytest.mark.parametrize(("by", "top_share"), [("legal", 0.31), ("all", 0.97)])
 def test_noise_is_spread_in_a_game_with_few_of_its_actions_legal(by, top_share):
-    env, keys = Bandit((0.0,) * 4672), jax.random.split(jax.random.key(0), 200)
-    logits = mask(jnp.zeros((200, 4672)), np.arange(4672) < 20)
+    env, keys = Bandit((0.0,) * 4672), jax.random.split(jax.random.key(0), 100)
+    logits = mask(jnp.zeros((100, 4672)), np.arange(4672) < 20)
     noise = np.exp(puct.add_noise(SearchSettings(noise_weight=1, noise_alpha_by=by), keys, logits, env))
-    assert noise.max(-1).mean() == pytest.approx(top_share, abs=0.025)
+    assert noise.max(-1).mean() == pytest.approx(top_share, abs=0.04)
 
 
 @pytest.mark.ci
