@@ -92,7 +92,7 @@ class GeneralSolver(Solver):
     def _work_back(self, roots: Positions, known: int) -> np.ndarray:
         """The table's results, with those of the new positions, which are numbered breadth first."""
         size, frontier, surveyed = position_bytes(self.env), roots, False
-        results, players, counts, edges = [self._results], [], [], []
+        results, players, counts, edges = [self._results], list[np.ndarray](), [], []
         while frontier.size:
             require_ending(self.env, frontier, len(players))
             results.append(np.where(frontier.over, [frontier.reward, frontier.score], np.nan).T)

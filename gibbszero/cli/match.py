@@ -40,7 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
     try:
         with _unwinding_on_signals(), Console(stderr=True).status("Playing", refresh_per_second=2) as status:
             result = match(
-                *sides,
+                sides[0],
+                sides[1],
                 env=given_game(arguments),
                 sgf=arguments.sgf,
                 on_game=lambda record: status.update(f"Playing: {next(finished)} games finished"),

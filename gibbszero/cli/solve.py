@@ -51,7 +51,7 @@ def _draw(env: envs.Env, state: envs.State, solution: Solution) -> None:
     print(env.render(state, marks))
     if not legal:
         return
-    chosen = np.flatnonzero(best_moves(solution))
+    chosen = np.flatnonzero(best_moves(solution)).tolist()
     result, best = int(np.sign(values[chosen[0]])), scores[chosen[0]]
     margin = f" by {abs(best):g}" if in_numbers and best and result else ""
     listed = "any move" if len(chosen) == len(legal) else " ".join(map(env.format_move, chosen))
