@@ -46,6 +46,9 @@ def train(parser: argparse.ArgumentParser) -> None:
     )
     _add_config(parser)
     parser.add_argument("--out", metavar="DIR", help="the run folder")
+    parser.add_argument(
+        "--accept-edits", action="store_true", help="resume although your own game or class has been edited"
+    )
     add_hardware(parser)
     several = parser.add_argument_group("several hosts, each given the same command")
     several.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens, or auto")

@@ -24,5 +24,6 @@ def run(arguments: argparse.Namespace) -> None:
             devices=arguments.devices,
             tensorboard=arguments.tensorboard,
             wandb=arguments.wandb,
+            accept_edits=arguments.accept_edits,
         )
     print(f"{named(finished.path)} is at generation {finished.generations[-1]}.")

@@ -23,6 +23,7 @@ from gibbszero.files import as_path, is_writable, read_rows
 from gibbszero.interactive.drawing import draw_board
 from gibbszero.layout import METRICS, PROVENANCE
 from gibbszero.players.loading import generation_agent
+from gibbszero.runs import edits
 from gibbszero.runs.provenance import changed_inputs
 from gibbszero.runs.run import Run, load_run
 
@@ -128,9 +129,11 @@ def report(
         axis.locator_params("x", integer=True, nbins=6)
     _draw_openings(boards, run)
     edited = changed_inputs(read_rows(run.path / PROVENANCE))
+    since = edits.edited_since_training(run.path, edits.code_of(run.config))
     add_caveats(
         figure,
-        inert_notes(run.config.completed())
+        [f"Since this run was trained, {name} changed: its training curves are of the old" for name in since]
+        + inert_notes(run.config.completed())
         + [f"In the course of the run, {name} changed" for name in edited],
     )
     path.parent.mkdir(parents=True, exist_ok=True)

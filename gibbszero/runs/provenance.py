@@ -4,12 +4,13 @@ import datetime
 import importlib.metadata
 import platform
 import subprocess
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
+
+from gibbszero.runs.edits import recorded
 
 _PACKAGES = ("gibbszero", "jax", "jaxlib", "flax", "optax", "mctx", "orbax-checkpoint", "numpy")
 _CHECKOUT = Path(__file__).parents[2]
@@ -27,8 +28,23 @@ def describe(first_generation: int, devices: Sequence[jax.Device]) -> dict[str, 
 
 def changed_inputs(calls: Iterable[Mapping[str, Any]]) -> list[str]:
     """The suites and users' classes that were not the same in all of these calls, of one run or several."""
-    seen = {pair for call in calls for pair in call.get("inputs", {}).items()}
-    return sorted(name for name, count in Counter(name for name, _ in seen).items() if count > 1)
+    changed: set[str] = set()
+    versions: dict[str, list[set[str]]] = {}  # Calls that share any digest of an input had one version of it.
+    for call in calls:
+        changed.update(call.get("edited", []))
+        for name, digests in _digests(call).items():
+            known = versions.get(name, [])
+            merged = digests.union(*(version for version in known if version & digests))
+            versions[name] = [merged, *(version for version in known if not version & digests)]
+    return sorted(changed | {name for name, known in versions.items() if len(known) > 1})
+
+
+def _digests(call: Mapping[str, Any]) -> dict[str, set[str]]:
+    found = {name: {digest} for name, digest in call.get("inputs", {}).items()}
+    for name, code in recorded(call).items():
+        kinds = "program", "bytecode", "source", "older source"
+        found[name] = {digest for kind in kinds if (digest := code.get(kind))}
+    return {name: digests for name, digests in found.items() if digests}
 
 
 def _version(package: str) -> str | None:

@@ -1,22 +1,19 @@
-"""The user's own code behind a config, so that an edit to it can be noticed."""
+"""The user's own classes behind a config, and their source."""
 
 import ast
 import functools
 import hashlib
+import importlib.util
 import inspect
-import secrets
 import sys
-import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 
 from agents.settings.records import names_users_class, selector
 from agents.settings.registry import find
 from gibbszero.config.settings import Config
-
-_OURS = ("envs", "agents", "gibbszero")
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib"))
+from gibbszero.runs.digests import LIBRARIES, OURS
 
 
 def users_classes(config: Config) -> dict[str, type]:
@@ -25,11 +22,12 @@ def users_classes(config: Config) -> dict[str, type]:
     for record in filter(names_users_class, (config, config.search, config.network, config.training)):
         chooser, kind = selector(record)
         found.append(find(kind, getattr(record, chooser)))
-    return {f"{cls.__module__}:{cls.__name__}": cls for cls in found if not _is_ours(cls.__module__)}
+    return {f"{cls.__module__}:{cls.__name__}": cls for cls in found if not is_ours(cls.__module__)}
 
 
-def digests(config: Config) -> dict[str, str]:
-    return {f"the code of {name}": digest(_code(cls).encode()) for name, cls in users_classes(config).items()}
+def source_digest(cls: type, every_import: bool) -> str | None:
+    """What is left to compare where programs cannot be. Older runs recorded it without `every_import`."""
+    return digest(code.encode()) if (code := _code(cls, every_import)) else None
 
 
 def digest(data: bytes) -> str:
@@ -40,29 +38,41 @@ def text_of(classes: Iterable[type]) -> str:
     return "\n".join(map(_code, classes))
 
 
-def _is_ours(module: str) -> bool:
-    return module.partition(".")[0] in _OURS
+def is_ours(module: str) -> bool:
+    return module.partition(".")[0] in OURS
 
 
 @functools.cache
-def _code(cls: type) -> str:
+def _code(cls: type, every_import: bool = False) -> str:
     """Its module and the user's others that this one imports, without comments or layout.
 
-    A class without a file, as in a notebook, is taken to be unlike any other.
+    A class without a file, as in a notebook, has none.
     """
     own = sys.modules.get(cls.__module__)
     if not own or not _file(own):
-        return secrets.token_hex()
+        return ""
     modules = [own]
     for module in modules:
         for value in list(vars(module).values()):
             home = value if inspect.ismodule(value) else sys.modules.get(_home(value))
             if home and home not in modules and _is_users(home):
                 modules.append(home)
-        named = (node.module for node in ast.walk(_tree(module)) if isinstance(node, ast.ImportFrom))
-        others = {sys.modules.get(name or "") for name in named}  # A constant does not say where it is from.
+        # A constant does not say where it is from.
+        others = {sys.modules.get(name) for name in _imported(module, every_import)}
         modules += [other for other in others if other and other not in modules and _is_users(other)]
     return "\n".join(sorted(ast.unparse(_tree(module)) for module in modules))
+
+
+def _imported(module: ModuleType, every_import: bool) -> Iterator[str]:
+    """Names that may be of modules. Without `every_import`, only what follows `from`, less its dots."""
+    for node in ast.walk(_tree(module)):
+        if isinstance(node, ast.ImportFrom):
+            yield node.module or ""
+        if every_import and isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        if every_import and isinstance(node, ast.ImportFrom) and (module.__package__ or not node.level):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), module.__package__)
+            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
 
 
 def _home(value: object) -> str:
@@ -76,7 +86,7 @@ def _file(module: ModuleType) -> Path | None:
 
 def _is_users(module: ModuleType) -> bool:
     return (
-        bool(path := _file(module)) and not str(path).startswith(_LIBRARIES) and not _is_ours(module.__name__)
+        bool(path := _file(module)) and not str(path).startswith(LIBRARIES) and not is_ours(module.__name__)
     )
 
 

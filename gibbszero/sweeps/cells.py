@@ -2,10 +2,11 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import platform
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,14 @@ from gibbszero.buckets.folders import fetch_manifest
 from gibbszero.buckets.mirror import fetch_run
 from gibbszero.buckets.places import local, url_of
 from gibbszero.config.settings import Config
-from gibbszero.errors import MISTAKES, TrainingError, as_usage_error
+from gibbszero.errors import MISTAKES, TrainingError, UsageError, as_usage_error
 from gibbszero.evaluation.grading.examiner import Examiner
 from gibbszero.hardware import compiling, memory
-from gibbszero.layout import CONFIG
+from gibbszero.layout import CONFIG, METRICS
+from gibbszero.runs import edits, sources
 from gibbszero.runs.claiming import claim
 from gibbszero.runs.forking import check_network_fits, check_parts_fit, read_fork
+from gibbszero.runs.run import Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.study import LOGS, Cell, Study, cell_name
 from gibbszero.training.exploiting import Exploiter
@@ -57,6 +60,8 @@ def measure_arms(out: Path, study: Study, device: jax.Device, sharers: int | Non
     def shapes(arm: str) -> Any:
         return traced(first[kinds[arm]])[0]
 
+    if any(map(sources.users_classes, configs.values())):
+        _refuse_edited(sorted(out.glob(f"*/seed-*/{METRICS}")), configs)
     for cell in study.cells:
         with as_usage_error(f"arm {cell.arm}: "):
             if not (out / cell.name / CONFIG).exists():
@@ -79,6 +84,24 @@ def measure_arms(out: Path, study: Study, device: jax.Device, sharers: int | Non
             if cell.config.init_from and not cell.source and not (out / cell.name / CONFIG).exists():
                 read_fork(cell.config, shapes(cell.arm))
     return {arm: traced(first[kinds[arm]])[1] for arm in arms}
+
+
+def _refuse_edited(metrics: Iterable[Path], configs: dict[str, Config]) -> None:
+    """Refuses to add to the runs with these files of metrics, if other code trained any of them.
+
+    `configs` are by arm. An arm that has left the study is still in its results, and has its saved config.
+    """
+    codes: dict[str, dict[str, edits.Code]] = {}
+    for run in (path.parent for path in metrics):
+        if (arm := run.parent.name) not in codes:
+            codes[arm] = {}
+            with contextlib.suppress(*MISTAKES):  # Its classes may be gone too.
+                codes[arm] = edits.code_of(configs.get(arm) or Run(run).config)
+        if names := edits.edited_since_training(run, codes[arm]):
+            raise UsageError(
+                f"{' and '.join(names)} changed after {run} was trained. Undo the edit, or give the sweep "
+                "another folder. To keep such a cell, train its config.toml in its folder with --accept-edits"
+            )
 
 
 def complete(
@@ -126,6 +149,10 @@ def _ready(out: Path, cell: Cell) -> Path:
         fetch_run(path, "metrics", afresh=True)
         if cell.source and not (path / CONFIG).exists():
             fetch_run(out / cell_name(cell.source, cell.config.seed), "all")
+    if sources.users_classes(cell.config):
+        # A cell may be run with no check of the whole study. Each is compared so, so one stands for all.
+        other = itertools.islice(out.glob(f"*/seed-*/{METRICS}"), 1)
+        _refuse_edited([path / METRICS, *other], {cell.arm: cell.config})
     return path
 
 

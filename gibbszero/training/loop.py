@@ -52,6 +52,7 @@ def train(
     tensorboard: bool = False,
     keep_states: Collection[int] = (),
     wandb: str | None = None,
+    accept_edits: bool = False,
 ) -> Run:
     """Trains in the folder `out` until the config's stopping rule, resuming the run that it holds.
 
@@ -66,6 +67,7 @@ def train(
       tensorboard: whether to log the metrics in the run's `tensorboard` folder too.
       keep_states: generations whose full state this call keeps, besides those that the config names.
       wandb: a project of Weights & Biases to log to.
+      accept_edits: whether to resume although one of your classes no longer computes what it did.
 
     After `jax.distributed.initialize`, every process makes this same call and they train one run.
 
@@ -79,7 +81,7 @@ def train(
     hosts.compile_alike(chosen[0].platform)
     with hosts.together():
         trackers.require()
-        member = Member(_completed(config), out, chosen)
+        member = Member(_completed(config), out, chosen, accept_edits=accept_edits)
     hosts.require_same(to_toml(member.config), "the processes were given different settings")
     listeners = _Listeners(_without_name(on_generation), _without_name(on_progress), trackers)
     with hosts.watching_peers():
@@ -99,6 +101,7 @@ def train_population(
     tensorboard: bool = False,
     wandb: str | None = None,
     keep_states: Mapping[str, Collection[int]] | None = None,
+    accept_edits: bool = False,
 ) -> dict[str, Exception]:
     """Trains or resumes each config in its folder, all in one program. Returns the errors of those that fail.
 
@@ -119,7 +122,7 @@ def train_population(
     refused: dict[str, Exception] = {}
     for name, config in configs.items():
         try:
-            member = Member(config, name, chosen[:1], members[0] if members else None)
+            member = Member(config, name, chosen[:1], members[0] if members else None, accept_edits)
             population.check_same_suite(member, members[0] if members else member)
             members.append(member)
         except MISTAKES as error:

@@ -24,7 +24,7 @@ from gibbszero.evaluation.opening import opening_row
 from gibbszero.files import read_rows
 from gibbszero.hardware import hosts, memory
 from gibbszero.layout import CONFIG, PROVENANCE, TENSORBOARD
-from gibbszero.runs import provenance, sources
+from gibbszero.runs import edits, provenance
 from gibbszero.runs.claiming import check_folder, claim
 from gibbszero.runs.forking import counted_on, read_fork
 from gibbszero.runs.resuming import newest_whole
@@ -76,6 +76,7 @@ class Member:
         out: str | os.PathLike[str],
         devices: Sequence[jax.Device],
         twin: "Member | None" = None,
+        accept_edits: bool = False,
     ) -> None:
         """Raises UsageError for whatever would stop the run of this completed config.
 
@@ -104,6 +105,13 @@ class Member:
         notes = config.refuse_faulty_classes() if is_new else []
         for note in notes + inert_notes(config, len(devices) if is_new else None):
             _log.warning("%s", note)
+        self._code = edits.code_of(config)
+        self._edited = edits.edited_since_training(self.path, self._code)
+        if self._edited and not accept_edits:
+            raise UsageError(
+                f"{' and '.join(self._edited)} changed after {places.named(self.path)} was trained. Undo the "
+                "edit, fork into another folder with --init-from, or go on in this one with --accept-edits"
+            )
         self.like: LearnerState = twin.like if twin else memory.check_fits(config, self.learner)
         if is_new and config.names_users_class() and not twin:
             try_out(self.learner, self.like)
@@ -164,11 +172,15 @@ class Member:
 
     def _provenance(self, slots: int) -> dict[str, Any]:
         call = provenance.describe(self.newest + 1, list(self.learner.mesh.devices.flat))
-        call["inputs"] = sources.digests(self.config) | self.examiner.digests()
+        call["inputs"] = self.examiner.digests()
+        if self._code:
+            call |= {"code": self._code, "edited": self._edited}
         if slots > 1:
             call["population"] = {"slot": self.slot, "slots": slots}
         if self.row:
-            for name in provenance.changed_inputs([*read_rows(self.path / PROVENANCE)[-1:], call]):
+            last = (read_rows(self.path / PROVENANCE) or [{}])[-1].get("inputs", {})
+            suites = [name for name, digest in call["inputs"].items() if last.get(name, digest) != digest]
+            for name in [*self._edited, *suites]:
                 _log.warning("Since generation %d was trained, %s has changed", self.newest, name)
         return call
 

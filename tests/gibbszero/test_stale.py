@@ -13,7 +13,7 @@ import envs
 import gibbszero as gz
 from gibbszero.evaluation.arena.rating import identity
 from gibbszero.evaluation.grading.suite import find_suite
-from gibbszero.runs import sources
+from gibbszero.runs import edits
 
 
 def fork(source, out, generations):
@@ -74,16 +74,12 @@ def edited(tmp_path, monkeypatch):
 def test_an_edit_to_a_users_code_changes_its_players_and_a_comment_does_not(edited, trained):
     agent = gz.load_agent(trained.path)
     names = [identity(edited(text), agent) for text in ("PLANES = 4", "PLANES=4  # All.\r\n", "PLANES = 3")]
-    assert names[0] == names[1] != names[2] and not sources.digests(tiny.CONFIG)
+    assert names[0] == names[1] != names[2] and not edits.code_of(tiny.CONFIG)
 
 
 @pytest.mark.slow
-def test_an_edited_game_is_named_on_resuming_and_a_new_shape_is_refused(edited, tmp_path, command):
+def test_a_game_that_was_edited_to_a_new_shape_is_refused(edited, tmp_path, command):
     out = gz.train(edited("PLANES = 4"), tmp_path / "run").path
-    assert "has changed" not in command("train", out / "config.toml", "--out", out)[2]
-    edited("PLANES = 2 + 2")
-    assert "the code of house:Game has changed" in command("train", out / "config.toml", "--out", out)[2]
-    assert "the code of house:Game changed" in command("report", out)[2]
     edited("PLANES = 3")
     for name in ("rate", "report"):
         status, _, errors = command(name, out)

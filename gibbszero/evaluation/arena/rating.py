@@ -28,7 +28,7 @@ from gibbszero.evaluation.arena.settings import RatingSettings
 from gibbszero.layout import RATINGS_FOLDER
 from gibbszero.players.inert import inert_in_search
 from gibbszero.players.loading import generation_agent
-from gibbszero.runs import sources
+from gibbszero.runs import edits, sources
 from gibbszero.runs.run import Run, load_run
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ def identity(config: Config, agent: Agent) -> str:
         idle = {name: getattr(SearchSettings, name) for name in inert_in_search(agent.search, agent.env)}
         agent = agent.replace(search=dataclasses.replace(agent.search, **idle))
     leaves, structure = jax.tree.flatten(agent)
-    described = re.sub(r" at 0x[0-9a-f]+", "", repr((structure, sources.digests(config))))
+    described = re.sub(r" at 0x[0-9a-f]+", "", repr((structure, edits.play_digests(config, agent))))
     numbers = (np.asarray(leaf, np.float32 if np.isscalar(leaf) else None).tobytes() for leaf in leaves)
     return sources.digest(b"".join([described.encode(), *numbers]))
 
