@@ -34,13 +34,16 @@ def usual_alpha(settings: SearchSettings, env: Env, legal: Array) -> Array | flo
     SAI shares Go's concentration among a board's points. Other actions may be nearly all illegal, as chess's
     4,672 are, and so small an alpha would put the noise on one move. There the legal moves share it.
     """
-    if isinstance(env, BoardEnv):
-        return _GO_CONCENTRATION / env.grid.area
-    even, view = _GO_CONCENTRATION / env.num_actions, env.observation_shape
-    are_points = len(view) == 3 and env.num_actions <= view[0] * view[1] + 1
-    if are_points or settings.noise_alpha_by == "all" or even >= _CHESS_ALPHA:
-        return even
-    return jnp.minimum(_GO_CONCENTRATION / legal.sum(-1).clip(1), _CHESS_ALPHA)
+    if settings.noise_alpha_by == "legal" and alpha_goes_by_legal_moves(env):
+        return jnp.minimum(_GO_CONCENTRATION / legal.sum(-1).clip(1), _CHESS_ALPHA)
+    return _GO_CONCENTRATION / (env.grid.area if isinstance(env, BoardEnv) else env.num_actions)
+
+
+def alpha_goes_by_legal_moves(env: Env) -> bool:
+    """Whether the game has many actions, and they are not the points of a board."""
+    view = env.observation_shape
+    are_points = isinstance(env, BoardEnv) or (len(view) == 3 and env.num_actions <= view[0] * view[1] + 1)
+    return not are_points and _GO_CONCENTRATION / env.num_actions < _CHESS_ALPHA
 
 
 def add_noise(settings: SearchSettings, keys: Array, logits: Array, env: Env) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 from agents.learning.search_free.agent import half_turn
 from envs import Env
-from gibbszero.config.files import preset, preset_names
+from gibbszero.config.files import added_to, preset, preset_names
 from gibbszero.config.settings import SCHEDULES, Config, is_of_game
 from gibbszero.evaluation.grading.suite import PURPOSES
 from gibbszero.evaluation.grading.truth import suite_for
@@ -21,7 +21,12 @@ def inert_notes(config: Config, devices: int | None = None) -> list[str]:
     """
     values, defaults, reasons = config.flat(), Config(game=config.game).flat(), idle_settings(config, devices)
     changed = [name for name in _differing(reasons, values, defaults) if not _switches_off(name, values)]
-    for given in _presets_behind(values) if changed else ():
+    # A stored run may have these values only for being older than their settings.
+    older = {f"search.{name}": value for name, value in added_to("search").items()}
+    changed = _differing(changed, values, older)
+    if not changed:
+        return []
+    for given in _presets_behind(values):
         changed = _differing(changed, values, given)
     return [f"{name} has no effect, since {reasons[name]}" for name in changed]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from agents.search.puct import alpha_goes_by_legal_moves
 from agents.settings.registry import find, is_users
 from agents.settings.search import SearchSettings
 from envs import Env
@@ -19,7 +20,7 @@ SWITCHED_OFF: dict[tuple[str, Any], str] = {
     ("search.random_moves", 0): "search.random_temp search.random_visits search.blunder_threshold",
     ("search.random_temp", 0): "search.random_moves search.random_visits search.blunder_threshold",
     ("search.first_play", "loss"): "search.first_play_reduction",
-    ("search.noise_weight", 0): "search.noise_alpha",
+    ("search.noise_weight", 0): "search.noise_alpha search.noise_alpha_by",
     ("search.extensions", 0): "search.extension_stones search.extension_losses search.extension_lead",
     ("search_free.temperature", 0): "search_free.temperature_decay",
     ("grading.exploit_every", 0): "grading.exploit_budget",
@@ -76,6 +77,10 @@ def of_search(values: Mapping[str, Any], env: Env) -> Reasons:
         temperatures |= _course(values, "search.softmax_temp_final")
     if temperatures == {1}:
         yield "search.softmax_nodes", "search.softmax_temp is 1"
+    if 0 not in _course(values, "search.noise_alpha"):
+        yield "search.noise_alpha_by", "search.noise_alpha is given"
+    if not alpha_goes_by_legal_moves(env):
+        yield "search.noise_alpha_by", "the game's actions are few, or are the points of a board"
     if min(SearchSettings.random_moves, *_course(values, "search.random_moves")) >= env.max_steps:
         yield "search.random_moves", f"no game has more than {env.max_steps} moves"
     if min(SearchSettings.considered_moves, values["search.considered_moves"]) >= env.num_actions:

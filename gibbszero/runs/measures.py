@@ -27,7 +27,7 @@ def stamps(metrics: Iterable[Row]) -> dict[int, str]:
 
 
 def with_measures(metrics: list[Row], folder: Path) -> list[Row]:
-    """A measure replaces the whole column of its name, which may have been taken in another way.
+    """As far as it goes, a measure replaces the column of its name, which was taken in another way.
 
     Values that were taken under rules which have since been edited are left out.
     """
@@ -43,7 +43,11 @@ def with_measures(metrics: list[Row], folder: Path) -> list[Row]:
             if not edits.edited(row.get(CODE, {}), rules)
         }
         blank = dict.fromkeys(name for row in found.values() for name in row if name != "generation")
-        metrics = [row | blank | found.get(row.get("generation"), {}) for row in metrics]
+        last = max(found, default=-1)
+        metrics = [
+            row | blank | found.get(row.get("generation"), {}) if row.get("generation", 0) <= last else row
+            for row in metrics
+        ]
     return metrics
 
 

@@ -12,6 +12,7 @@ from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
 from gibbszero.evaluation.inert import idle_in_all, inert_notes
 from gibbszero.files import read_rows
 from gibbszero.layout import PROVENANCE
+from gibbszero.runs import edits
 from gibbszero.runs.provenance import changed_inputs
 from gibbszero.runs.run import Run
 from gibbszero.sweeps import folder
@@ -134,6 +135,10 @@ def _edits(runs: Mapping[tuple[str, int], Run]) -> Iterator[str]:
     for name in everywhere:
         if name in within or name.startswith("the code"):
             yield f"In the course of the sweep, {name} changed"
+    for arm, run in {arm: run for (arm, _), run in runs.items()}.items():
+        with contextlib.suppress(*MISTAKES):  # A report does without the user's classes.
+            for name in edits.edited_since_training(run.path, edits.code_of(run.config)):
+                yield f"Since {arm} was trained, {name} changed: its curves are of the old"
 
 
 def _grouped(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:

@@ -9,10 +9,8 @@ from gibbszero.buckets.folders import fetched
 from gibbszero.config.files import implied_settings, read_toml
 from gibbszero.config.settings import STOPPING_RULE, flatten, plain_name
 from gibbszero.errors import UsageError
-from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
 from gibbszero.evaluation.measuring import Measure, measure
-from gibbszero.files import read_rows
-from gibbszero.layout import CONFIG, METRICS
+from gibbszero.layout import CONFIG
 from gibbszero.runs.run import Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.renaming import in_earlier_folders
@@ -96,23 +94,11 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
 
 def within_budget(run: Run, rule: dict[str, Any]) -> tuple[list[dict[str, Any]], bool]:
     """The rows up to the first that meets the arm's stopping rule as it now stands, and whether one does."""
-    rows = _with_later_attacks(run)
+    rows = run.metric_rows()
     for count, row in enumerate(rows, 1):
         if folder.Reached(row.get("generation", 0), row.get("seconds", 0)).meets(**rule):
             return rows[:count], True
     return rows, False
-
-
-def _with_later_attacks(run: Run) -> list[dict[str, Any]]:
-    """`exploit` replaces the attacks of training only as far as the run had come by then."""
-    rows = run.metric_rows()
-    for row, logged in zip(
-        reversed(rows), reversed(read_rows(run.path / METRICS)[: len(rows)]), strict=False
-    ):
-        if row.get(EXPLOIT_METRICS[0]) is not None:
-            break
-        row.update({name: logged[name] for name in EXPLOIT_METRICS if name in logged})
-    return rows
 
 
 def _cell(value: object) -> object:

@@ -14,6 +14,7 @@ from gibbszero.assembly import build_learner
 from gibbszero.config.settings import setting_fields
 from gibbszero.evaluation.inert import inert_notes
 from gibbszero.hardware import compiling
+from gibbszero.runs.model_files import SHIPPED
 
 PUCT = {"search": {"kind": "puct", "simulations": 12, "extensions": 1, "extension_stones": 0}}
 BASES = {
@@ -33,6 +34,7 @@ NOT_OF_LEARNING = (
     "init_",
     "grading.",
     "checkpoints.",
+    "search.noise_alpha_by",
     "self_play.cache",
     "self_play.saved_games",
     "self_play.exploit_starts",
@@ -155,3 +157,8 @@ def test_what_the_user_gave_beside_a_preset_is():
     assert note.startswith("search.value_scale")
     (note,) = inert_notes(gz.preset("hex5", {"search.c_puct": gz.preset("cards").search.c_puct}))
     assert note.startswith("search.c_puct")
+
+
+@pytest.mark.parametrize("model", gz.model_names())
+def test_a_stored_config_is_not_warned_of_the_settings_that_it_is_older_than(model):
+    assert inert_notes(gz.load_config(SHIPPED / model / "config.toml").completed()) == []

@@ -129,6 +129,8 @@ def identity(config: Config, agent: Agent) -> str:
         agent = agent.replace(search=dataclasses.replace(agent.search, **idle))
     leaves, structure = jax.tree.flatten(agent)
     described = re.sub(r" at 0x[0-9a-f]+", "", repr((structure, edits.play_digests(config, agent))))
+    # Stored matches were named before `search.noise_alpha_by` was a setting, so its default is left out.
+    described = described.replace(f" {SearchSettings.noise_alpha_by!r},", "")
     numbers = (np.asarray(leaf, np.float32 if np.isscalar(leaf) else None).tobytes() for leaf in leaves)
     return sources.digest(b"".join([described.encode(), *numbers]))
 
