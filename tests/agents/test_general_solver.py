@@ -17,6 +17,8 @@ from agents.solvers.general import GeneralSolver
 from agents.solvers.index import Index
 from agents.solvers.positions import describe
 
+pytestmark = pytest.mark.ci
+
 
 def random_states(env, count, fewest, most):
     keys = jax.random.split(jax.random.key(0), count)

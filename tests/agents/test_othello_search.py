@@ -22,6 +22,8 @@ from agents.othello.settings import HybridSettings
 from agents.solvers import Unsolved
 from envs.othello import bits
 
+pytestmark = pytest.mark.ci
+
 SMALL = {"nodes": 2**17, "batch_size": 16}
 
 
@@ -268,8 +270,6 @@ import collections, jax
 jax.config.update("jax_num_cpu_devices", 2)
 import gibbszero as gz
 from agents.othello.hybrid import HybridSearch
-
-pytestmark = pytest.mark.ci
 
 used, launch = set(), HybridSearch._launch
 HybridSearch._launch = lambda *given: (gains := launch(*given), used.update(gains.devices()))[0]

@@ -14,6 +14,8 @@ from agents.learning.search_free import replay
 from agents.learning.search_free.agent import Ratings, best_move, rate
 from gibbszero.assembly import build_learner
 
+pytestmark = pytest.mark.ci
+
 KEY = jax.random.key(0)
 SMALL = gz.Config().replace(
     {
@@ -122,7 +124,6 @@ def test_lambda_mixes_in_the_next_positions_rating_and_a_player_may_move_twice()
     assert labels.moves_left.tolist() == [5.5, 4, 1]
 
 
-@pytest.mark.ci
 def test_the_window_starts_as_random_play_and_labels_games_that_span_generations(state):
     learner, experience = build_learner(SMALL), jax.tree.map(jnp.copy, state.experience)
     assert experience.labels.usable[:, :14].all() and not experience.window.value.any()
@@ -134,7 +135,6 @@ def test_the_window_starts_as_random_play_and_labels_games_that_span_generations
             np.testing.assert_array_equal(ours[whole.usable], theirs[whole.usable])
 
 
-@pytest.mark.ci
 def test_a_first_stone_may_learn_from_the_best_stone_in_reply(state):
     """The swap is no reply here. All other moves keep their labels."""
     experience, learner = jax.tree.map(jnp.copy, state.experience), build_learner(BY_REPLY)

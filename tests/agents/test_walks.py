@@ -15,6 +15,8 @@ from agents.search import Gumbel, Puct, grow, rows
 from agents.search.extras import Extras
 from agents.search.loop import mask
 
+pytestmark = pytest.mark.ci
+
 HEX, GAMES = envs.make("hex", size=3), 12
 EVALUATE, TWO = made_up_evaluator(HEX), jnp.float32(2)
 
@@ -72,7 +74,6 @@ HIGHEST_LOGIT = {
 }
 
 
-@pytest.mark.ci
 @pytest.mark.parametrize("how", HIGHEST_LOGIT)
 def test_a_users_selection_may_do_what_no_kernel_can(how, root):
     seams = seams_of(HEX, EVALUATE)._replace(select_inside=HIGHEST_LOGIT[how])
@@ -92,7 +93,6 @@ def test_extra_data_may_hold_keys(root):
     np.testing.assert_array_equal(with_keys.children_visits, without.children_visits)
 
 
-@pytest.mark.ci
 def test_a_search_can_be_differentiated(root):
     """The root's own value is one of the 33 in its mean."""
     seams = seams_of(HEX, EVALUATE, first_play="loss")

@@ -16,6 +16,8 @@ from gibbszero.evaluation.inert import inert_notes
 from gibbszero.hardware import compiling
 from gibbszero.runs.model_files import SHIPPED
 
+pytestmark = pytest.mark.ci
+
 PUCT = {"search": {"kind": "puct", "simulations": 12, "extensions": 1, "extension_stones": 0}}
 BASES = {
     "gumbel": {"search.simulations": 24},  # Enough to choose among the moves below the root.
@@ -95,7 +97,6 @@ def mismatches(base, traced):
     return found
 
 
-@pytest.mark.ci
 def test_each_traced_setting_changes_a_run_or_warns():
     assert mismatches(tiny.CONFIG, traced=True) == []
 

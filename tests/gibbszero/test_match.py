@@ -13,6 +13,8 @@ from gibbszero.evaluation.arena.result import Record
 from gibbszero.evaluation.arena.saving import save_sgf
 from gibbszero.runs.model_files import SHIPPED
 
+pytestmark = pytest.mark.ci
+
 HEX = envs.make("hex", size=3)
 
 
@@ -83,7 +85,6 @@ def test_a_game_with_chance_gives_both_seats_the_same_deal():
     assert gz.match("random", "random", 40, env=Nim(), openings="none").distinct_games > 8
 
 
-@pytest.mark.ci
 def test_the_command_prints_json_with_draws(command):
     words = ["perfect", "perfect", "--game", "go:size=3,komi=3", "--openings", "all", "--json"]
     status, output, _ = command("match", *words)

@@ -16,6 +16,8 @@ from gibbszero.files import read_rows, write_rows
 from gibbszero.runs.claiming import claim
 from gibbszero.sweeps.grouping import populations
 
+pytestmark = pytest.mark.ci
+
 MEMBERS = {
     "same": {},
     "other": {"seed": 1, "search.softmax_temp": 2, "schedules.training.learning_rate": [[0, 0.01], [4, 0]]},
@@ -51,14 +53,12 @@ def together(tmp_path_factory):
     return folder, failures, told
 
 
-@pytest.mark.ci
 def test_each_member_begins_as_it_would_alone(together, trained, tmp_path):
     assert_begins_as_alone(gz.load_run(together[0] / "same"), trained)
     alone = gz.train(tiny.CONFIG.replace(MEMBERS["other"] | {"generations": 1}), tmp_path / "run")
     assert_begins_as_alone(gz.load_run(together[0] / "other"), alone)
 
 
-@pytest.mark.ci
 def test_each_stops_by_itself_and_a_nan_stops_no_other(together):
     folder, failures, told = together
     assert list(failures) == [str(folder / "nan")] and "NaN" in str(failures[str(folder / "nan")])
@@ -69,7 +69,6 @@ def test_each_stops_by_itself_and_a_nan_stops_no_other(together):
     assert sum(path.is_file() for path in (folder / "same").rglob("*")) <= 5 + 2 + 4 + 4
 
 
-@pytest.mark.ci
 def test_a_population_that_is_stopped_and_resumed_without_some_members_ends_bit_for_bit(together, tmp_path):
     def stop(name, row):
         if name.endswith("same") and row["generation"] == 3:
@@ -85,7 +84,6 @@ def test_a_population_that_is_stopped_and_resumed_without_some_members_ends_bit_
         assert tiny.untimed(resumed) == tiny.untimed(straight) and resumed.games(3) == straight.games(3)
 
 
-@pytest.mark.ci
 def test_members_may_be_new_forked_or_begun_alone_and_go_on_alone(copy, tmp_path, monkeypatch):
     configs = {
         copy.path: tiny.CONFIG.replace({"generations": 5}),
@@ -123,7 +121,6 @@ def test_members_leave_a_shape_that_is_too_wide_for_this_device(trained, tmp_pat
         assert [(place["slot"], place["slots"]) for place in places] == expected
 
 
-@pytest.mark.ci
 def test_the_first_device_never_holds_every_members_first_state(tmp_path, monkeypatch):
     def place(self, states):
         raise InterruptedError(sum(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(states)))

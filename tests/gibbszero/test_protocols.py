@@ -21,6 +21,8 @@ from gibbszero.protocols import clock, gomocup, gtp
 from gibbszero.protocols.lines import read_lines
 from gibbszero.protocols.seat import Seat
 
+pytestmark = pytest.mark.ci
+
 ENGINE = [sys.executable, "-m", "gibbszero", "engine"]
 
 
@@ -225,7 +227,6 @@ def test_fixed_handicaps_are_gnu_gos():
         assert sorted(map(env.format_move, ours)) == sorted(points.split() if sign == "=" else []), size
 
 
-@pytest.mark.ci
 @pytest.mark.parametrize(
     ("protocol", "game", "before", "during"),
     [
@@ -338,7 +339,6 @@ def test_a_long_line_counts_once():
     assert (lines[0], len(lines[1]), lines[2:]) == ("name", 10_002, ["\ufffd"])
 
 
-@pytest.mark.ci
 def test_only_protocol_reaches_standard_output():
     noisy = "import os, sys, envs; from gibbszero.cli import main; from gibbszero.protocols import gtp\n"
     noisy += "gtp.version = lambda: print('python') or os.write(1, b'native') and '1'; sys.exit(main())"

@@ -13,6 +13,8 @@ import gibbszero as gz
 from gibbszero.files import read_text
 from gibbszero.records.game import Setup
 
+pytestmark = pytest.mark.ci
+
 RENJU = envs.Renju(7)
 
 

@@ -22,6 +22,8 @@ from gibbszero.players import agent_files
 from gibbszero.runs.resuming import newest_whole
 from gibbszero.sweeps import folder
 
+pytestmark = pytest.mark.ci
+
 SAVED = Path(__file__).parent / "saved_runs"
 RUNS = sorted(SAVED.glob("format-*/*"))
 NPZ, SWEEPS, EXPORTS = SAVED / "format-1/npz", SAVED / "sweep-format-1", SAVED / "export-format-1"

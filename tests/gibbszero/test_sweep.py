@@ -23,6 +23,8 @@ from gibbszero.config.files import to_toml
 from gibbszero.sweeps.cluster import RayPool
 from gibbszero.sweeps.folder import record
 
+pytestmark = pytest.mark.ci
+
 ARMS = """
 [arms.warm]
 [arms.cold]
@@ -319,8 +321,6 @@ def test_a_login_node_runs_sweeps_on_the_cluster(cluster, tmp_path):
     study = write_study(tmp_path, arms='[arms.only]\ngenerations = 1\nlearner = "toys:Counting"')
     code = f"""
 import psutil, gibbszero as gz, gibbszero.sweeps.cluster
-
-pytestmark = pytest.mark.ci
 psutil.process_iter = lambda *_: []  # No raylet runs here, for us or for Ray.
 gibbszero.sweeps.cluster._CLIENT_PORT = {client_port}
 outcome = gz.sweep("{study}", "{tmp_path}/out", ray="{address}")

@@ -21,6 +21,8 @@ from gibbszero.sweeps.caveats import caveats
 from gibbszero.sweeps.layout import sweep_figure
 from gibbszero.sweeps.study import study_of
 
+pytestmark = pytest.mark.ci
+
 
 def runs_of(samples):
     rows = [(arm, *pair) for arm, xs in samples.items() for pair in enumerate(xs)]

@@ -19,6 +19,8 @@ from gibbszero.sweeps.folder import record
 from gibbszero.sweeps.ranges import Span, Tuning, load_tuning
 from gibbszero.sweeps.running import Outcome, Sweeper
 
+pytestmark = pytest.mark.ci
+
 TUNE = """
 [tune]
 minimise = "value_loss"
