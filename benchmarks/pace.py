@@ -57,9 +57,8 @@ class StandIn:
         networks = [self._networks[(first + 2 * slot) % len(self._networks)] for slot in range(MEMBERS)]
         self._params = jax.tree.map(lambda *each: np.stack(each), *networks)
         state, tally, _ = self._made
-        experience = jax.tree.map(
-            np.copy, state.experience
-        )  # Each generation that waits takes its own memory.
+        # Each generation that waits takes its own memory.
+        experience = jax.tree.map(np.copy, state.experience)
         time.sleep(max(started + SECONDS - time.perf_counter(), 0))
         return experience, tally
 

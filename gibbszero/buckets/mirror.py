@@ -101,7 +101,7 @@ def _download(
 
     # The records tell how the bucket stands to the copy, so they are read before anything is changed.
     records = {
-        name: bytes(store.get(name).bytes()) for name in notes.RECORDS if name in stale & listed.keys()
+        name: bytes(store.get(name).bytes()) for name in notes.RECORDS if name in stale and name in listed
     }
     # After an upload that is known to have ended, a change to them is somebody else's.
     ahead = upload in uploads and (len(uploads) > 1 or changed.isdisjoint((PROVENANCE, METRICS)))

@@ -10,7 +10,7 @@ from typing import Any
 
 from gibbszero.errors import UsageError
 from gibbszero.files import read_rows
-from gibbszero.layout import METRICS
+from gibbszero.layout import METRICS, TENSORBOARD
 from gibbszero.runs.tracked import Log, name_and_group, numbers_of, settings_of
 
 
@@ -26,8 +26,8 @@ def logging_to(run: Path) -> Iterator[Log]:
     from tensorboard.plugins.hparams.summary_v2 import hparams_pb
     from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-    shutil.rmtree(run / "tensorboard", ignore_errors=True)
-    writer = EventFileWriter(str(run / "tensorboard"))
+    shutil.rmtree(run / TENSORBOARD, ignore_errors=True)
+    writer = EventFileWriter(str(run / TENSORBOARD))
 
     def add(summary: Any, step: int) -> None:
         writer.add_event(event_pb2.Event(wall_time=time.time(), step=step, summary=summary))

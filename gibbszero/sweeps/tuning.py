@@ -85,10 +85,9 @@ def tune(
     with workers() as sweeper:
         search = _Search(tuning, fetched_to_train(named(path / TRIALS)), sweeper)
         rows = search.run(on_trial or (lambda row: None))
-    _refuse_older_figures(
-        path / TRIALS, search.measure, [r["trial"] for r in rows if r["state"] == "complete"], search.seeds
-    )
-    if not (complete := [row for row in rows if row["state"] == "complete"]):
+    complete = [row for row in rows if row["state"] == "complete"]
+    _refuse_older_figures(path / TRIALS, search.measure, [row["trial"] for row in complete], search.seeds)
+    if not complete:
         raise TrainingError(f"no trial ended with a value of {tuning.settings.measure}")
     best = (max if tuning.settings.maximise else min)(complete, key=lambda row: row["value"])
     settings, first = {name: best[name] for name in tuning.ranges}, max(search.seeds) + 1

@@ -216,9 +216,8 @@ def _hand_over(
     started: float,
 ) -> dict[Member, Unsaved]:
     """Decides who goes on, and starts this generation's attacks and the copy of its state to the host."""
-    seconds = hosts.gather(time.monotonic() - started)[
-        0
-    ]  # The leader's, so that all processes stop together.
+    # The leader's, so that all processes stop together.
+    seconds = hosts.gather(time.monotonic() - started)[0]
     for member in members:
         member.decide_on_next(made[member.slot], seconds)
     states = None
@@ -251,7 +250,6 @@ def _sound(members: Iterable[Member]) -> list[Member]:
 
 
 def _completed(config: Config) -> Config:
-    """Nothing after this checks or completes it again."""
     if not isinstance(config, Config):
         raise UsageError(f"train needs a Config, such as gz.preset gives, not {config!r}")
     return config.completed()
