@@ -44,13 +44,16 @@ def advance(env: Env, game: Game, action: Array) -> Game:
     return choose(env.is_terminal(game.state), game, after)
 
 
-def new_game(env: Env, key: Array, fewest: int = 0, most: int = 0) -> Game:
-    """One game, opened with `fewest` to `most` random moves. One that would end the game is skipped."""
+def new_game(env: Env, key: Array, fewest: int = 0, most: int = 0, limit: Array | None = None) -> Game:
+    """One game, opened with `fewest` to `most` random moves. One that would end the game is skipped.
+
+    `limit`, which may be traced, takes the place of `most` and must not exceed it.
+    """
     init_key, length_key, move_key = jax.random.split(key, 3)
     deal = jax.random.bits(init_key, (), jnp.uint32) if env.has_chance else None
     start = env.init(init_key if deal is None else jax.random.key(deal))
     game = Game(start, jnp.int32(0), jnp.full(env.max_steps, NO_MOVE, jnp.int32), jnp.int32(0), deal)
-    length = jax.random.randint(length_key, (), fewest, most + 1)
+    length = jax.random.randint(length_key, (), fewest, (most if limit is None else limit) + 1)
 
     def move(game: Game, key: Array) -> tuple[Game, None]:
         after = advance(env, game, random_action(env, key, game.state))

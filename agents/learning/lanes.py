@@ -17,6 +17,7 @@ from envs.base import choose
 
 SCOPE = "moves"
 """The name of the loop over moves in a compiled program or a profile."""
+_LONG = 2**30  # Folded into a key, and far from the numbers by which `new_game` splits it.
 
 
 class Tally(NamedTuple):
@@ -58,7 +59,15 @@ class Holes(NamedTuple):
 
 
 def fresh_games(env: Env, settings: SelfPlaySettings, keys: Array) -> Game:
-    return jax.vmap(lambda key: new_game(env, key, most=settings.random_opening))(keys)
+    usual, long = settings.random_opening, settings.long_opening
+
+    def one(key: Array) -> Game:
+        if not long:
+            return new_game(env, key, most=usual)
+        is_long = jax.random.uniform(jax.random.fold_in(key, _LONG)) < settings.long_opening_share
+        return new_game(env, key, most=max(usual, long), limit=jnp.where(is_long, long, usual))
+
+    return jax.vmap(one)(keys)
 
 
 def play_lanes(

@@ -31,6 +31,8 @@ class SelfPlaySettings:
     games: int = setting(256, "games played side by side, over all devices", low=1, high=2**24)
     moves: int = setting(16, "moves in each of them a generation", low=1, high=1e6)
     random_opening: int = setting(0, "each game starts with 0 to this many random moves", high=1000)
+    long_opening: int = setting(0, "a share of the games starts with 0 to this many instead", high=1000)
+    long_opening_share: float = setting(0.0, "that share", high=1)
     saved_games: int = setting(8, "finished games kept from each generation", high=1e6)
     exploit_starts: float = setting(
         0.0, "the share of games that start where the last attack found a mistake", high=1

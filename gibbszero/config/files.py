@@ -35,6 +35,8 @@ _ADDED = {
     "self_play.played_out_share": 0.25,
     "self_play.cache": "auto",
     "search.noise_alpha_by": "all",
+    "self_play.long_opening": 0,
+    "self_play.long_opening_share": 0.0,
 }
 """Settings that a saved config may be older than, each with a value that keeps the meaning of its run."""
 _PRESETS = Path(__file__).parents[1] / "presets"

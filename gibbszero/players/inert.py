@@ -25,6 +25,8 @@ SWITCHED_OFF: dict[tuple[str, Any], str] = {
     ("search_free.temperature", 0): "search_free.temperature_decay",
     ("grading.exploit_every", 0): "grading.exploit_budget",
     ("network.moves_left", False): "search_free.moves_left_weight search_free.certainty",
+    ("self_play.long_opening", 0): "self_play.long_opening_share",
+    ("self_play.long_opening_share", 0): "self_play.long_opening",
     ("self_play.resign", False): "self_play.resign_threshold self_play.played_out_share",
     ("self_play.resign_threshold", 1): "self_play.resign self_play.played_out_share",
     ("self_play.played_out_share", 1): "self_play.resign self_play.resign_threshold",

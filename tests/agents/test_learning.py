@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -10,7 +11,9 @@ import envs
 import gibbszero as gz
 from agents.games import new_game
 from agents.learning import generation, optimiser, replay
+from agents.learning.lanes import fresh_games
 from agents.learning.network import NetworkSettings, ResNet, forward
+from agents.settings.learning import SelfPlaySettings
 from gibbszero.assembly import build_learner
 
 CONFIG = gz.Config().replace(
@@ -109,6 +112,18 @@ def test_random_openings_have_every_length_and_never_end_the_game():
     np.testing.assert_array_equal(
         (games.record >= 0).sum(-1), jax.vmap(env.stones)(games.state).sum((1, 2, 3))
     )
+
+
+def test_a_share_of_the_openings_is_long_and_the_others_are_as_without_it():
+    env, keys = envs.make("hex", size=3), jax.random.split(jax.random.key(0), 2000)
+    start = jax.jit(functools.partial(fresh_games, env))
+    usual = start(SelfPlaySettings(random_opening=1), keys)
+    none, some = (
+        start(SelfPlaySettings(random_opening=1, long_opening=3, long_opening_share=share), keys)
+        for share in (0.0, 0.4)
+    )
+    np.testing.assert_array_equal(none.record, usual.record)
+    np.testing.assert_allclose(np.bincount(some.opening) / len(keys), [0.4, 0.4, 0.1, 0.1], atol=0.03)
 
 
 def test_the_schedule_warms_up_and_falls_to_its_floor():
