@@ -30,12 +30,14 @@ class Agent(Component, kw_only=True):
       env: the game.
       temperature: above 0, the move is drawn from policy^(1/T).
       only_game: the one game that the class plays, if it plays no other.
+      expects_rewards: whether its values estimate the final reward, and so may be shown as chances.
     """
 
     env: Env = struct.field(pytree_node=False)
     temperature: float = 0.0
 
     only_game: ClassVar[Env | None] = None
+    expects_rewards: ClassVar[bool] = True
 
     @classmethod
     def from_options(cls, env: Env, options: Mapping[str, Any]) -> Self:
@@ -62,6 +64,12 @@ class Agent(Component, kw_only=True):
     def act(self, key: Array, states: State, moves: Array | int = 0) -> Array:
         """int[B] for states [B], from one key. `moves` [B] matters only to temperatures by move number."""
         return self.analyze(states, key, moves).action
+
+    def marked(self, expects_rewards: bool) -> Self:
+        """A copy with this attribute, which bears on no move and so is no field: `replace` resets it."""
+        copy = self.replace()
+        object.__setattr__(copy, "expects_rewards", expects_rewards)
+        return copy
 
     def as_batch(self, states: State) -> tuple[State, bool]:
         """The states with a batch axis, and whether they were a single one without it."""
@@ -108,6 +116,8 @@ class SearchingAgent(Agent, kw_only=True):
     network: nn.Module = struct.field(pytree_node=False)
     params: Params = struct.field(repr=False)
     search: SearchSettings
+
+    expects_rewards: ClassVar[bool] = False  # Only its run's config tells what the network learnt.
 
     def evaluate(self, keys: Array, states: State) -> tuple[Array, Array]:
         """Logits [B, A] and values [B] for states [B], for the search."""

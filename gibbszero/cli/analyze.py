@@ -8,7 +8,8 @@ from envs import spec_of
 from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path
-from gibbszero.interactive.analysis import analyze, draw_win_rate, worst_moves
+from gibbszero.interactive.analysis import analyze, draw_win_rate, scale_in, worst_moves
+from gibbszero.interactive.scales import CHANCE
 from gibbszero.players.loading import game_of
 from gibbszero.records.files import read_record
 
@@ -32,18 +33,19 @@ def run(arguments: argparse.Namespace) -> None:
             )
         )
         return
-    width = max([4, *map(len, table.move)])
+    width, scale = max([4, *map(len, table.move)]), scale_in(table)
 
     def named(row: dict[Any, Any]) -> str:
         return f"{row['number']:4} {row['player']} {row['move']:{width}}"
 
     print(
-        f"{spec_of(record.env)}, {len(moves)} moves. Black's chance to win after each, by {arguments.agent}:"
+        f"{spec_of(record.env)}, {len(moves)} moves. Black's {scale.title} after each, by {arguments.agent}:"
     )
     for row in moves:
-        bar = ("#" * round(_BAR * row["after"])).ljust(_BAR, ".")
-        print(f"{named(row)} {row['after']:4.0%} {bar}")
+        bar = ("#" * round(_BAR * (row["after"] - scale.least) / (1 - scale.least))).ljust(_BAR, ".")
+        print(f"{named(row)} {format(row['after'], scale.form):>4} {bar}")
     print("\nThe worst moves:" if worst else "\nNo move is listed as a mistake.")
     for row in worst:
         advice = "under perfect play, which has" if row["solved"] else "by the agent, which plays"
-        print(f"{named(row)} lost {100 * row['loss']:3.0f} points {advice} {row['best']}")
+        lost = f"{100 * row['loss']:3.0f} points" if scale == CHANCE else f"{row['loss']:.2f} in value"
+        print(f"{named(row)} lost {lost} {advice} {row['best']}")

@@ -16,6 +16,7 @@ from envs import BoardEnv, Env, State, spec_of, tools_of
 from envs.base import PLAYERS
 from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.hardware.memory import check_agent_fits
+from gibbszero.interactive.scales import CHANCE, VALUE, Scale, scale_of
 from gibbszero.players.asking import analyse
 from gibbszero.players.loading import game_of, load_agent
 from gibbszero.records.files import read_record
@@ -33,8 +34,9 @@ _LISTED_BYTES = 2**26
 def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int = 0) -> "pd.DataFrame":
     """A row for each move of a record, or of a file's first.
 
-    `before` and `after` are Black's chance to win, with a draw as a half. `best` is the agent's own move.
-    `loss` is how far the mover's chance fell, and 0 if it rose or the move was `best`.
+    `before` and `after` are Black's chance to win, with a draw as a half, if `scale` is `chance`. If it is
+    `value`, they are Black's value, from -1 to 1. `best` is the agent's own move.
+    `loss` is how far the mover fell on that scale, and 0 if it rose or the move was `best`.
     Where a solver can tell, a move is `solved`: its `loss` is the fall in the result under perfect play,
     and after a mistake `best` is a move that keeps that result.
     """
@@ -46,9 +48,10 @@ def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int
         agent = agent_for(env, agent)
         found = analysed(agent, env, states, seed)
     players = np.array([int(env.current_player(state)) for state in states])
-    black = (1 + found.value * (1 - 2 * players)) / 2
+    scale = scale_of(agent)
+    black = scale.of(found.value * (1 - 2 * players))
     if env.is_terminal(states[-1]):
-        black[-1] = (1 + env.rewards(states[-1])[0]) / 2
+        black[-1] = scale.of(env.rewards(states[-1])[0])
     best = [agent.env.format_move(int(action)) for action in found.action[:-1]]
     if agent.env.has_swap != env.has_swap:  # Its view of the first two moves is of another game.
         black[:2], best[:2] = black[:3][-1], record.move_names()[:2]
@@ -56,7 +59,8 @@ def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int
     loss = np.where(found.action[:-1] == record.moves, 0, fell)
     solved = np.zeros(len(loss), bool)
     for number, (lost, better) in _verdicts(env, states, best).items():
-        solved[number], loss[number], best[number] = True, lost, better
+        solved[number], best[number] = True, better
+        loss[number] = scale.of(lost) - scale.of(0)
     return pd.DataFrame(
         {
             "number": range(1, len(states)),
@@ -67,12 +71,13 @@ def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int
             "after": black[1:],
             "loss": loss,
             "solved": solved,
+            "scale": scale.name,
         }
     )
 
 
 def _verdicts(env: Env, states: list[State], liked: list[str]) -> dict[int, tuple[float, str]]:
-    """By a move's index, its exact loss and the best move. It works back from the end while it can."""
+    """By a move's index, the reward that it lost and the best move. It works backwards while it can."""
     if not (solver := _quick_solver(env)):
         return {}
     positions, verdicts = describe(env, jax.tree.map(lambda *leaves: jnp.stack(leaves), *states)), {}
@@ -90,7 +95,7 @@ def _verdicts(env: Env, states: list[State], liked: list[str]) -> dict[int, tupl
             replies = after(env, positions, np.full(len(actions), number), np.array(actions))
             keeping = (action for row, action in enumerate(actions) if _outcome(solver, replies, row) == now)
             better = next(map(env.format_move, keeping), liked[number])
-            verdicts[number] = side * (now - later) / 2, better
+            verdicts[number] = side * (now - later), better
         later = now
     return verdicts
 
@@ -126,7 +131,7 @@ def agent_for(env: Env, agent: Named) -> Agent:
         raise UsageError(f"the record is of {spec_of(env)}, and the agent plays {spec_of(own)}")
     if not isinstance(agent, Agent):
         return load_agent(agent, env)
-    return agent.replace(env=env) if hasattr(agent, "network") else agent
+    return agent.replace(env=env).marked(agent.expects_rewards) if hasattr(agent, "network") else agent
 
 
 def analysed(agent: Agent, env: Env, states: list[State], seed: int = 0) -> Any:
@@ -135,6 +140,11 @@ def analysed(agent: Agent, env: Env, states: list[State], seed: int = 0) -> Any:
         states = [agent.env.arranged(env.stones(state), int(env.current_player(state))) for state in states]
     check_agent_fits(agent, len(states))
     return analyse(agent, jax.tree.map(lambda *leaves: jnp.stack(leaves), *states), seed)
+
+
+def scale_in(table: "pd.DataFrame") -> Scale:
+    """That of an analysis."""
+    return VALUE if VALUE.name in set(table.get("scale", ())) else CHANCE
 
 
 def worst_moves(table: "pd.DataFrame", count: int) -> "pd.DataFrame":
@@ -146,8 +156,10 @@ def draw_win_rate(table: "pd.DataFrame", worst: int = 5) -> "Figure":
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(8, 3.2), layout="constrained")
-    axis = figure.add_subplot(xlabel="Moves played", ylabel="Black's chance to win", ylim=(-0.1, 1.1))
-    axis.axhline(0.5, color="0.8")
+    scale = scale_in(table)
+    axis = figure.add_subplot(xlabel="Moves played", ylabel=f"Black's {scale.title}")
+    axis.set_ylim(scale.of(-1.2), scale.of(1.2))
+    axis.axhline(scale.of(0), color="0.8")
     axis.plot([*table.before[:1], *table.after])
     for row in worst_moves(table, worst).to_dict("records"):
         axis.plot(row["number"], row["after"], "o", color="firebrick")

@@ -51,7 +51,7 @@ class Clickable:
         return button
 
     def _hint(self) -> str:
-        action, analysis = self.game.hint()
+        action, analysis, _ = self.game.hint()
         self._overlay = {"marks": {action: "!"}} if analysis is None else {"policy": analysis.policy}
         return f"Hint: {self.game.env.format_move(action)}"
 

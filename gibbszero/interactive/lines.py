@@ -13,6 +13,7 @@ from envs.drawing import svg
 from envs.drawing.svg import Drawing, label, tag
 from envs.limits import Rule, check_value
 from gibbszero.errors import UsageError
+from gibbszero.interactive.scales import scale_of
 
 _WIDE, _TALL, _ACROSS, _DOWN = 92, 34, 112, 42
 
@@ -21,7 +22,7 @@ class Branch(NamedTuple):
     move: str
     player: int
     visits: int
-    chance: float  # the searcher's, to win
+    worth: str  # to the searcher
     replies: list["Branch"]
 
 
@@ -32,10 +33,10 @@ _Edges = Callable[[Any, State], tuple[np.ndarray, np.ndarray, Callable[[int], An
 def top_lines(agent: Agent, state: State, moves: int = 3, depth: int = 5, seed: int = 0) -> Drawing:
     """The most visited `moves` of a search, each with its two main replies and their best lines.
 
-    Every box has the move, its visits and the searcher's chance to win. Where something is hidden, the
-    lines follow one guess at it.
+    Every box has the move, its visits and the searcher's chance to win, or else its value. Where something
+    is hidden, the lines follow one guess at it.
     """
-    env, key = agent.env, jax.random.key(seed)
+    env, key, scale = agent.env, jax.random.key(seed), scale_of(agent)
     moves = check_value("moves", moves, Rule(int, 1), UsageError)
     depth = check_value("depth", depth, Rule(int, 1, 100), UsageError)
     if env.is_terminal(state):
@@ -57,20 +58,21 @@ def top_lines(agent: Agent, state: State, moves: int = 3, depth: int = 5, seed: 
             return []
         (visits, values, after), player = edges(place, state), int(env.current_player(state))
         chosen = [int(a) for a in np.argsort(-visits, kind="stable")[: widths[0]] if visits[a]]
-        chances = (1 + values * (1 if player == searcher else -1)) / 2
+        worths = scale.of(values * (1 if player == searcher else -1))
         return [
             Branch(
                 env.format_move(a),
                 player,
                 int(visits[a]),
-                float(chances[a]),
+                format(float(worths[a]), scale.form),
                 branches(after(a), env.play([a], start=state), widths[1:]),
             )
             for a in chosen
         ]
 
     top = branches(root, state, [moves, 2, *[1] * depth][:depth])
-    return Drawing("\n".join(_text(top, 0)), lambda: _picture(top))
+    caption = f"Visits, and the searcher's {scale.title}"
+    return Drawing("\n".join([*_text(top, 0), caption]), lambda: _picture(top, caption))
 
 
 @jax.jit
@@ -104,11 +106,11 @@ def _forest_edges(env: Env, forest: sets.Forest, mode: str) -> _Edges:
 
 def _text(branches: list[Branch], level: int) -> Iterator[str]:
     for one in branches:
-        yield f"{'  ' * level}{'BW'[one.player]} {one.move}: {one.visits} visits, {one.chance:.0%}"
+        yield f"{'  ' * level}{'BW'[one.player]} {one.move}: {one.visits} visits, {one.worth}"
         yield from _text(one.replies, level + 1)
 
 
-def _picture(top: list[Branch]) -> str:
+def _picture(top: list[Branch], caption: str) -> str:
     parts: list[str] = []
     most, levels = top[0].visits, [0]
 
@@ -124,15 +126,11 @@ def _picture(top: list[Branch]) -> str:
                 )
             parts.append(tag("rect", x=left, y=y, width=_WIDE, height=_TALL, rx=6, fill=fill, stroke="#333"))
             parts.append(label(left + _WIDE / 2, y + 10, one.move, 12, fill=ink, font_weight="bold"))
-            parts.append(label(left + _WIDE / 2, y + 25, f"{one.visits}, {one.chance:.0%}", 11, fill=ink))
+            parts.append(label(left + _WIDE / 2, y + 25, f"{one.visits}, {one.worth}", 11, fill=ink))
             levels.append(level)
             row = max(row + 1, place(one.replies, level + 1, row))
         return row
 
     height = 8 + place(top, 0, 0) * _DOWN
-    parts.append(
-        label(
-            8, height + 6, "Visits, and the searcher's chance to win", 12, text_anchor="start", fill=svg.FAINT
-        )
-    )
+    parts.append(label(8, height + 6, caption, 12, text_anchor="start", fill=svg.FAINT))
     return svg.picture(max(16 + max(levels) * _ACROSS + _WIDE, 280), height + 20, *parts)

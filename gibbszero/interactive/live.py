@@ -16,6 +16,7 @@ from envs.limits import Rule, check_value
 from gibbszero.choices import COLOURS
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path
+from gibbszero.interactive.scales import scale_of
 from gibbszero.players.loading import load_sides
 from gibbszero.players.player import AgentPlayer, Follower, Forfeit, Resignation, seeded_key
 from gibbszero.records.files import write_record
@@ -25,6 +26,7 @@ from gibbszero.records.game import GameRecord, result_text
 class Hint(NamedTuple):
     action: int
     analysis: Analysis | None  # if the adviser is an Agent
+    opinion: str = ""  # a sentence on how the person stands, likewise
 
 
 class LiveGame:
@@ -97,7 +99,9 @@ class LiveGame:
         seat = 1 - self.mover
         if isinstance(player := self.seats[seat], AgentPlayer):
             analysis = player.agent.analyze(self.state, moves=len(self.moves))
-            return Hint(int(analysis.action), analysis)
+            scale = scale_of(player.agent)
+            worth = format(scale.of(float(analysis.value)), scale.form)
+            return Hint(int(analysis.action), analysis, f"It puts your {scale.title} at {worth}.")
         try:
             return Hint(self._ask(seat), None)
         except (Forfeit, Resignation):

@@ -59,13 +59,8 @@ def _obey(game: LiveGame, word: str, rest: str) -> bool:
     elif word == "moves":
         print(textwrap.fill(" ".join(map(env.format_move, game.legal_moves())), 100, break_on_hyphens=False))
     elif word == "hint":
-        action, analysis = game.hint()
-        chance = (
-            ""
-            if analysis is None
-            else f" It gives you a {50 + 50 * float(analysis.value):.0f}% chance to win."
-        )
-        print(f"Hint: {env.format_move(action)}.{chance}")
+        action, _, opinion = game.hint()
+        print(f"Hint: {env.format_move(action)}. {opinion}".strip())
     elif word == "resign":
         game.resign()
         print(game.status())

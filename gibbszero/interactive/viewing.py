@@ -14,6 +14,7 @@ from envs.drawing.svg import Drawing
 from gibbszero.errors import UsageError
 from gibbszero.interactive.analysis import Named, agent_for, analysed
 from gibbszero.interactive.live import live_game
+from gibbszero.interactive.scales import CHANCE, Scale, scale_of
 from gibbszero.interactive.slides import Row, Slider
 from gibbszero.players.loading import game_of
 from gibbszero.records.files import read_record
@@ -25,9 +26,9 @@ VIEWS = ("prior", "policy", "visits", "values", "exact")
 def show(agent: Agent, state: State, *views: str) -> Row:
     """A position, once for each of VIEWS that is named. By default the prior, visits and values."""
     views = views or ("prior", "visits", "values")
-    found = agent.analyze(state)
+    found, scale = agent.analyze(state), scale_of(agent)
     return Row(
-        [view.capitalize() for view in views], [_draw(agent.env, state, found, view) for view in views]
+        [view.capitalize() for view in views], [_draw(agent.env, state, found, view, scale) for view in views]
     )
 
 
@@ -36,7 +37,8 @@ def view_game(record: Any, agent: Named | None = None, view: str = "policy") -> 
     if not isinstance(record, GameRecord):
         record = read_record(record, game_of(agent))
     env, states = record.env, record.states()
-    found = None if agent is None else analysed(agent_for(env, agent), env, states)
+    judge = None if agent is None else agent_for(env, agent)
+    found = None if judge is None else analysed(judge, env, states)
     captions, drawings = [], []
     for number, state in enumerate(states):
         last, before = (record.moves[number - 1], states[number - 1]) if number else (None, None)
@@ -46,10 +48,11 @@ def view_game(record: Any, agent: Named | None = None, view: str = "policy") -> 
             captions.append(
                 f"{number}. {PLAYERS[int(env.current_player(before))]}: {env.describe_move(before, last)}"
             )
-        if found is None or env.is_terminal(state):
+        if judge is None or env.is_terminal(state):
             drawings.append(env.render(state, last=last))
         else:
-            drawings.append(_draw(env, state, jax.tree.map(lambda x, at=number: x[at], found), view, last))
+            here = jax.tree.map(lambda x, at=number: x[at], found)
+            drawings.append(_draw(env, state, here, view, scale_of(judge), last))
     return Slider(captions, drawings)
 
 
@@ -60,11 +63,15 @@ def watch(black: Any, white: Any, env: Env | str | None = None, seed: int = 0) -
         return view_game(game.record())
 
 
-def _draw(env: Env, state: State, found: Analysis, view: str, last: int | None = None) -> Drawing:
+def _draw(
+    env: Env, state: State, found: Analysis, view: str, scale: Scale, last: int | None = None
+) -> Drawing:
     if view not in VIEWS:
         raise UsageError(f"a view is {' or '.join(VIEWS)}, not {view!r}")
     numbers = solver_for(env).solve(state).scores if view == "exact" else np.asarray(getattr(found, view))
     # An agent's game may have or lack a swap, unlike the record's.
     numbers = np.append(numbers, np.nan if view == "values" else 0)[: env.num_actions]
+    if view == "values" and scale == CHANCE:
+        view, numbers = "chances", scale.of(numbers)
     overlay: dict[str, Any] = {"policy" if view == "prior" else view: numbers}
     return env.render(state, last=last, **overlay)

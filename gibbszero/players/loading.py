@@ -15,6 +15,7 @@ import numpy as np
 from flax import traverse_util
 
 from agents.agent import Agent
+from agents.learning.learner import Learner
 from agents.learning.network import Params
 from agents.othello.settings import HybridSettings
 from agents.search import SearchSettings
@@ -27,7 +28,7 @@ from envs.registry import name_of
 from envs.specs import split_spec
 from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.choices import BASELINES, BUILT_IN, TIMEOUT
-from gibbszero.config.settings import Config
+from gibbszero.config.settings import SCHEDULES, Config
 from gibbszero.errors import UsageError, as_usage_error, suggestion
 from gibbszero.files import as_path
 from gibbszero.players import agent_files
@@ -39,9 +40,11 @@ from gibbszero.runs.forking import counted_on
 from gibbszero.runs.model_files import model_names
 from gibbszero.runs.names import SHIPPED_PREFIX, locate, read_params
 from gibbszero.runs.run import Run, load_run, split_generation
+from gibbszero.runs.sources import is_ours
 
 _CLASS = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 _GTP = "gtp:"
+_UNSHRUNK = {"training.discount": 1, "search_free.length_penalty": 0}
 _log = logging.getLogger("gibbszero")
 
 
@@ -75,7 +78,7 @@ def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **opt
             for option, why in inert_in_search(search, agent.env).items():
                 if {option, f"search.{option}"} & options.keys():
                     _log.warning("The option %s of %s has no effect, since %s", option, base, why)
-        return agent.replace(temperature=temperature) if given else agent
+        return agent.replace(temperature=temperature).marked(agent.expects_rewards) if given else agent
 
 
 def load_player(name: str | os.PathLike[str], env: Env | str | None = None, **options: Any) -> Follower:
@@ -212,8 +215,6 @@ def _trained(name: str, env: Env | None, options: dict[str, Any]) -> Agent:
     generation, params = read_params(run, generation)
     config = run.config if generation is None else as_at(run.config, generation)
     check_params(name, config, params)
-    if (discount := config.training.discount) < 1:
-        _log.info("%s discounts its values by %g a move, which draws its chances toward 50%%", name, discount)
     if isinstance(own := config.game, Hex) and own.swap and env == dataclasses.replace(own, swap=False):
         config = dataclasses.replace(config, game=env)
         params = _without_swap(name, config, params)
@@ -299,7 +300,20 @@ def trained_agent(config: Config, params: Params, /, **options: Any) -> Agent:
     learner = learner.for_agent(
         **{name: options.pop(name) for name in learner.agent_options if name in options}
     )
-    return learner.agent(jax.device_put(params), _search(learner.search_to_win(), options))
+    agent = learner.agent(jax.device_put(params), _search(learner.search_to_win(), options))
+    return agent.marked(_learns_rewards(config, learner))
+
+
+def _learns_rewards(config: Config, learner: Learner) -> bool:
+    """Whether the value's targets were the games' own rewards. A user's learner may have any."""
+    values = config.flat()
+    is_shrunk = any(
+        values[name] != plain or SCHEDULES + name in values
+        for name, plain in _UNSHRUNK.items()
+        if not name.startswith(learner.ignores)
+    )
+    is_as_forked = bool(config.init_from) and not config.generations  # Then the values are another run's.
+    return is_ours(type(learner).__module__) and not is_shrunk and not is_as_forked
 
 
 @functools.lru_cache(maxsize=16)

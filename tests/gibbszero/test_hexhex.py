@@ -97,12 +97,6 @@ def test_a_shipped_model_is_forked_by_name_and_says_that_it_saw_the_suite(caplog
     assert same(fork.params, gz.load_agent("hex5").params) and "held no position out" in caplog.text
 
 
-def test_a_command_says_that_a_models_values_are_discounted(command, tmp_path):
-    for name, noted in ("hex5", True), ("hex7", False):
-        errors = command("export", f"{name}:simulations=0", "--out", tmp_path / name)[2]
-        assert ("discounts its values by 0.93" in errors) == noted
-
-
 @pytest.mark.ci
 @pytest.mark.parametrize(
     "changes", [{}, {"learner": "search_free", "network": {"name": "ratings", "moves_left": True}}]

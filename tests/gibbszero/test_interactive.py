@@ -48,7 +48,8 @@ def test_overlays_show_in_text_and_pictures_and_marks_stay_text():
     cases = {
         "policy": ([0, 0.6, *[0] * 7, 0.4], "60", "swap: 40"),
         "visits": ([0, 31, *[0] * 7, 7], "31", "swap: 7"),
-        "values": ([nan, 0.5, *[nan] * 7, -1], "75", "swap: 0"),
+        "values": ([nan, 0.5, *[nan] * 7, -1], "+.50", "swap: -1.00"),
+        "chances": ([nan, 0.75, *[nan] * 7, 0], "75", "swap: 0"),
         "exact": ([nan, 1, *[nan] * 7, -1], "W", "swap: L"),
     }
     for name, (numbers, *expected) in cases.items():
