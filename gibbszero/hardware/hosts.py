@@ -74,11 +74,13 @@ def _as_launched(processes: int | None, process_id: int | None) -> dict[str, Any
         options["local_device_ids"] = task.cards
     if os.environ.get(_BIND):
         return options
-    if address and (task.one_host or not _hides_loopback(address.rpartition(":")[0])):
-        return options | {"coordinator_bind_address": address}
-    if not options["process_id"]:
-        _log.warning("Process 0 listens on every interface. To choose one, set %s=HOST:PORT", _BIND)
-    return options
+    # Without an address to bind, JAX would listen on every interface.
+    advice = "set JAX_COORDINATOR_ADDRESS=IP:PORT in every process, with the address of process 0"
+    if not address:
+        raise UsageError(f"no launcher or TPU pod says where process 0 is: {advice}")
+    if not task.one_host and _hides_loopback(host := address.rpartition(":")[0]):
+        raise UsageError(f"{host} is a loopback address here, which no other host reaches: {advice}")
+    return options | {"coordinator_bind_address": address}
 
 
 def _hides_loopback(host: str) -> bool:

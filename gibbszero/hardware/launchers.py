@@ -1,4 +1,4 @@
-"""What Slurm's `srun` and Open MPI's `mpirun` tell a process about its job, in its environment.
+"""What Slurm's `srun`, Open MPI's `mpirun` and a TPU pod tell a process about its job.
 
 JAX reads these too, but gives each process one GPU however many it could have, and does not say
 where process 0 will be until that is listening on every interface.
@@ -9,11 +9,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gibbszero.errors import UsageError
+from gibbszero.hardware import tpu_pods
 
 _SLURM = ("SLURM_JOB_ID", "SLURM_STEP_NODELIST", "SLURM_NTASKS", "SLURM_PROCID", "SLURM_LOCALID")
 _OPEN_MPI = tuple(f"OMPI_COMM_WORLD_{name}" for name in ("SIZE", "RANK", "LOCAL_SIZE", "LOCAL_RANK"))
 _PORTS = 2**12
 """A job's number picks one of this many, the highest."""
+_POD_PORT = 8482  # JAX's own choice.
 
 
 class Task(NamedTuple):
@@ -31,11 +33,14 @@ def this_task(variables: Mapping[str, str]) -> Task:
     try:
         if all(name in variables for name in _OPEN_MPI):
             return _open_mpi(variables)
-        return _slurm(variables) if all(name in variables for name in _SLURM) else Task()
+        if all(name in variables for name in _SLURM):
+            return _slurm(variables)
     except (ValueError, IndexError, ZeroDivisionError) as error:
         raise UsageError(
             f"cannot read the launcher's variables ({error}): give HOST:PORT, not auto"
         ) from None
+    host = None if variables.get("JAX_COORDINATOR_ADDRESS") else tpu_pods.first_host(variables)
+    return Task(host and f"{host}:{variables.get('JAX_COORDINATOR_PORT') or _POD_PORT}")
 
 
 def _slurm(variables: Mapping[str, str]) -> Task:

@@ -1,7 +1,11 @@
 """Several hosts, with JAX's side mocked: nothing here listens, connects or looks a name up."""
 
+import io
 import os
 import socket
+import time
+import urllib.error
+import urllib.request
 
 import jax
 import pytest
@@ -26,19 +30,32 @@ OPEN_MPI = {
     "OMPI_COMM_WORLD_LOCAL_RANK": "1",
     "OMPI_MCA_orte_hnp_uri": "8192.0;tcp://192.0.2.1,192.0.2.9:34911",
 }
+POD = {"TPU_LIBRARY_PATH": "libtpu.so"}
+KUBERNETES = POD | {"TPU_SKIP_MDS_QUERY": "true", "TPU_WORKER_HOSTNAMES": "job-0.pod,job-1.pod"}
+ATTRIBUTES = "/computeMetadata/v1/instance/attributes/"
+WORKERS = {"worker-network-endpoints": "w-0:17:192.0.2.4,w-1:18:192.0.2.3"}
 
 
 @pytest.fixture
 def joined(monkeypatch):
     """What `--coordinator auto` gives JAX under these variables, where each name has this address."""
     for name in list(os.environ):
-        if name.startswith(("SLURM_", "OMPI_", "JAX_COORDINATOR", "JAX_LOCAL", "CUDA_VISIBLE")):
+        if name.startswith(
+            ("SLURM_", "OMPI_", "JAX_COORDINATOR", "JAX_LOCAL", "CUDA_VISIBLE", "TPU_", "MEGA")
+        ):
             monkeypatch.delenv(name)
 
-    def join(variables, address="192.0.2.1"):
+    def join(variables, address="192.0.2.1", metadata=None):
+        def answer(opener, request, timeout):
+            assert metadata is not None and request.get_header("Metadata-flavor") == "Google"
+            if (name := request.selector.removeprefix(ATTRIBUTES)) not in metadata:
+                raise urllib.error.HTTPError(request.full_url, metadata.get("status", 404), "", {}, None)
+            return io.BytesIO(metadata[name].encode())
+
         given = {}
+        monkeypatch.setattr(urllib.request.OpenerDirector, "open", answer)
         monkeypatch.setattr(jax.distributed, "initialize", lambda **options: given.update(options))
-        monkeypatch.setattr(socket, "gethostbyname", lambda host: address)
+        monkeypatch.setattr(socket, "gethostbyname", address if callable(address) else lambda host: address)
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         hosts.join("auto", None, None)
@@ -81,13 +98,54 @@ def test_process_0_listens_at_its_address_alone(joined, variables, address, proc
     assert (given["num_processes"], given["process_id"]) == (processes, process_id)
 
 
-@pytest.mark.parametrize("variables", [SLURM, {}], ids=["a name that is loopback here", "no launcher"])
-def test_listening_everywhere_comes_with_a_warning(joined, variables, monkeypatch):
-    warnings = []
-    monkeypatch.setattr(hosts._log, "warning", lambda text, *values: warnings.append(text % values))
-    assert "coordinator_bind_address" not in joined(variables, "127.0.1.1")
-    assert "coordinator_bind_address" not in joined({"JAX_COORDINATOR_BIND_ADDRESS": "192.0.2.1:7"})
-    assert len(warnings) == 1 and "JAX_COORDINATOR_BIND_ADDRESS" in warnings[0]
+@pytest.mark.parametrize(
+    ("variables", "metadata", "address"),
+    [
+        (POD, WORKERS | {"tpu-env": "MEGASCALE_COORDINATOR_ADDRESS: ''\nZONE: 'a'\n"}, "192.0.2.4:8482"),
+        (POD | {"JAX_COORDINATOR_PORT": "7"}, {"worker-network-endpoints": "w-0,w-1"}, "w-0:7"),
+        (POD, WORKERS | {"tpu-env": "A: 'b'\nMEGASCALE_COORDINATOR_ADDRESS: 'other:80'\n"}, "other:8482"),
+        (POD | {"JAX_COORDINATOR_ADDRESS": "192.0.2.5:9"}, None, "192.0.2.5:9"),
+        (KUBERNETES, None, "job-0.pod:8482"),
+        (KUBERNETES | {"TPU_PROCESS_ADDRESSES": "a.pod:8471,b.pod:8471"}, None, "a.pod:8482"),
+        (KUBERNETES | {"MEGASCALE_COORDINATOR_ADDRESS": "slice-0.pod"}, None, "slice-0.pod:8482"),
+    ],
+)
+def test_a_pods_first_host_listens_at_its_address_alone(joined, variables, metadata, address):
+    """JAX still counts the processes. Without `metadata`, asking for it fails the test."""
+    given = joined(variables, metadata=metadata)
+    assert given["coordinator_address"] == given["coordinator_bind_address"] == address
+    assert given["num_processes"] is None and "cluster_detection_method" not in given
+
+
+def test_a_pod_waits_for_its_first_hosts_name(joined, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(time, "sleep", pauses.append)
+
+    def look_up(host):
+        if len(pauses) < 2:
+            raise socket.gaierror
+        return "192.0.2.1"
+
+    assert joined(KUBERNETES, look_up)["coordinator_bind_address"] == "job-0.pod:8482" and len(pauses) == 2
+
+
+@pytest.mark.parametrize(
+    ("variables", "metadata", "cause"),
+    [
+        (SLURM, None, "node07 is a loopback address here.*JAX_COORDINATOR_ADDRESS"),
+        ({"TPU_SKIP_MDS_QUERY": "1"}, None, "no launcher or TPU pod.*JAX_COORDINATOR_ADDRESS"),
+        (POD, {}, "no launcher or TPU pod"),
+        (POD, {"status": 503}, "cannot ask the TPU pod"),
+    ],
+)
+def test_auto_never_falls_back_to_every_interface(joined, variables, metadata, cause):
+    with pytest.raises(gz.UsageError, match=cause):
+        joined(variables, "127.0.1.1", metadata)
+
+
+def test_a_users_own_choice_of_interface_stands(joined):
+    given = joined(SLURM | {"JAX_COORDINATOR_BIND_ADDRESS": "192.0.2.1:7"}, "127.0.1.1")
+    assert "coordinator_bind_address" not in given
 
 
 def test_a_launchers_nonsense_is_refused(joined):
