@@ -44,6 +44,7 @@ def _config(weights: Mapping[str, Any], theirs: Mapping[str, Any]) -> Config:
             "game": {"size": int(theirs["board_size"]), "swap": is_on("switch_model")},
             "network": {"blocks": int(theirs["layers"]), "channels": len(weights["conv.bias"])},
             "search_free.rotation": "always" if is_on("rotation_model") else "never",
+            "search_free.opening_label": "game",  # As its authors trained it, and play it.
         },
     )
 

@@ -25,6 +25,16 @@ def test_a_preset_is_valid_and_survives_toml(name, tmp_path):
     assert config.checked() == config == load(tmp_path, to_toml(config).encode())
 
 
+@pytest.mark.parametrize("name", gz.preset_names())
+def test_a_preset_has_no_setting_that_our_studies_found_poor(name):
+    config = gz.preset(name)
+    assert not config.search.extensions
+    if config.learner == "search_free" and config.game.has_swap:
+        assert config.search_free.opening_label == "reply" and config.search_free.uniform_first_move
+    if isinstance(config.game, envs.Go) and config.game.size >= 7 and name != "go7-sai":  # That is SAI's own.
+        assert config.network.extra_planes
+
+
 def test_the_presets_games():
     assert {name: gz.preset(name).game for name in gz.preset_names()} == {
         "hex5": envs.Hex(5, swap=False),

@@ -37,6 +37,7 @@ def test_it_gives_the_authors_logits(model, outside_data):
     ours = jax.jit(lambda params: rate(agent.env, agent.network, params, seen, agent.rotate).logits)(
         agent.params
     )
+    assert not agent.opens_evenly
     theirs = np.array([row["logits"] for row in rows], float)
     assert agent.env == envs.Hex(11, swap=True) and np.nanmax(abs(ours[:, :121] - theirs)) < 1e-3
 
