@@ -11,8 +11,8 @@ from typing import Any
 
 from gibbszero import files
 from gibbszero.buckets import notes
-from gibbszero.buckets.places import reaching, store_of, url_of
-from gibbszero.errors import UsageError
+from gibbszero.buckets.places import cause_of, named, store_of, url_of
+from gibbszero.errors import TrainingError
 from gibbszero.layout import MEASURES, RATINGS_FOLDER, SWEEP_MATCHES
 
 _FETCHED = tuple(f"{folder}/" for folder in (MEASURES, RATINGS_FOLDER, SWEEP_MATCHES))
@@ -22,22 +22,38 @@ _log = logging.getLogger("gibbszero")
 def publish(path: Path) -> None:
     """Uploads a file, or replaces a folder of files, if it is in a bucket's copy.
 
-    A reader may have no right to write there, so a failure costs only the upload.
+    What the bucket has already is not sent again. Someone who may only read it keeps the results here.
+
+    Raises:
+      TrainingError: if the upload fails in any other way.
     """
     if not url_of(path.parent):
         return
+    store = store_of(path.parent)
+    from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
+
+    found = [file for file in (path, *path.glob("*")) if file.is_file()]
+    names = {file.relative_to(path.parent).as_posix(): file for file in found}
     try:
-        store = store_of(path.parent)
-        found = [file for file in (path, *path.glob("*")) if file.is_file()]
-        names = {file.relative_to(path.parent).as_posix(): file for file in found}
-        with reaching(path):
-            for name, file in names.items():
+        for name, file in names.items():
+            if not _holds(store, name, file):
                 store.put(name, file)
-            for item in store.list(path.name).collect() if path.is_dir() else ():
-                if item["path"] not in names:
-                    store.delete(item["path"])
-    except (UsageError, FileNotFoundError) as error:
-        _log.warning("%s is kept only on this machine: %s", path, error)
+        for item in store.list(path.name).collect() if path.is_dir() else ():
+            if item["path"] not in names:
+                store.delete(item["path"])
+    except (PermissionDeniedError, UnauthenticatedError):
+        _log.warning("You may only read %s, so %s is kept only on this machine", named(path.parent), path)
+    except (BaseError, FileNotFoundError) as error:
+        raise TrainingError(
+            f"cannot write to {named(path)}: {cause_of(error)}. It is kept in {path}, "
+            "and the same command on this machine uploads it"
+        ) from None
+
+
+def _holds(store: Any, name: str, file: Path) -> bool:
+    with contextlib.suppress(FileNotFoundError):
+        return bytes(store.get(name).bytes()) == file.read_bytes()
+    return False
 
 
 def fetch(store: Any, path: Path, listed: Mapping[str, str]) -> None:

@@ -672,6 +672,23 @@ def test_measures_ratings_and_events_reach_the_bucket_and_other_machines(emulato
     assert "only on this machine" in caplog.text and gz.load_run(URL).metrics.mine.tolist() == [7] * 3
 
 
+def test_a_result_that_is_not_uploaded_fails_its_call_and_goes_up_once(emulator, machine):
+    gz.train(tiny.CONFIG.replace({"generations": 1}), URL)
+    asked, puts = [], []
+
+    def measure():
+        gz.measure(URL, lambda run, generation: asked.append(generation) or 7, "mine", version="1")
+
+    emulator.fault = lambda method, path: method == "PUT"
+    with pytest.raises(gz.TrainingError, match=r"mine\.jsonl.*the same command"):
+        measure()
+    emulator.fault = lambda method, path: method == "PUT" and puts.append(path)
+    measure()
+    measure()
+    machine()
+    assert asked == [0, 1] and len(puts) == 1 and gz.load_run(URL).metrics.mine.tolist() == [7, 7]
+
+
 def test_the_members_of_a_population_wait_out_their_leases_together(emulator, machine, monkeypatch, caplog):
     configs = {f"{URL}/{seed}": tiny.CONFIG.replace({"generations": 0, "seed": seed}) for seed in range(3)}
     for url in configs:
