@@ -3,10 +3,9 @@
 import contextlib
 import dataclasses
 import functools
-import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +44,6 @@ from gibbszero.runs.sources import is_ours
 _CLASS = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 _GTP = "gtp:"
 _UNSHRUNK = {"training.discount": 1, "search_free.length_penalty": 0}
-_log = logging.getLogger("gibbszero")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,13 +70,30 @@ def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **opt
         options = named | options
         given = {"temperature": options.pop("temperature")} if "temperature" in options else {}
         temperature = changed(_AnyAgent(), **given).temperature
-        agent = (_untrained if _is_class(base) else _trained)(base, _game(env), dict(options))
-        search = getattr(agent, "search", None)
-        if options.keys() - {"simulations"} and isinstance(search, SearchSettings):
-            for option, why in inert_in_search(search, agent.env).items():
-                if {option, f"search.{option}"} & options.keys():
-                    _log.warning("The option %s of %s has no effect, since %s", option, base, why)
+        make = functools.partial(_untrained if _is_class(base) else _trained, base, _game(env))
+        agent = make(dict(options))
+        _refuse_idle_options(base, agent, options, make)
         return agent.replace(temperature=temperature).marked(agent.expects_rewards) if given else agent
+
+
+def _refuse_idle_options(
+    name: str, agent: Agent, options: dict[str, Any], make: Callable[[dict[str, Any]], Any]
+) -> None:
+    """Agents that differ only in such an option would give a false null result.
+
+    It may restate the agent's value or the default, and may stand beside an explicit `simulations=0`.
+    """
+    search = getattr(agent, "search", None)
+    searched = options.keys() - {"simulations"} and options.get("simulations") != 0
+    if not searched or not isinstance(search, SearchSettings):
+        return
+    idle = inert_in_search(search, agent.env)
+    for option in options:
+        if (leaf := option.removeprefix("search.")) in idle:
+            without = make({other: value for other, value in options.items() if other != option}).search
+            is_new = getattr(search, leaf) not in (getattr(without, leaf), getattr(SearchSettings, leaf))
+            if is_new and leaf in inert_in_search(without, agent.env):
+                raise UsageError(f"the option {option} of {name} has no effect, since {idle[leaf]}")
 
 
 def load_player(name: str | os.PathLike[str], env: Env | str | None = None, **options: Any) -> Follower:

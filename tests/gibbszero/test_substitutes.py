@@ -1,0 +1,38 @@
+"""What cannot be done as it was asked is refused."""
+
+import jax
+import pytest
+import tiny
+
+import gibbszero as gz
+from gibbszero.assembly import state_shapes
+from gibbszero.runs.forking import check_parts_fit
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("hex5:c_puct=2", "search.kind is gumbel"), ("hex7-value:softmax_temp=2", "simulations is 0")],
+)
+def test_an_agents_option_that_has_no_effect_is_refused(name, cause):
+    with pytest.raises(gz.UsageError, match=f"has no effect, since {cause}"):
+        gz.load_agent(name)
+
+
+@pytest.mark.parametrize(
+    "options", ["kind=puct,c_puct=2", "noise_weight=0", "simulations=0,c_puct=2", "random_moves=100"]
+)
+def test_an_option_that_acts_or_asks_for_nothing_new_is_taken(options, caplog):
+    """With the last, it samples every move, where it would have sampled none."""
+    gz.load_agent(f"hex5:{options}")
+    assert not caplog.text
+
+
+@pytest.mark.ci
+def test_a_fork_takes_labels_of_other_settings_only_if_told_to():
+    source = tiny.CONFIG.replace({"learner": "search_free", "network.name": "ratings"}).completed()
+    state = state_shapes(gz.make_learner(source, jax.devices()[:1]))
+    fork = source.replace({"search_free.length_penalty": 0.1})
+    with pytest.raises(gz.UsageError, match=r"length_penalty.*init_with to optimiser"):
+        check_parts_fit("a", source, state, fork, state)
+    for allowed in (source.replace({"search_free.temperature": 1}), fork.replace({"init_with": "both"})):
+        check_parts_fit("a", source, state, allowed, state)
