@@ -6,17 +6,15 @@ from agents.agent import Agent
 from envs import Env
 from envs.limits import Rule, check_value
 from gibbszero.buckets.folders import fetched
-from gibbszero.buckets.mirror import Depth
-from gibbszero.buckets.places import is_url
-from gibbszero.choices import BUILT_IN, EXPORT_FORMATS
+from gibbszero.choices import EXPORT_FORMATS
 from gibbszero.config.files import to_toml
 from gibbszero.errors import UsageError
 from gibbszero.files import as_path, read_rows, write_rows, write_text
 from gibbszero.layout import CONFIG, METRICS, MODEL_PARAMS
 from gibbszero.players import agent_files
-from gibbszero.players.loading import load_agent, split_options
+from gibbszero.players.loading import load_agent, run_of, split_options
 from gibbszero.runs import model_files
-from gibbszero.runs.names import locate, read_params
+from gibbszero.runs.names import read_params
 from gibbszero.runs.run import Run, load_run
 
 
@@ -37,7 +35,12 @@ def export(
         parameters, and its full state if that was kept, are Orbax checkpoints, however the run saved them.
     """
     as_orbax = check_value("format", format, Rule(str, choices=EXPORT_FORMATS), UsageError) == "orbax"
-    source, named = (None, None) if env else _source(run, "all" if as_orbax else "params")
+    source, named = None, None
+    if isinstance(run, Run) and not env:
+        source = run
+    elif isinstance(run, str | os.PathLike) and not env and not split_options(run)[1]:
+        place, named = run_of(run)
+        source = load_run(fetched(place, "all" if as_orbax else "params")) if place else None
     if None not in (generation, named):
         raise UsageError(f"the generation is given twice, as {named} in the name and as {generation}")
     is_model = source is not None and (source.path / MODEL_PARAMS).exists()
@@ -63,20 +66,3 @@ def export(
         if generation in source.saved_states.generations():
             copy.saved_states.save(generation, source.saved_states.load(generation))
         write_text(copy.path / CONFIG, to_toml(config))
-
-
-def _source(name: Agent | Run | str | os.PathLike[str], depth: Depth) -> tuple[Run | None, int | None]:
-    """The run or model that a name means, with the generation that it names. None for any other agent."""
-    if isinstance(name, Agent):
-        return None, None
-    if isinstance(name, Run):
-        return name, None
-    base, options = split_options(name)
-    if options or base.lower() in BUILT_IN:
-        return None, None
-    place, generation = locate(base)
-    folder = fetched(place, depth)
-    is_class = ":" in place and not is_url(place) and not folder.exists()
-    if is_class or ((folder / MODEL_PARAMS).exists() and not (folder / CONFIG).exists()):
-        return None, None
-    return load_run(folder), generation

@@ -26,6 +26,7 @@ from envs import Env, Hex, Othello, from_spec, spec_of
 from envs.registry import name_of
 from envs.specs import split_spec
 from gibbszero.assembly import build_learner, state_shapes
+from gibbszero.buckets.places import local
 from gibbszero.choices import BASELINES, BUILT_IN, TIMEOUT
 from gibbszero.config.settings import SCHEDULES, Config
 from gibbszero.errors import UsageError, as_usage_error, suggestion
@@ -64,7 +65,7 @@ def load_agent(name: str | os.PathLike[str], env: Env | str | None = None, **opt
         the run's own policy and learner included; and for a search-free run, `certainty` and `rotation`.
     """
     with as_usage_error():
-        if _is_player(name):
+        if is_player(name):
             raise UsageError(f"{name} follows one game at a time: it is a Player and not an Agent")
         base, named = split_options(name)
         options = named | options
@@ -103,7 +104,7 @@ def load_player(name: str | os.PathLike[str], env: Env | str | None = None, **op
     All take `seed`, which an engine ignores.
     """
     seed = options.pop("seed", 0)
-    if not _is_player(name):
+    if not is_player(name):
         return AgentPlayer(load_agent(name, env, **options), seeded_key(seed))
     if not _is_engine(name):
         return _hybrid(os.fspath(name), env, options | ({"seed": seed} if seed else {}))
@@ -132,7 +133,7 @@ def load_sides(
         for seat, side in enumerate(loaded):
             if _is_engine(side):
                 loaded[seat] = stack.enter_context(load_player(side, env, timeout=timeout))
-            elif _is_player(side):
+            elif is_player(side):
                 loaded[seat] = load_player(side, env)
             elif isinstance(side, str):
                 loaded[seat] = load_agent(side, env)
@@ -151,6 +152,22 @@ def game_of(side: Any) -> Env | None:
     if _base(side) in (None, "hybrid"):
         return Othello() if _base(side) else None
     return find("agent", split_options(side)[0]).only_game
+
+
+def run_of(name: str | os.PathLike[str]) -> tuple[str | None, int | None]:
+    """The folder or URL of the run or model that a name means, and the generation that it asks for.
+
+    There is none for any other agent. The folder need not exist.
+    """
+    if not _is_trained(name):
+        return None, None
+    place, generation = locate(split_options(name)[0])
+    return (None, None) if agent_files.holds(local(place)) else (place, generation)
+
+
+def is_player(name: object) -> bool:
+    """Whether it names a Player, whose search is its own affair, and not an Agent."""
+    return _is_engine(name) or _base(name) == "hybrid"
 
 
 def split_options(name: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
@@ -178,10 +195,6 @@ def _is_engine(name: object) -> bool:
 def _base(name: object) -> str | None:
     """A name without its options, unless it is an engine's."""
     return split_options(name)[0].lower() if isinstance(name, str) and not _is_engine(name) else None
-
-
-def _is_player(name: object) -> bool:
-    return _is_engine(name) or _base(name) == "hybrid"
 
 
 def _is_trained(name: object) -> bool:

@@ -8,26 +8,20 @@ from agents.agent import Agent
 from agents.settings.records import ruled_fields
 from agents.settings.search import SearchSettings
 from gibbszero.buckets.places import is_url
-from gibbszero.choices import BUILT_IN
 from gibbszero.evaluation.grading.suite import PURPOSES, Suite, load_suite
 from gibbszero.evaluation.grading.truth import suite_for
 from gibbszero.files import as_path
 from gibbszero.layout import CONFIG, SUITE
-from gibbszero.players.loading import split_options
-from gibbszero.runs.names import locate, read_params
+from gibbszero.players.loading import run_of, split_options
+from gibbszero.runs.names import read_params
 from gibbszero.runs.run import Run
 
 NO_SEARCH = "none"
 
 
-def is_engine(name: str) -> bool:
-    """Whether it names a player with a search that is its own affair."""
-    return name.lower().startswith("gtp:") or split_options(name)[0].lower() == "hybrid"
-
-
 def pinned(name: str) -> str:
     """An agent's name, with the generation in it where it means a run's newest."""
-    run, generation = _source(name)
+    run, generation = _local_run(name)
     if run is None or generation is not None or (newest := read_params(run, None)[0]) is None:
         return name
     base = split_options(name)[0]
@@ -53,7 +47,7 @@ def simulations_label(kind: str, simulations: int) -> str:
 def was_held_out(name: str, suite: Suite) -> bool | None:
     """Whether training kept these positions from the agent, in a fork's sources too. None if not known."""
     seen: set[Run] = set()
-    while (run := _source(name)[0]) and run not in seen:
+    while (run := _local_run(name)[0]) and run not in seen:
         seen.add(run)
         game, grading = run.config.game, run.config.grading
         if not grading.hold_out:
@@ -72,9 +66,9 @@ def heading(labels: Mapping[str, Any]) -> str:
     return " ".join(f"{name.capitalize()}: {value}." for name, value in labels.items())
 
 
-def _source(name: str) -> tuple[Run | None, int | None]:
+def _local_run(name: str) -> tuple[Run | None, int | None]:
     """The run or model that a name means, if it is on this machine, and the generation that it asks for."""
-    if is_engine(name) or is_url(name) or (base := split_options(name)[0]).lower() in BUILT_IN:
+    place, generation = (None, None) if is_url(name) else run_of(name)
+    if place is None or not os.path.isfile(as_path(place) / CONFIG):
         return None, None
-    place, generation = locate(base)
-    return (Run(as_path(place)), generation) if os.path.isfile(as_path(place) / CONFIG) else (None, None)
+    return Run(as_path(place)), generation
