@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -168,4 +169,16 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     except RecursionError:
         raise UsageError(f"{path}: a value is nested too deeply: the limit is {DEEPEST} tables") from None
     except ValueError as error:
-        raise UsageError(f"{path}: it is not valid TOML: {error}") from None
+        raise UsageError(f"{path}: it is not valid TOML: {error}{_at_fault(text, error)}") from None
+
+
+def _at_fault(text: str, error: ValueError) -> str:
+    """The line that the error names, and a cause that is hard to see in it."""
+    if not (place := re.search(r"at line (\d+)", str(error))):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    if foreign := re.search(r"[^\w\x00-\x7f]", line.partition("#")[0]):
+        return f": {line[:80]!r} has a {unicodedata.name(foreign[0], 'control character').lower()}"
+    if "\\" in line:
+        return f": {line[:80]!r} has a backslash, so put its text in single quotes"
+    return f": {line[:80]!r}"

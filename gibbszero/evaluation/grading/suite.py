@@ -18,7 +18,7 @@ from envs import tools_of
 from envs.registry import from_imported_spec, name_of
 from gibbszero.config.settings import plain_name
 from gibbszero.errors import MISTAKES, UsageError
-from gibbszero.files import as_path, check_format, read_text, write_rows
+from gibbszero.files import as_path, check_format, parse_row, read_text, write_rows
 
 FORMAT_VERSION = 1
 PURPOSES = ("tuning", "reporting")
@@ -161,7 +161,9 @@ def _theme(text: str) -> str:
 
 
 def _fields(line: str) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in json.loads(line).items()}
+    if (row := parse_row(line)) is None:
+        raise UsageError(f"each line must be one whole JSON object, and this is {line[:80]!r}")
+    return {key.strip().lower(): value for key, value in row.items()}
 
 
 def _actions(game: envs.Env, moves: str | list[str]) -> list[int]:
