@@ -43,7 +43,7 @@ PEERS = {
 
 def stock(name: str) -> Counts | None:
     """A simulation with the preset's network, batch and kind of search."""
-    config = gz.preset(name)
+    config = gz.preset(name, {"network.extra_planes": False})  # pgx's games have none.
     search = mctx.muzero_policy if config.search.kind == "puct" else mctx.gumbel_muzero_policy
     games, simulations = config.self_play.games // CARDS.get(name, 1), config.search.simulations
     recipe = Baseline(

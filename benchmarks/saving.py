@@ -26,7 +26,7 @@ CONFIG = gz.preset(
         "learner": "saving:Filled",
         "generations": 6,
         "search.simulations": 4,
-        "network": {"blocks": 1, "channels": 16, "dtype": "float32"},
+        "network": {"blocks": 1, "channels": 16, "dtype": "float32", "extra_planes": False},
         "self_play": {"games": 4096, "moves": 8},
         "training": {"window": 72, "updates": 8, "updates_per_call": 1, "batch_size": 256},
     },

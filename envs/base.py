@@ -184,7 +184,7 @@ class Env(abc.ABC):
         Args:
           marks: a short text for some actions.
           last: the action that led here, to be marked.
-          overlay: one of `policy`, `visits`, `values` and `exact`, with a number for each action.
+          overlay: one of `policy`, `visits`, `values`, `chances` and `exact`, with a number for each action.
         """
         notes, lines = self._annotations(state, marks, overlay)
         text = "\n".join([self.draw_text(state, notes), *lines])

@@ -58,6 +58,7 @@ class Learner(Component, kw_only=True):
       mesh: the devices, along the one axis BATCH_AXIS.
       agent_options: those of its settings that may be changed when its agent is loaded.
       ignores: how the dotted names begin of the settings that have no effect on it.
+      labels_by: the settings that its replay's labels were made with for good, if it labels a game only once.
     """
 
     env: Env = struct.field(pytree_node=False)
@@ -72,6 +73,7 @@ class Learner(Component, kw_only=True):
 
     agent_options: ClassVar[tuple[str, ...]] = ()
     ignores: ClassVar[tuple[str, ...]] = ()
+    labels_by: ClassVar[tuple[str, ...]] = ()
 
     def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
         """A fresh state, around these parameters if a fork brings them."""

@@ -73,6 +73,7 @@ class MinimaxAgent(Agent, kw_only=True):
     search: MinimaxSettings
 
     only_game: ClassVar[Env | None] = Othello()
+    expects_rewards: ClassVar[bool] = False
 
     @classmethod
     def from_options(cls, env: Env, options: Mapping[str, Any]) -> Self:

@@ -51,7 +51,11 @@ def _exact(numbers: np.ndarray) -> dict[int, Note]:
 OVERLAYS: dict[str, tuple[str, Callable[[np.ndarray], dict[int, Note]]]] = {
     "policy": ("policy, %", lambda x: _shares(x, lambda share: f"{100 * share:.0f}", _LEAST_SHARE)),
     "visits": ("visits", lambda x: _shares(x, "{:.0f}".format, 1)),
-    "values": ("chance to win, %", lambda x: _signed(x, lambda value: f"{50 + 50 * value:.0f}", 1.0)),
+    "values": ("value", lambda x: _signed(x, lambda value: f"{value:+z.2f}".replace("0.", "."), 1.0)),
+    "chances": (
+        "chance to win, %",
+        lambda x: _signed(2 * x - 1, lambda value: f"{50 + 50 * value:.0f}", 1.0),
+    ),
     "exact": ("exact values", _exact),
 }
 """By name, a caption and a way to make the notes."""

@@ -18,8 +18,8 @@ from gibbszero.evaluation.arena.match import match
 from gibbszero.evaluation.arena.result import MatchResult
 from gibbszero.evaluation.arena.saving import UnsavedMatch
 from gibbszero.evaluation.arena.settings import MatchSettings
-from gibbszero.evaluation.grading.labels import heading, is_engine, pinned, search_label
-from gibbszero.players.loading import load_agent
+from gibbszero.evaluation.grading.labels import heading, pinned, search_label
+from gibbszero.players.loading import is_player, load_agent
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _search(name: str, env: Env, temperature: float) -> str:
-    if is_engine(name):
+    if is_player(name):
         return "its own"
     logging.disable(logging.WARNING)  # The match has loaded it too, and has said what there was to say.
     try:

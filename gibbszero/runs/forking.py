@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 
 from agents.learning.learner import LearnerState
+from agents.settings.registry import find
 from gibbszero.buckets.folders import fetched
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
@@ -74,6 +75,12 @@ def _fitting_parts(
     name: str, source: Config, arrays: dict[str, Any], config: Config, like: LearnerState, wanted: list[str]
 ) -> dict[str, Any]:
     """The wanted parts of the source's named arrays. Refuses if one does not fit."""
+    stale = source.differences(config, lambda name: name in find("learner", config.learner).labels_by)
+    if stale and "replay" in wanted and config.init_with == "available":
+        raise UsageError(
+            f"the replay of {name} was labelled by other settings ({stale}): "
+            "set init_with to optimiser to start without it, or to both to keep its labels"
+        )
     taken = {}
     for part in wanted:
         field = _PARTS[part]

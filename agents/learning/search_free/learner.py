@@ -53,6 +53,11 @@ class SearchFree(Learner, kw_only=True):
         "training.ownership_weight",
         "training.discount",
     )
+    labels_by: ClassVar[tuple[str, ...]] = (
+        "search_free.length_penalty",
+        "search_free.opening_label",
+        "training.td_lambda",
+    )
 
     def initialise(self, key: Array, params: Params | None = None) -> LearnerState:
         """The window starts full of random play, and its last games carry on into the first generation."""
