@@ -11,10 +11,10 @@ class NetworkSettings:
 
     name: str = setting(
         "resnet",
-        "resnet, ratings (for the search-free learner), or your own Flax module as module:Class",
+        "resnet, dense, ratings (for the search-free learner), or your own Flax module as module:Class",
         component="network",
     )
-    blocks: int = setting(3, "residual blocks: of two convolutions in resnet, and one in ratings", high=200)
+    blocks: int = setting(3, "residual blocks: of two layers in resnet, and one in the others", high=200)
     channels: int = setting(32, "channels in the trunk", low=1, high=4096)
     dtype: str = setting(
         "float32", "of the computation; parameters stay float32", choices=("float32", "bfloat16")

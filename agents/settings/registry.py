@@ -42,6 +42,7 @@ KINDS = {
         "flax.linen:Module",
         {
             "resnet": "agents.learning.network:ResNet",
+            "dense": "agents.learning.dense:DenseResNet",
             "ratings": "agents.learning.search_free.network:RatingNet",
         },
         supplied=("num_actions", "settings", "env", "parent", "name"),
