@@ -9,7 +9,7 @@ from jax import Array
 
 from agents.component import Component
 from agents.learning.network import Params
-from agents.settings import built
+from agents.settings import built, setting
 from agents.settings.learning import TrainingSettings
 
 jax.tree_util.register_dataclass(TrainingSettings)
@@ -75,6 +75,22 @@ class Muon(Optimiser):
             adam_weight_decay=self.settings.weight_decay,
             consistent_rms=0.2,  # Steps of AdamW's size, so that one rate serves both.
             muon_weight_dimension_numbers=lambda params: jax.tree.map(_matrix_axes, params),
+        )
+
+
+class Sgd(Optimiser):
+    """SGD with Nesterov momentum. Weight decay is decoupled, as in AdamW, so the momentum never holds it.
+
+    v = momentum * v + gradient, and then w -= rate * (gradient + momentum * v + weight_decay * w).
+    """
+
+    momentum: float = setting(0.9, "the share of the velocity that an update keeps", high=0.99999)
+
+    def transformation(self, rate: Array) -> optax.GradientTransformation:
+        return optax.chain(
+            optax.trace(self.momentum, nesterov=True),
+            optax.add_decayed_weights(self.settings.weight_decay),
+            optax.scale_by_learning_rate(rate),
         )
 
 

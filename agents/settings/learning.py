@@ -58,8 +58,8 @@ class TrainingSettings:
     symmetries: bool = setting(True, "show each position under a random symmetry")
     optimiser: str = setting(
         "muon",
-        "muon (with AdamW for the heads), adamw, or your own as module:Class",
-        choices=("muon", "adamw"),
+        "muon (with AdamW for the heads), adamw, sgd (with training.momentum), or your own as module:Class",
+        choices=("muon", "adamw", "sgd"),
         component="optimiser",
     )
     learning_rate: float = setting(0.003, "the peak rate", high=1e6)

@@ -16,6 +16,8 @@ class Kind(NamedTuple):
       supplied: the fields that we fill in. Any other field is a setting.
       required: those of them that a class must declare itself.
       methods: what a class must not leave as the base has it.
+      with_settings: those of ours whose fields are settings, as a user's are. The others are not imported
+        to check a config.
     """
 
     base: str
@@ -23,6 +25,7 @@ class Kind(NamedTuple):
     supplied: tuple[str, ...]
     required: tuple[str, ...] = ()
     methods: tuple[str, ...] = ()
+    with_settings: tuple[str, ...] = ()
 
 
 KINDS = {
@@ -59,9 +62,14 @@ KINDS = {
     ),
     "optimiser": Kind(
         "agents.learning.optimiser:Optimiser",
-        {"muon": "agents.learning.optimiser:Muon", "adamw": "agents.learning.optimiser:AdamW"},
+        {
+            "muon": "agents.learning.optimiser:Muon",
+            "adamw": "agents.learning.optimiser:AdamW",
+            "sgd": "agents.learning.optimiser:Sgd",
+        },
         supplied=("settings",),
         methods=("transformation",),
+        with_settings=("sgd",),
     ),
     "agent": Kind(
         "agents.agent:Agent",
@@ -80,6 +88,10 @@ KINDS = {
 
 def is_users(name: str) -> bool:
     return ":" in name
+
+
+def has_settings(kind: str, name: str) -> bool:
+    return is_users(name) or name in KINDS[kind].with_settings
 
 
 def find(kind: str, name: str, setting: str = "") -> Any:
