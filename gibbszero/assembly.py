@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import flax.linen as nn
 import jax
 import numpy as np
 from jax.sharding import Mesh
@@ -9,6 +10,10 @@ from jax.sharding import Mesh
 from agents.learning import generation
 from agents.learning.learner import BATCH_AXIS, Learner, LearnerState
 from agents.settings import built
+from agents.settings.learning import NetworkSettings
+from agents.settings.nnx_classes import is_nnx
+from agents.settings.registry import find
+from envs import Env
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError, as_usage_error
 
@@ -20,12 +25,11 @@ def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -
     for name, size in sizes.items():
         if size % len(devices):
             raise UsageError(f"{name} ({size}) must be a multiple of the number of devices ({len(devices)})")
-    env, network = config.game, config.network
     with as_usage_error():
         return built(
             config,
-            env=env,
-            network=built(network, "network.", num_actions=env.num_actions, settings=network, env=env),
+            env=config.game,
+            network=_network(config.network, config.game),
             search=config.search,
             search_free=config.search_free,
             self_play_settings=config.self_play,
@@ -33,6 +37,14 @@ def build_learner(config: Config, devices: Sequence[jax.Device] | None = None) -
             schedules=_schedules(config),
             mesh=Mesh(devices, (BATCH_AXIS,)),
         )
+
+
+def _network(settings: NetworkSettings, env: Env) -> nn.Module:
+    if is_nnx(cls := find("network", settings.name, "network.name")):
+        from agents.learning.nnx_network import NnxNetwork  # Other runs are spared the import of NNX.
+
+        return NnxNetwork(cls, env.num_actions, settings, env)
+    return built(settings, "network.", num_actions=env.num_actions, settings=settings, env=env)
 
 
 def _schedules(config: Config) -> dict[str, np.ndarray] | None:

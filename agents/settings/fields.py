@@ -11,6 +11,7 @@ import typing
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from agents.settings.nnx_classes import declared
 from agents.settings.registry import KINDS
 from envs.limits import Rule
 from envs.specs import import_class
@@ -48,9 +49,9 @@ def rule_of(cls: type, annotation: Any, default: Any) -> Rule | None:
     values = () if not given else default if several else (default,)
     if not all(type(value) in _PLAIN for value in values):
         return None
-    declared = (parts[0] if parts else None) if several else annotation
+    annotated = (parts[0] if parts else None) if several else annotation
     seen = {type(value) for value in values}
-    kind = float if float in seen else declared if declared in _PLAIN else next(iter(seen), None)
+    kind = float if float in seen else annotated if annotated in _PLAIN else next(iter(seen), None)
     if kind is None or not seen <= ({int, float} if kind is float else {kind}):
         return None
     largest = math.inf if {math.inf, -math.inf} & set(values) else _LARGEST.get(kind, 0)
@@ -70,7 +71,7 @@ def field_rule(cls: type, field: dataclasses.Field, annotation: Any, default: An
 def own_fields(kind: str, cls: type, taken: Collection[str] = ()) -> Fields:
     """`taken` are the names of our own settings in the same table."""
     known, found = KINDS[kind], Fields({}, {}, set())
-    base = import_class(known.base)
+    cls, base = declared(cls), import_class(known.base)
     inherited = {field.name: field for field in dataclasses.fields(base)} if kind != "network" else {}
     for field in dataclasses.fields(cls):
         name, default = field.name.lower(), _default(cls, field)

@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from agents.errors import SettingError
+from agents.settings.nnx_classes import declared
 from envs.specs import import_class
 
 
@@ -16,6 +17,7 @@ class Kind(NamedTuple):
       supplied: the fields that we fill in. Any other field is a setting.
       required: those of them that a class must declare itself.
       methods: what a class must not leave as the base has it.
+      other_bases: what it may extend in place of `base`.
       with_settings: those of ours whose fields are settings, as a user's are. The others are not imported
         to check a config.
     """
@@ -25,6 +27,7 @@ class Kind(NamedTuple):
     supplied: tuple[str, ...]
     required: tuple[str, ...] = ()
     methods: tuple[str, ...] = ()
+    other_bases: tuple[str, ...] = ()
     with_settings: tuple[str, ...] = ()
 
 
@@ -50,6 +53,7 @@ KINDS = {
         },
         supplied=("num_actions", "settings", "env", "parent", "name"),
         required=("num_actions", "settings"),
+        other_bases=("flax.nnx:Module",),
     ),
     "search": Kind(
         "agents.search.policy:SearchPolicy",
@@ -104,11 +108,12 @@ def find(kind: str, name: str, setting: str = "") -> Any:
     except ImportError as error:
         ours = ", ".join(known.ours)
         raise SettingError(f"{setting} must be {ours}, or your own module:Class: {error}") from None
-    if not issubclass(found, base := import_class(known.base)):
-        raise SettingError(f"{setting} {name} is not a subclass of {known.base.replace(':', '.')}")
+    bases = known.base, *known.other_bases
+    if not any(issubclass(found, import_class(base)) for base in bases):
+        raise SettingError(f"{setting} {name} is not a subclass of {' or '.join(bases).replace(':', '.')}")
     for method in known.methods:
-        if getattr(found, method) is getattr(base, method):
+        if getattr(found, method) is getattr(import_class(known.base), method):
             raise SettingError(f"{setting} {name} lacks {method}")
-    if not set(known.required) <= {field.name for field in dataclasses.fields(cast(Any, found))}:
+    if not set(known.required) <= {field.name for field in dataclasses.fields(declared(found))}:
         raise SettingError(f"{setting} {name} needs the fields {' and '.join(known.required)}")
     return found
