@@ -16,10 +16,13 @@ from jax.typing import ArrayLike
 from envs.base import Env, GameError, choose
 from envs.drawing import svg
 from envs.drawing.overlays import Notes
+from envs.notation import Notation
 from envs.options import LIMITS, PGX_GAMES, settle
+from envs.uci import Uci
 
 _SIDE = 400
 _DICE = ("backgammon",)
+_CHESS_SIZES = {"chess": 8, "gardner_chess": 5}
 
 
 class PgxState(NamedTuple):
@@ -33,8 +36,9 @@ class PgxState(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Pgx(Env):
-    """Moves are pgx's action numbers. A game that reaches `max_steps` is drawn; 0 stands for the default.
+    """Moves are pgx's action numbers, which in chess have UCI's names too.
 
+    A game that reaches `max_steps` is drawn; 0 stands for the default.
     A search must not know future dice, so backgammon counts as hiding them. A gammon is a plain win.
     """
 
@@ -101,6 +105,17 @@ class Pgx(Env):
 
     def determinize(self, state: PgxState, key: Array) -> PgxState:
         return state if state.key is None else state._replace(key=jax.random.bits(key, (2,), jnp.uint32))
+
+    def notation_at(self, state: PgxState | None = None) -> Notation:
+        return Uci.at(self, _CHESS_SIZES[self.game], state) if self.game in _CHESS_SIZES else Notation(self)
+
+    def parse_move(self, text: str) -> int:
+        if self.game in _CHESS_SIZES and not str(text).strip().isdecimal():
+            raise GameError(
+                f"{str(text)[:40]!r} is no action number, and a move in UCI needs its position: "
+                "use notation_at(state).parse, or play"
+            )
+        return super().parse_move(text)
 
     def draw_text(self, state: PgxState, notes: Notes) -> str:
         """pgx has no text. In its games of stones, the first two planes are the mover's and the other's."""
