@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from agents.errors import SettingError
     from agents.games import Game, advance, new_game
     from agents.learning.alphazero import AlphaZero, Experience
+    from agents.learning.dense import DenseResNet
     from agents.learning.generation import start_run, step_run
     from agents.learning.heads import Head
     from agents.learning.klent import ActionValueNet, Klent
     from agents.learning.lanes import Tally
     from agents.learning.learner import Learner, LearnerState
     from agents.learning.network import Outputs, Params, ResNet, apply_network, forward
-    from agents.learning.optimiser import AdamW, Muon, Optimiser
+    from agents.learning.optimiser import AdamW, Muon, Optimiser, Sgd
     from agents.learning.replay import Examples, Position, weighted_mean
     from agents.learning.search_free.learner import SearchFree
     from agents.learning.table import Table, Tabular

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from envs.errors import GameError
     from envs.go.rules import Go
     from envs.hex.rules import Hex
+    from envs.notation import Notation
     from envs.othello.rules import Othello
     from envs.registry import from_spec, make, spec_of
     from envs.renju.rules import Renju

@@ -17,6 +17,7 @@ from envs.drawing import svg
 from envs.drawing.overlays import Note, Notes, notes_of
 from envs.drawing.svg import Drawing
 from envs.errors import GameError
+from envs.notation import Notation
 
 State = Any
 """A pytree of fixed-shape arrays. Each game has its own."""
@@ -138,6 +139,10 @@ class Env(abc.ABC):
     def format_move(self, action: int) -> str:
         return str(self.check_action(action))
 
+    def notation_at(self, state: State = None) -> Notation:
+        """The moves' names in this position, or at the start. Override it if they depend on the position."""
+        return Notation(self)
+
     def check_action(self, action: Any) -> int:
         """`action` as an int, if this game has it."""
         whole = not isinstance(action, list | tuple) and np.asarray(action).dtype.kind in "iu"
@@ -147,7 +152,7 @@ class Env(abc.ABC):
 
     def describe_move(self, state: State, action: int, public: bool = False) -> str:
         """A legal move for people to read. In `public`, it says no more than the opponent sees."""
-        return self.format_move(action)
+        return self.notation_at(state).format(action)
 
     def why_illegal(self, state: State, action: int) -> str:
         """The rule that an illegal action breaks."""
@@ -163,11 +168,12 @@ class Env(abc.ABC):
         """The state after these moves, from `start` or the beginning. Refuses an illegal move."""
         state = self.init(jax.random.key(0) if key is None else key) if start is None else start
         for number, move in enumerate(moves.split() if isinstance(moves, str) else moves, first_number):
-            action = self.parse_move(move) if isinstance(move, str) else self.check_action(move)
+            notation = self.notation_at(state)
+            action = notation.parse(move)
             after, over, legal = _try_move(self, state, action)
             if over or not legal:
                 reason = "the game is over" if over else self.why_illegal(state, action)
-                raise GameError(f"move {number}, {self.format_move(action)}, is illegal: {reason}")
+                raise GameError(f"move {number}, {notation.format(action)}, is illegal: {reason}")
             state = after
         return state
 
@@ -203,8 +209,9 @@ class Env(abc.ABC):
         except ValueError as error:
             raise GameError(str(error)) from None
         notes |= {self.check_action(action): Note(str(mark)) for action, mark in (marks or {}).items()}
+        notation = self.notation_at(state)
         listed = [
-            f"{self.format_move(a)}: {note.label}" for a, note in notes.items() if a >= self._drawn_actions
+            f"{notation.format(a)}: {note.label}" for a, note in notes.items() if a >= self._drawn_actions
         ]
         more = ["..."] if len(listed) > _MOST_LISTED else []
         lines = [

@@ -204,7 +204,7 @@ def _notation(env: Env, games: Positions) -> None:
             env.parse_move(f" {name.swapcase()} ") == action,
             f"{name!r} must parse as action {action}, in any case",
         )
-    moves = [env.format_move(action) for action in games.actions[0][~games.over[0]]]
+    moves = env.notation_at(_where(games, (0, 0))).format_line(games.actions[0][~games.over[0]])
     end = env.play(moves, start=_where(games, (0, 0)))
     _require(_same(end, _where(games, (0, -1))), "play must give the state that step gives")
     _require(isinstance(env.render(end), str), "render must give text")

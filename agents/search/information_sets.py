@@ -130,7 +130,7 @@ def nodes_along(
             forest, node = _arrive(env, transpositions, forest, cursor, now)
             nodes.append(int(node))
             if move is not None:
-                action = env.parse_move(move) if isinstance(move, str) else move
+                action = env.notation_at(now).parse(move)
                 cursor = follow(cursor, env.current_player(now), node, node * env.num_actions + action)
                 now = env.play([action], start=now, first_number=number)
         found.append(nodes)

@@ -59,6 +59,12 @@ def names_users_class(record: Any) -> bool:
     return bool(name := selector(record)[0]) and registry.is_users(getattr(record, name))
 
 
+def has_own_settings(record: Any) -> bool:
+    """Whether the fields of the class that it names join its table."""
+    chooser, kind = selector(record)
+    return bool(chooser) and registry.has_settings(kind, getattr(record, chooser))
+
+
 def amended(record: Record, prefix: str = "", /, **values: Any) -> Record:
     """A copy with these values. Those for a user's class are kept unchecked, so that nothing is imported."""
     fields, chooser = ruled_fields(record), selector(record)[0]
@@ -66,14 +72,14 @@ def amended(record: Record, prefix: str = "", /, **values: Any) -> Record:
     if chooser in ours and ours[chooser] != getattr(record, chooser):
         ours["own"] = Own()
     record = dataclasses.replace(record, **ours)
-    if values and not names_users_class(record):
+    if values and not has_own_settings(record):
         raise SettingError(f"unknown setting {prefix}{next(iter(values))}: choose from {', '.join(fields)}")
     return dataclasses.replace(record, own=record.own.updated(values)) if values else record
 
 
 def users_fields(record: Any, prefix: str = "") -> Fields:
-    """Imports the user's class that the record names, if it names one."""
-    if not names_users_class(record):
+    """Imports the class that the record names, if that has settings of its own."""
+    if not has_own_settings(record):
         return Fields({}, {}, set())
     chooser, kind = selector(record)
     cls = registry.find(kind, getattr(record, chooser), prefix + chooser)
@@ -82,7 +88,7 @@ def users_fields(record: Any, prefix: str = "") -> Fields:
 
 def completed(record: Record, prefix: str = "") -> Record:
     """A copy in which each setting of a user's class is checked, or has its default."""
-    if not names_users_class(record):
+    if not has_own_settings(record):
         return record
     chooser, fields = selector(record)[0], users_fields(record, prefix)
     table = "learner." if chooser == "learner" and not prefix else prefix

@@ -29,18 +29,18 @@ def run(arguments: argparse.Namespace) -> None:
     limit = _move_limit(env, moves, solution, arguments.node_limit) if has_own_truth(env) else None
     if arguments.json:
         labels = {"game": envs.spec_of(env), "moves": moves.split(), "solver": type(solver).__name__}
-        found = {"status": env.status(state), **_by_move(env, solution), "move_limit": limit}
+        found = {"status": env.status(state), **_by_move(env, state, solution), "move_limit": limit}
         print(json.dumps(labels | found))
         return
     print(f"{envs.spec_of(env)}, solved exactly by {type(solver).__name__}")
     _draw(env, state, solution)
     if limit and limit["matters"] is not False:
-        print(_limit_note(limit, _by_move(env, solution)["scores"]))
+        print(_limit_note(limit, _by_move(env, state, solution)["scores"]))
 
 
-def _by_move(env: envs.Env, solution: Solution) -> dict[str, dict[str, float]]:
-    legal = np.flatnonzero(~np.isnan(solution.values)).tolist()
-    return {name: {env.format_move(a): float(x[a]) for a in legal} for name, x in solution._asdict().items()}
+def _by_move(env: envs.Env, state: envs.State, solution: Solution) -> dict[str, dict[str, float]]:
+    legal, notation = np.flatnonzero(~np.isnan(solution.values)).tolist(), env.notation_at(state)
+    return {name: {notation.format(a): float(x[a]) for a in legal} for name, x in solution._asdict().items()}
 
 
 def _draw(env: envs.Env, state: envs.State, solution: Solution) -> None:
@@ -54,7 +54,7 @@ def _draw(env: envs.Env, state: envs.State, solution: Solution) -> None:
     chosen = np.flatnonzero(best_moves(solution)).tolist()
     result, best = int(np.sign(values[chosen[0]])), scores[chosen[0]]
     margin = f" by {abs(best):g}" if in_numbers and best and result else ""
-    listed = "any move" if len(chosen) == len(legal) else " ".join(map(env.format_move, chosen))
+    listed = "any move" if len(chosen) == len(legal) else " ".join(map(env.notation_at(state).format, chosen))
     print(f"The player to move {_VERDICTS[result]}{margin}, with {listed}.")
 
 
@@ -68,8 +68,9 @@ def _move_limit(env: Any, moves: str, solution: Solution, node_limit: int | None
     longer = dataclasses.replace(env, max_steps=_AMPLE_STEPS)
     limit = {"max_steps": env.max_steps, "compared_with": _AMPLE_STEPS, "matters": None}
     with contextlib.suppress(Unsolved):
-        ample = _by_move(env, solver_for(longer, node_limit).solve(longer.play(moves)))
-        limit |= {"matters": ample != _by_move(env, solution), **ample}
+        state = longer.play(moves)
+        ample = _by_move(longer, state, solver_for(longer, node_limit).solve(state))
+        limit |= {"matters": ample != _by_move(longer, state, solution), **ample}
     return limit
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import envs
 from agents.settings import Own, amended, completed, setting
 from agents.settings.learning import NetworkSettings, SearchFreeSettings, SelfPlaySettings, TrainingSettings
-from agents.settings.records import names_users_class, ruled_fields, selector, users_fields
+from agents.settings.records import has_own_settings, names_users_class, ruled_fields, selector, users_fields
 from agents.settings.schedules import Points, check_points, read_points
 from agents.settings.search import SearchSettings
 from envs.specs import split_spec
@@ -134,9 +134,10 @@ class Config:
         if record:
             record = amended(record, prefix, **{name: values[name] for name in values if name in ours})
         if others := {name: values[name] for name in values if name not in ours}:
-            if not (table and record and names_users_class(record)):
+            if not (table and record and has_own_settings(record)):
                 name = (prefix + next(iter(others)))[:100]
-                hint = f": the learner {self.learner} has none of its own" if table == "learner" else ""
+                chooser, kind = selector(record) if table and record else ("", "")
+                hint = f": the {kind} {getattr(record, chooser)} has none of its own" if kind else ""
                 raise UsageError(f"unknown setting {name}{suggestion(name, dict(setting_fields())) or hint}")
             record = dataclasses.replace(record, own=record.own.updated(others))
         return record if table in ("", "learner") else dataclasses.replace(self, **{table: record})

@@ -50,5 +50,5 @@ def opening_row(env: Env, prior: np.ndarray) -> dict[str, Any]:
         "opening_top_share": float(policy.max()),
         "opening_merged_entropy": entropy(merged),
         "opening_merged_top_share": float(merged.max()),
-        "opening_move": env.format_move(int(policy.argmax())),
+        "opening_move": env.notation_at().format(int(policy.argmax())),
     }

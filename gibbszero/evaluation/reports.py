@@ -212,4 +212,4 @@ def _draw_openings(figure: Any, run: Run) -> None:
 def _draw_bars(axis: "Axes", env: Env, policy: np.ndarray) -> None:
     top = np.argsort(-policy)[:8]
     axis.bar(range(len(top)), 100 * policy[top])
-    axis.set_xticks(range(len(top)), [env.format_move(action) for action in top], parse_math=False)
+    axis.set_xticks(range(len(top)), [env.notation_at().format(action) for action in top], parse_math=False)

@@ -51,7 +51,8 @@ def parts(config: Config, learner: Learner, state: LearnerState | None = None) -
     env, network, games = config.game, config.network, config.self_play.games
     accelerated = platforms.accelerated(learner.mesh.devices.flat[0])
     width = jnp.dtype(network.dtype).itemsize if accelerated else 4
-    layer = learner.views * width * math.prod(env.observation_shape[:-1]) * network.channels
+    points = 1 if getattr(learner.network, "is_flat", False) else math.prod(env.observation_shape[:-1])
+    layer = learner.views * width * points * network.channels
     kernels = [leaf.shape for leaf in jax.tree.leaves(state.params) if leaf.ndim == 4] if state else []
     layers = max(sum(shape[-1] > 1 for shape in kernels), network.blocks)
     simulations = learner.search_to_win().most_simulations

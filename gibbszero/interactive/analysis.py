@@ -52,7 +52,7 @@ def analyze(record: GameRecord | str | os.PathLike[str], agent: Named, seed: int
     black = scale.of(found.value * (1 - 2 * players))
     if env.is_terminal(states[-1]):
         black[-1] = scale.of(env.rewards(states[-1])[0])
-    best = [agent.env.format_move(int(action)) for action in found.action[:-1]]
+    best = [agent.env.notation_at(state).format(int(found.action[n])) for n, state in enumerate(states[:-1])]
     if agent.env.has_swap != env.has_swap:  # Its view of the first two moves is of another game.
         black[:2], best[:2] = black[:3][-1], record.move_names()[:2]
     fell = np.maximum(-np.diff(black) * (1 - 2 * players[:-1]), 0)
@@ -91,10 +91,11 @@ def _verdicts(env: Env, states: list[State], liked: list[str]) -> dict[int, tupl
             verdicts[number] = 0.0, liked[number]
         elif not np.isnan(now):
             actions = np.flatnonzero(positions.legal[number]).tolist()
-            actions.sort(key=lambda action: env.format_move(action) != liked[number])
+            notation = env.notation_at(states[number])
+            actions.sort(key=lambda action: notation.format(action) != liked[number])
             replies = after(env, positions, np.full(len(actions), number), np.array(actions))
             keeping = (action for row, action in enumerate(actions) if _outcome(solver, replies, row) == now)
-            better = next(map(env.format_move, keeping), liked[number])
+            better = next(map(notation.format, keeping), liked[number])
             verdicts[number] = side * (now - later), better
         later = now
     return verdicts

@@ -53,7 +53,7 @@ class Clickable:
     def _hint(self) -> str:
         action, analysis, _ = self.game.hint()
         self._overlay = {"marks": {action: "!"}} if analysis is None else {"policy": analysis.policy}
-        return f"Hint: {self.game.env.format_move(action)}"
+        return f"Hint: {self.game.notation.format(action)}"
 
     def _respond(self, act: Callable[[], str | None]) -> None:
         self._overlay, said = {}, []
@@ -70,9 +70,11 @@ class Clickable:
             self.game.drawing(**self._overlay), style="display:block;max-width:none"
         )
         self.message.value = svg.escape(". ".join(filter(None, said)))
-        legal = self.game.legal_moves()
+        legal, notation = self.game.legal_moves(), self.game.notation
         for action, button in self._listed.items():
             button.layout.display = None if action in legal else "none"
+            if action in legal:
+                button.description = button.tooltip = notation.format(action)
 
 
 def play(agent: Any, env: Env | str | None = None, colour: str = "black", seed: int = 0) -> Clickable:

@@ -61,7 +61,7 @@ def top_lines(agent: Agent, state: State, moves: int = 3, depth: int = 5, seed: 
         worths = scale.of(values * (1 if player == searcher else -1))
         return [
             Branch(
-                env.format_move(a),
+                env.notation_at(state).format(a),
                 player,
                 int(visits[a]),
                 format(float(worths[a]), scale.form),

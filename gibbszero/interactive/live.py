@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.search import Analysis
-from envs import Env, GameError, State, spec_of
+from envs import Env, GameError, Notation, State, spec_of
 from envs.base import PLAYERS
 from envs.drawing.svg import Drawing
 from envs.limits import Rule, check_value
@@ -61,12 +61,16 @@ class LiveGame:
         viewer = self.seats.index(None) if None in self.seats else self.mover
         return self.env.render_for(viewer, self.state, last=self.moves[-1] if self.moves else None, **overlay)
 
+    @property
+    def notation(self) -> Notation:
+        return self.env.notation_at(self.state)
+
     def legal_moves(self) -> list[int]:
         return [] if self.over else np.flatnonzero(self.env.legal_action_mask(self.state)).tolist()
 
     def play(self, move: int | str) -> str:
         """Makes a move, and says it in words. Raises GameError, and changes nothing, if it cannot be made."""
-        action = self.env.parse_move(move) if isinstance(move, str) else move
+        action = self.notation.parse(move)
         if self._given_up is not None:
             raise GameError("the game is over")
         after = self.env.play([action], start=self.state, first_number=len(self.moves) + 1)

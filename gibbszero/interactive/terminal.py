@@ -57,10 +57,11 @@ def _obey(game: LiveGame, word: str, rest: str) -> bool:
     elif word in ("", "help", "?"):
         print(_HELP)
     elif word == "moves":
-        print(textwrap.fill(" ".join(map(env.format_move, game.legal_moves())), 100, break_on_hyphens=False))
+        names = map(game.notation.format, game.legal_moves())
+        print(textwrap.fill(" ".join(names), 100, break_on_hyphens=False))
     elif word == "hint":
         action, _, opinion = game.hint()
-        print(f"Hint: {env.format_move(action)}. {opinion}".strip())
+        print(f"Hint: {game.notation.format(action)}. {opinion}".strip())
     elif word == "resign":
         game.resign()
         print(game.status())

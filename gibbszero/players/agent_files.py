@@ -18,6 +18,7 @@ import envs
 from agents.agent import Agent
 from agents.component import Component
 from agents.settings import Own
+from agents.settings.nnx_classes import is_nnx
 from agents.settings.records import ruled_fields
 from agents.settings.search import SearchSettings
 from agents.solvers import Solver, solver_for
@@ -79,22 +80,28 @@ def _described(value: Any, place: str, arrays: dict[str, np.ndarray]) -> Any:
         return {"dict": {key: _described(item, f"{place}[{key!r}]", arrays) for key, item in value.items()}}
     if isinstance(value, Solver):
         return {"solver": [_described(value.env, place, arrays), value.node_limit]}
+    if isinstance(value, type) and is_nnx(value):
+        return {"nnx": _name(value, place)}
     if not _is_record(cls := type(value)):
         raise UsageError(
             f"cannot export {place}, a {cls.__name__}: an agent's fields must be numbers, texts, arrays, "
             "games, networks, components or settings, or tuples, lists and dicts of those"
         )
-    if cls.__module__ == "__main__" or cls.__qualname__ != cls.__name__:
-        raise UsageError(
-            f"cannot export {place}: put its class, {cls.__name__}, at the top level of a module"
-        )
-    fields = {}
+    name, fields = _name(cls, place), {}
     for field in dataclasses.fields(value):
         item = getattr(value, field.name)
         is_flaxs = isinstance(value, nn.Module) and field.name in ("parent", "name")
         if field.init and not is_flaxs and not (callable(item) and item is field.default):
             fields[field.name] = _described(item, f"{place}.{field.name}", arrays)
-    return {"record": [f"{cls.__module__}:{cls.__name__}", fields]}
+    return {"record": [name, fields]}
+
+
+def _name(cls: type, place: str) -> str:
+    if cls.__module__ == "__main__" or cls.__qualname__ != cls.__name__:
+        raise UsageError(
+            f"cannot export {place}: put its class, {cls.__name__}, at the top level of a module"
+        )
+    return f"{cls.__module__}:{cls.__name__}"
 
 
 def _made(saved: Any, arrays: Mapping[str, np.ndarray]) -> Any:
@@ -111,6 +118,8 @@ def _made(saved: Any, arrays: Mapping[str, np.ndarray]) -> Any:
             return {key: _made(item, arrays) for key, item in named.items()}
         case {"solver": [env, node_limit]}:
             return solver_for(_made(env, arrays), node_limit)
+        case {"nnx": str(name)} if is_nnx(cls := import_class(name)):
+            return cls
         case {"record": [name, dict(fields)]} if _is_record(cls := import_class(name)):
             implied = added_to("search") if cls is SearchSettings else {}
             return cls(**implied | {key: _made(item, arrays) for key, item in fields.items()})

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any, NamedTuple
 
 import jax
@@ -59,7 +59,7 @@ class GameRecord:
         return jax.device_get(states)
 
     def move_names(self) -> list[str]:
-        return [self.env.format_move(move) for move in self.moves]
+        return self.env.notation_at().format_line(self.moves)
 
     def played(self, moves: Iterable[tuple[int | None, Any]]) -> "GameRecord":
         """This record with these moves in place of its own, each as (its player if known, a name or action).
@@ -68,7 +68,7 @@ class GameRecord:
         after which the game went on. Errors count the moves as they are given.
         """
         env, state, actions = self.env, self.start(), list[int]()
-        given = _without_pauses(env, [_move(env, number, *move) for number, move in enumerate(moves, 1)])
+        given = _without_pauses(env, list(_parsed(env, moves)))
         for start in range(0, len(given), _AT_ONCE):
             part = given[start : start + _AT_ONCE]
             padded = np.array([*part, *[(0, 0, 0)] * (_AT_ONCE - len(part))], np.int32)
@@ -89,12 +89,15 @@ class _Move(NamedTuple):
     action: int
 
 
-def _move(env: Env, number: int, player: int | None, move: Any) -> _Move:
-    try:
-        action = env.parse_move(move) if isinstance(move, str) else env.check_action(move)
-    except GameError as error:
-        raise GameError(f"move {number}: {error}") from None
-    return _Move(number, _ANYONE if player is None else player, action)
+def _parsed(env: Env, moves: Iterable[tuple[int | None, Any]]) -> Iterator[_Move]:
+    notation = env.notation_at()
+    for number, (player, move) in enumerate(moves, 1):
+        try:
+            action = notation.parse(move)
+        except GameError as error:
+            raise GameError(f"move {number}: {error}") from None
+        yield _Move(number, _ANYONE if player is None else player, action)
+        notation = notation.after([action])
 
 
 def _without_pauses(env: Env, moves: list[_Move]) -> list[_Move]:
@@ -140,9 +143,8 @@ def _replay(env: Env, state: State, players: Array, actions: Array, count: int) 
 
 def _refuse(env: Env, state: State, move: _Move) -> None:
     if move.player not in (_ANYONE, mover := int(env.current_player(state))) and not env.is_terminal(state):
-        raise GameError(
-            f"move {move.number}, {env.format_move(move.action)}, is illegal: it is {PLAYERS[mover]}'s turn"
-        )
+        name = env.notation_at(state).format(move.action)
+        raise GameError(f"move {move.number}, {name}, is illegal: it is {PLAYERS[mover]}'s turn")
     env.play([move.action], start=state, first_number=move.number)
 
 

@@ -54,7 +54,9 @@ def finished_games(env: Env, tally: Tally, count: int) -> list[Row]:
     """The last game of each of the first lanes that played one to its end."""
     return [
         {
-            "moves": [env.format_move(int(action)) for action in tally.record[lane] if action >= 0],
+            "moves": env.notation_at().format_line(
+                int(action) for action in tally.record[lane] if action >= 0
+            ),
             "opening": int(tally.opening[lane]),
             "result": float(tally.result[lane]),
             **({} if tally.deal is None else {"deal": int(tally.deal[lane])}),

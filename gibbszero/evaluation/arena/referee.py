@@ -50,8 +50,8 @@ def referee(
             else:
                 with running(seat) as ms_left:
                     move = players[seat].genmove(ms_left)
-            state = _checked(env, state, move, len(moves) + 1)
-            moves.append(env.parse_move(move) if isinstance(move, str) else int(move))
+            notation, state = env.notation_at(state), _checked(env, state, move, len(moves) + 1)
+            moves.append(notation.parse(move))
             for seat in (0, 1) if given else (1 - mover,):
                 if not env.is_terminal(state):
                     with contextlib.nullcontext() if given else running(seat):

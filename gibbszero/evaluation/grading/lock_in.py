@@ -53,7 +53,7 @@ def lock_ins(
     suspects: list[_Suspect] = []
     for generation in run.generations:
         for number, game in enumerate(run.games(generation)):
-            actions = tuple(map(env.parse_move, game["moves"]))
+            actions = env.notation_at().parse_line(game["moves"])
             suspects += [
                 _Suspect(generation, number, actions[:n]) for n in range(game["opening"], len(actions))
             ]
@@ -67,7 +67,7 @@ def lock_ins(
             if suspect.generation == generation - generations + 1:
                 values = solver.solve(env.play(suspect.record)).values
                 if np.nanmax(values) > values[suspect.action]:
-                    *moves, move = map(env.format_move, (*suspect.record, suspect.action or 0))
+                    *moves, move = env.notation_at().format_line((*suspect.record, suspect.action or 0))
                     rows.append((suspect.generation, suspect.game, " ".join(moves), move))
         suspects = [s for s in suspects if s.generation > generation - generations + 1]
     return pd.DataFrame(rows, columns=["generation", "game", "moves", "move"])

@@ -31,7 +31,7 @@ def grade_games(
     for generation in run.generations if generations is None else generations:
         games, marks, unsolved = run.games(generation), [], 0
         for game in games:
-            record = GameRecord(env, tuple(map(env.parse_move, game["moves"])))
+            record = GameRecord(env, env.notation_at().parse_line(game["moves"]))
             states, actions = record.states()[game["opening"] :], record.moves[game["opening"] :]
             for index in reversed(range(len(actions))):
                 try:

@@ -68,18 +68,21 @@ class Suite:
         return np.sign(self.scores_in(env) + handicap * sides[:, None])
 
     def save(self, path: Path) -> None:
-        def by_score(scores: np.ndarray) -> dict[str, str]:
-            levels = np.unique(scores[~np.isnan(scores)])[::-1]
-            return {
-                np.format_float_positional(x, trim="-"): names(np.flatnonzero(scores == x)) for x in levels
-            }
+        start = self.game.notation_at()
 
-        def names(actions: Any) -> str:
-            return " ".join(map(self.game.format_move, actions))
+        def by_score(record: Any, scores: np.ndarray) -> dict[str, str]:
+            levels, notation = np.unique(scores[~np.isnan(scores)])[::-1], start.after(record)
+            return {
+                np.format_float_positional(x, trim="-"): " ".join(
+                    map(notation.format, np.flatnonzero(scores == x).tolist())
+                )
+                for x in levels
+            }
 
         positions = zip(self.records, self.scores, strict=True)
         rows: list[dict[str, Any]] = [
-            {"moves": names(record), "scores": by_score(scores)} for record, scores in positions
+            {"moves": " ".join(start.format_line(record)), "scores": by_score(record, scores)}
+            for record, scores in positions
         ]
         if self.themes is not None:
             tactics = zip(rows, self.themes.tolist(), strict=True)
@@ -129,14 +132,15 @@ def load_suite(path: Path) -> Suite:
         game = from_imported_spec(header["game"])
         for number, line in lines[1:]:  # noqa: B007 (an error names the line)
             row = _fields(line)
-            records.append(_actions(game, row["moves"]))
+            records.append(list(game.notation_at().parse_line(_names(row["moves"]))))
+            notation = game.notation_at().after(records[-1])
             scores.append(np.full(game.num_actions, np.nan, np.float32))
             if "theme" in _fields(lines[1][1]):
                 themes.append(_theme(row["theme"]))
             for score, moves in ({1: row["right"]} if themes else row["scores"]).items():
-                for action in _actions(game, moves):
+                for action in map(notation.parse, _names(moves)):
                     if not np.isnan(scores[-1][action]) and scores[-1][action] != np.float32(score):
-                        raise UsageError(f"{game.format_move(action)} has two scores")
+                        raise UsageError(f"{notation.format(action)} has two scores")
                     scores[-1][action] = float(score)
             if len(records[-1]) >= game.max_steps or not np.isfinite(scores[-1]).any():
                 raise UsageError("it has no move left to grade")
@@ -166,7 +170,7 @@ def _fields(line: str) -> dict[str, Any]:
     return {key.strip().lower(): value for key, value in row.items()}
 
 
-def _actions(game: envs.Env, moves: str | list[str]) -> list[int]:
+def _names(moves: str | list[str]) -> list[str]:
     if not isinstance(moves, str | list):
         raise UsageError(f"moves must be a text or a list, not {json.dumps(moves)[:40]}")
-    return [game.parse_move(move) for move in (moves.split() if isinstance(moves, str) else moves)]
+    return moves.split() if isinstance(moves, str) else [str(move) for move in moves]
