@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from gibbszero.evaluation.arena.match import match
     from gibbszero.evaluation.arena.rating import rate
     from gibbszero.evaluation.arena.result import MatchResult
+    from gibbszero.evaluation.arena.standings import Tournament
+    from gibbszero.evaluation.arena.tournament import tournament
     from gibbszero.evaluation.exploits.attack import exploit
     from gibbszero.evaluation.exploits.metrics import exploit_run
     from gibbszero.evaluation.exploits.result import Exploit, Exploits

@@ -67,6 +67,9 @@ class Solver:
         self._answers: dict[bytes, dict[int, float]] = {}
         self._lock = threading.Lock()  # JAX runs callbacks on threads of its own.
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.env!r}, node_limit={self.node_limit})"
+
     @property
     def knows_rewards(self) -> bool:
         """Whether its values are the game's rewards. From margins alone it can tell only who wins."""

@@ -233,8 +233,13 @@ def match(parser: argparse.ArgumentParser) -> None:
 
 
 def rate(parser: argparse.ArgumentParser) -> None:
-    """Rate the generations of one run or several by a sparse tournament; or the arms of a sweep."""
-    parser.add_argument("runs", nargs="+", metavar="RUN_OR_SWEEP")
+    """Rate agents, the generations of runs or the arms of a sweep on one scale, by a tournament."""
+    names = "any side of a match; a run without @ stands for its generations; or one sweep"
+    parser.add_argument("agents", nargs="+", metavar="AGENT_OR_RUN", help=names)
+    parser.add_argument(
+        "--anchor", metavar="AGENT", help="has 0 Elo, and takes part [the first; in a sweep, the arms' mean]"
+    )
+    add_game(parser)
     add_settings(parser, RatingSettings)
     add_json(parser)
 

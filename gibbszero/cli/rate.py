@@ -2,59 +2,68 @@
 
 import argparse
 import json
-from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from gibbszero.buckets.folders import fetched
-from gibbszero.cli.arguments import given_settings
+from gibbszero.buckets.places import is_url
+from gibbszero.cli.arguments import given_game, given_settings
 from gibbszero.errors import UsageError
-from gibbszero.evaluation.arena.rating import rate, rating_settings
+from gibbszero.evaluation.arena.rating import rated, rating_settings
+from gibbszero.evaluation.arena.settings import RatingSettings
 from gibbszero.evaluation.grading.labels import heading, simulations_label
-from gibbszero.runs.run import Run, load_run
+from gibbszero.players.loading import is_trained
 from gibbszero.sweeps.folder import is_sweep
-from gibbszero.sweeps.rating import SweepRatings, rate_sweep
+from gibbszero.sweeps.rating import rate_sweep
 from gibbszero.sweeps.results import sweep_runs
 
 _WHOLE = "{:z.0f}".format
+_WIDEST_CROSS_TABLE = 8
 
 
 def run(arguments: argparse.Namespace) -> None:
-    paths, settings = [fetched(name) for name in arguments.runs], given_settings(arguments)
-    if not any(map(is_sweep, paths)):
-        table, labels = rate(*paths, **settings), _labels(map(load_run, paths), settings)
-        if arguments.json:
-            print(table.assign(**labels).to_json(orient="records"))
-        else:
-            print(heading(labels), table.to_string(index=False, float_format=_WHOLE), sep="\n")
-        return
-    if len(paths) > 1:
-        raise UsageError("a sweep is rated alone")
-    found = rate_sweep(paths[0], **settings)
-    labels = _labels((one for one in sweep_runs(paths[0]).values() if one.generations), settings)
+    settings = given_settings(arguments)
+    chosen = rating_settings(settings)
+    names = [str(fetched(name)) if is_url(name) else name for name in arguments.agents]
+    if sweeps := [path for path in map(fetched, filter(is_trained, names)) if is_sweep(path)]:
+        if len(names) > 1 or arguments.game:
+            raise UsageError("a sweep is rated alone and in its own game: another agent can be its --anchor")
+        return _rate_sweep(sweeps[0], arguments, settings)
+    held, table = rated(names, arguments.anchor, given_game(arguments), chosen)
+    if arguments.json:
+        return print(table.assign(anchor=held.anchor, matches=_matches(chosen)).to_json(orient="records"))
+    print(heading({"matches": _matches(chosen)}), held, sep="\n")
+    if 1 < len(table) <= _WIDEST_CROSS_TABLE:
+        numbered = [f"{place} {name}" for place, name in enumerate(table.agent, 1)]
+        _print_scores(held.scores.set_axis(numbered).set_axis(range(1, len(table) + 1), axis=1))
+
+
+def _matches(chosen: RatingSettings) -> str:
+    games = chosen.of_match()["games"] or "all"
+    return f"{games} games each, openings {chosen.openings}, seed {chosen.seed}"
+
+
+def _rate_sweep(path: Path, arguments: argparse.Namespace, settings: dict[str, Any]) -> None:
+    found, chosen = rate_sweep(path, arguments.anchor, **settings), rating_settings(settings)
+    kinds = sorted({one.config.search.kind for one in sweep_runs(path).values() if one.generations})
+    labels = {
+        "search": simulations_label(" or ".join(kinds), chosen.simulations or 0),
+        "matches": _matches(chosen),
+        "anchor": arguments.anchor or "the mean of the arms",
+    }
     if arguments.json:
         tables = {name: table.assign(**labels) for name, table in found._asdict().items()}
         tables["cross_table"] = found.cross_table.reset_index()
-        print(
-            json.dumps({name: json.loads(table.to_json(orient="records")) for name, table in tables.items()})
-        )
-    else:
-        print(heading({"agent": f"the last network of each run in {arguments.runs[0]}"} | labels))
-        _print(found)
-
-
-def _labels(runs: Iterable[Run], settings: dict[str, Any]) -> dict[str, str]:
-    chosen, kinds = rating_settings(settings), sorted({one.config.search.kind for one in runs})
-    return {
-        "search": simulations_label(" or ".join(kinds), chosen.simulations),
-        "matches": f"{chosen.games} games each, from random openings, seed {chosen.seed}",
-    }
-
-
-def _print(found: SweepRatings) -> None:
-    from_first = found.differences[found.differences.versus == found.arms.arm[0]]
-    print("Elo above the mean of the arms, with 95% intervals for the luck of seeds and games.")
-    for table in found.arms, from_first:
+        rows = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
+        return print(json.dumps(rows))
+    print(heading({"agent": f"the last network of each run in {arguments.agents[0]}"} | labels))
+    print(f"Elo above {labels['anchor']}, with 95% intervals for the luck of seeds and games.")
+    for table in found.arms, found.differences[found.differences.versus == found.arms.arm[0]]:
         if len(table):
             print(table.to_string(index=False, float_format=_WHOLE, na_rep="-"), end="\n\n")
+    _print_scores(found.cross_table)
+
+
+def _print_scores(scores: Any) -> None:
     print("Each row's score against each column:")
-    print(found.cross_table.to_string(float_format="{:.0%}".format, na_rep="-", index_names=False))
+    print(scores.to_string(float_format="{:.0%}".format, na_rep="-", index_names=False))

@@ -122,7 +122,7 @@ def load_sides(
     """Agents and Players of one game, from names or as they are. Closes the engines that it started."""
     env = _game(env)
     with contextlib.ExitStack() as stack:
-        loaded: list[Any] = [load_agent(side, env) if _is_trained(side) else side for side in sides]
+        loaded: list[Any] = [load_agent(side, env) if is_trained(side) else side for side in sides]
         games = {side.env for side in loaded if isinstance(side, Agent | Player)} | ({env} if env else set())
         if len(games) > 1:
             names = " and ".join(sorted(map(spec_of, games)))
@@ -146,7 +146,7 @@ def game_of(side: Any) -> Env | None:
     """The game of an Agent, a Player or a name, if it has one of its own."""
     if isinstance(side, Agent | Player):
         return side.env
-    if _is_trained(side):
+    if is_trained(side):
         folder = _locate(split_options(side)[0])[0]
         return agent_files.read(folder).env if agent_files.holds(folder) else load_run(folder).config.game
     if _base(side) in (None, "hybrid"):
@@ -159,7 +159,7 @@ def run_of(name: str | os.PathLike[str]) -> tuple[str | None, int | None]:
 
     There is none for any other agent. The folder need not exist.
     """
-    if not _is_trained(name):
+    if not is_trained(name):
         return None, None
     place, generation = locate(split_options(name)[0])
     return (None, None) if agent_files.holds(local(place)) else (place, generation)
@@ -197,7 +197,8 @@ def _base(name: object) -> str | None:
     return split_options(name)[0].lower() if isinstance(name, str) and not _is_engine(name) else None
 
 
-def _is_trained(name: object) -> bool:
+def is_trained(name: object) -> bool:
+    """Whether it names a folder, and not a class of agent or a Player."""
     if isinstance(name, str) and _base(name) not in (None, "hybrid"):
         return not _is_class(split_options(name)[0])
     return isinstance(name, os.PathLike)

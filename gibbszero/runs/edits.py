@@ -1,5 +1,6 @@
 """What a user's classes compute, as runs and their results record it, and whether that has changed since."""
 
+import dataclasses
 import functools
 import importlib.metadata
 import math
@@ -18,6 +19,7 @@ import envs
 from agents.agent import Agent
 from agents.learning import generation
 from agents.learning.learner import BATCH_AXIS, Learner
+from agents.settings.registry import is_users
 from envs import Env
 from envs.compiler import kernels
 from gibbszero.assembly import build_learner
@@ -55,15 +57,27 @@ def code_of_game(env: Env) -> dict[str, Code]:
     return {_name(type(env)): _code(type(env), _rules(env))}
 
 
-def play_digests(config: Config, agent: Agent) -> dict[str, str]:
-    """Of the rules and of how a run's agent moves, if the user wrote any of that.
+def play_digests(agent: Agent) -> dict[str, str]:
+    """Of the rules and of how an agent moves, if the user wrote any of that.
 
     What cannot be traced is unlike anything else, so that its results are computed again.
     """
-    if not sources.users_classes(config):
-        return {}
-    found = {"rules": _rules(config.game), "agent": _traced(_move, agent)}
+    found = {"rules": _rules(agent.env)} if _holds_users_code(agent.env) else {}
+    if _holds_users_code(agent.replace(env=None)):
+        found["agent"] = _traced(_move, agent)
     return {name: digest or secrets.token_hex() for name, digest in found.items()}
+
+
+def _holds_users_code(value: object) -> bool:
+    """Whether it or any of its fields is of a user's class, names one, or is a function."""
+    if isinstance(value, str):
+        return is_users(value)
+    if isinstance(value, tuple | list):
+        return any(map(_holds_users_code, value))
+    if not dataclasses.is_dataclass(value) or isinstance(value, type):
+        return callable(value)
+    parts = [getattr(value, field.name, None) for field in dataclasses.fields(value)]
+    return not sources.is_ours(type(value).__module__) or any(map(_holds_users_code, parts))
 
 
 def is_same(then: Mapping[str, Code], now: Mapping[str, Code]) -> bool:

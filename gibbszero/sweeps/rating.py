@@ -2,19 +2,24 @@
 
 import itertools
 import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gibbszero.buckets.folders import fetched
 from gibbszero.buckets.results import publish
-from gibbszero.errors import UsageError
-from gibbszero.evaluation.arena import elo
+from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.evaluation.arena.arms import contrast, meetings
-from gibbszero.evaluation.arena.rating import Entrant, pairings, rating_settings, tournament
+from gibbszero.evaluation.arena.elo import Estimate
+from gibbszero.evaluation.arena.fit import Result
+from gibbszero.evaluation.arena.rating import Entrant, Name, pinned_entrant, rating_settings
+from gibbszero.evaluation.arena.tournament import hold
 from gibbszero.evaluation.measuring import keep
 from gibbszero.files import is_writable
 from gibbszero.layout import SWEEP_MATCHES
+from gibbszero.runs.run import Run
 from gibbszero.sweeps.results import final_values, load_sweep, sweep_runs
 
 if TYPE_CHECKING:
@@ -22,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class SweepRatings(NamedTuple):
-    """Elo is above the mean of the arms. Intervals are 95%, and cover the luck of seeds as well as of games.
+    """Elo is above the anchor. Intervals are 95%, and cover the luck of seeds as well as of games.
 
     Attributes:
       arms: `arm`, `seeds`, `elo`, `low` and `high`.
@@ -37,68 +42,86 @@ class SweepRatings(NamedTuple):
     runs: "pd.DataFrame"
 
 
-def rate_sweep(sweep: str | os.PathLike[str], **settings: Any) -> SweepRatings:
-    """Plays the finished runs' last networks against each other, and gives each run the measure `elo`.
+def rate_sweep(sweep: str | os.PathLike[str], anchor: Name | None = None, **settings: Any) -> SweepRatings:
+    """Holds a tournament of the finished runs' last networks, and gives each run the measure `elo`.
 
     `settings` are those of `rate`. Only with `every` are earlier generations rated too, for curves.
+
+    Args:
+      anchor: what has 0 Elo: an arm, or any agent, which then takes part. By default the mean of the arms.
     """
     import pandas as pd
 
     chosen, path = rating_settings(settings), fetched(sweep)
     table, by_cell = load_sweep(path), sweep_runs(path)
     ends = final_values(table.assign(end=table.generation), ["end"])
-    if len(ends) < 2:
-        raise UsageError(f"rating needs two finished runs, and {sweep} has {len(ends)}")
-    runs, ladders = [by_cell[cell] for cell in zip(ends.arm, ends.seed, strict=True)], list[list[Entrant]]()
-    for place, (run, end) in enumerate(zip(runs, ends.end.astype(int), strict=True)):
-        earlier = [n for n in run.generations if chosen.every and n % chosen.every == 0 and n < end]
-        ladders.append([(place, number) for number in [*earlier, end]])
     names = list(ends.arm.unique())
-    finals = [[ladders[place][-1] for place in np.flatnonzero(ends.arm == arm)] for arm in names]
-    pairs = itertools.chain(meetings(finals), *(pairings([ladder]) for ladder in ladders))
-    players, results = tournament(
-        runs, list(itertools.chain(*ladders)), pairs, chosen, [path / SWEEP_MATCHES]
-    )
+    outsider = None if anchor is None or anchor in names else pinned_entrant(anchor)
+    if len(ends) + bool(outsider) < 2:
+        raise UsageError(f"rating needs two finished runs, and {sweep} has {len(ends)}")
+    rated, finals = {}, {arm: list[str]() for arm in names}
+    for arm, seed, end in zip(ends.arm, ends.seed, ends.end.astype(int), strict=True):
+        run = by_cell[arm, seed]
+        earlier = [n for n in run.generations if chosen.every and n % chosen.every == 0 and n < end]
+        rated |= {(arm, seed, n): Entrant.of(run).at(n) for n in [*earlier, end]}
+        finals[arm].append(rated[arm, seed, end].name)
+    entrants = [*rated.values(), *filter(None, [outsider])]
+    with as_usage_error():
+        sides = {one.name: one.side(None, chosen.simulations or 0) for one in entrants}
+    folders = [path / SWEEP_MATCHES, *(run.path for run in by_cell.values())]
+    held = hold(sides, None, entrants[-1].name, chosen, folders, meetings(list(finals.values())))
 
-    elos, covariance = elo.fit(len(set(players.values())), results)
-    arms = [[players[entrant] for entrant in arm] for arm in finals]
-    elos, each = elos - np.mean([elos[arm].mean() for arm in arms]), np.eye(len(arms))
-    means = [
-        (name, len(arms[a]), *contrast(each[a] - 1 / len(arms), arms, elos, covariance))
-        for a, name in enumerate(names)
-    ]
+    arms, each = [[held.players[name] for name in finals[arm]] for arm in names], np.eye(len(names))
+    elos, covariance = held.fit.elos, held.fit.covariance
+    zero = held.players[outsider.name] if outsider else None
+    origin = np.zeros(len(names)) if outsider else each[names.index(anchor)] if anchor else each.mean(0)
+    means = [contrast(weights - origin, arms, elos, covariance, zero) for weights in each]
+    if zero is not None:
+        players = held.fit.above(zero)
+        means = [_bounded(mean, [players[one] for one in arm]) for mean, arm in zip(means, arms, strict=True)]
+    elos = elos - (origin @ [elos[arm].mean() for arm in arms] if zero is None else elos[zero])
     gaps = [
         (names[b], names[a], *contrast(each[b] - each[a], arms, elos, covariance))
         for a, b in itertools.combinations(range(len(arms)), 2)
     ]
-    rated = [(ends.arm[place], ends.seed[place], n, elos[player]) for (place, n), player in players.items()]
     found = SweepRatings(
-        pd.DataFrame(means, columns=["arm", "seeds", "elo", "low", "high"]),
+        pd.DataFrame(
+            [(name, len(arm), *mean) for name, arm, mean in zip(names, arms, means, strict=True)],
+            columns=["arm", "seeds", "elo", "low", "high"],
+        ),
         pd.DataFrame(gaps, columns=["arm", "versus", "difference", "low", "high"]),
-        pd.DataFrame(_cross_table(arms, results), pd.Index(names, name="arm"), names),
-        pd.DataFrame(rated, columns=["arm", "seed", "generation", "elo"]),
+        pd.DataFrame(_cross_table(arms, held.results), pd.Index(names, name="arm"), names),
+        pd.DataFrame(
+            [(*key, elos[held.players[one.name]]) for key, one in rated.items()],
+            columns=["arm", "seed", "generation", "elo"],
+        ),
     )
     if is_writable(path):
-        for run in by_cell.values():  # An earlier rating was on another scale.
-            keep(run, "elo", {})
-        for run, ladder in zip(runs, ladders, strict=True):
-            keep(
-                run, "elo", {number: {"elo": float(elos[players[place, number]])} for place, number in ladder}
-            )
-        found.arms.to_csv(path / "elo.csv", index=False)
-        found.cross_table.to_csv(path / "cross-table.csv")
-        for file in (
-            path / "elo.csv",
-            path / "cross-table.csv",
-            *(run.measure_file("elo") for run in by_cell.values()),
-        ):
-            publish(file)
+        _save(path, by_cell, found)
     return found
 
 
-def _cross_table(arms: list[list[int]], results: list[tuple[int, int, elo.Evidence]]) -> np.ndarray:
+def _bounded(mean: Estimate, runs: Sequence[Estimate]) -> Estimate:
+    """An arm's interval lacks any end that one of its runs' does."""
+    has_low, has_high = np.isfinite(runs).all(0)[1:]
+    return Estimate(mean.elo, mean.low if has_low else -np.inf, mean.high if has_high else np.inf)
+
+
+def _save(path: Path, by_cell: Mapping[tuple[str, int], Run], found: SweepRatings) -> None:
+    """A run that was not rated loses its Elo, which was on another scale."""
+    for (arm, seed), run in by_cell.items():
+        own = found.runs[(found.runs.arm == arm) & (found.runs.seed == seed)]
+        keep(run, "elo", {int(row.generation): {"elo": float(row.elo)} for row in own.itertuples()})
+        publish(run.measure_file("elo"))
+    found.arms.to_csv(path / "elo.csv", index=False)
+    found.cross_table.to_csv(path / "cross-table.csv")
+    for name in "elo.csv", "cross-table.csv":
+        publish(path / name)
+
+
+def _cross_table(arms: list[list[int]], results: Sequence[Result]) -> np.ndarray:
     points, games = np.zeros((2, len(arms), len(arms)))
-    for first, second, result in results:
+    for first, second, result, _ in results:
         met = np.outer([first in arm for arm in arms], [second in arm for arm in arms])
         points += result.games * (met * result.score + met.T * (1 - result.score))
         games += result.games * (met * 1.0 + met.T)

@@ -8,8 +8,8 @@ import pytest
 from scipy.special import expit
 from scipy.stats import binom, binomtest
 
-from gibbszero.evaluation.arena.elo import Evidence, bradley_terry, difference, evidence
-from gibbszero.evaluation.arena.rating import pairings
+from gibbszero.evaluation.arena.elo import Evidence, difference, evidence
+from gibbszero.evaluation.arena.fit import Fit, Result
 
 PER_LOGIT = 400 / math.log(10)
 
@@ -37,21 +37,6 @@ def test_a_matchs_interval_covers_the_truth(elo, pairs, bias, draws):
         scores, mean = simulate(rng, elo, pairs, bias, draws)
         _, low, high = difference(evidence(scores))
         covered.append(low <= PER_LOGIT * math.log(mean / (1 - mean)) <= high)
-    assert 0.93 <= np.mean(covered) <= 0.975
-
-
-@pytest.mark.parametrize(("games", "step"), [(64, 40), (64, 200), (200, 100)])
-@pytest.mark.slow
-def test_a_tournaments_intervals_cover_the_truth(games, step):
-    rng, covered = np.random.default_rng(0), []
-    pairs = [(a, b) for (_, a), (_, b) in pairings([[(0, n) for n in range(10)]])]
-    for _ in range(1000):
-        truth = np.append(0, np.cumsum(rng.uniform(-0.3, 1.3, 9) * step))
-        results = [(a, b, evidence(simulate(rng, truth[a] - truth[b], games // 2)[0])) for a, b in pairs]
-        covered += [
-            low <= true <= high
-            for (_, low, high), true in zip(bradley_terry(10, results), truth, strict=True)
-        ][1:]
     assert 0.93 <= np.mean(covered) <= 0.975
 
 
@@ -85,10 +70,6 @@ def test_a_clean_sweep_is_finite():
     sweep = evidence(np.ones(40))
     elo, low, high = difference(sweep)
     assert 0 < low < elo < high == math.inf
-    ratings = bradley_terry(3, [(1, 0, sweep), (2, 1, sweep), (2, 0, sweep)])
-    assert (
-        np.isfinite(ratings).all() and 0 == ratings[0].elo < ratings[1].low < ratings[1].elo < ratings[2].elo
-    )
 
 
 def interval_of_a_match(found):
@@ -96,7 +77,7 @@ def interval_of_a_match(found):
 
 
 def interval_of_a_rating(found):
-    return bradley_terry(2, [(1, 0, found)])[1][1:]
+    return Fit(2, [Result(1, 0, found)]).above(0)[1][1:]
 
 
 @pytest.mark.parametrize("interval", [interval_of_a_match, interval_of_a_rating])

@@ -6,7 +6,6 @@ import pytest
 import tiny
 
 import gibbszero as gz
-from gibbszero.evaluation.arena.rating import pairings
 
 
 def cached(run):
@@ -16,18 +15,15 @@ def cached(run):
 def test_rating_again_plays_only_what_is_new(copy, command):
     first = gz.rate(copy, games=40)
     before = cached(copy)
-    assert first.generation.tolist() == [0, 1, 2, 3, 4] and first.elo[0] == 0 and len(before) == 8
+    assert first.generation.tolist() == [0, 1, 2, 3, 4] and first.elo[0] == 0 and len(before) == 10
     assert np.isfinite(first[["low", "high"]]).all(axis=None) and (first.low < first.high)[1:].all()
     status, output, errors = command("rate", copy.path, "--games", 40, "--json")
     assert status == 0 and "0 played" in errors
     assert [row["elo"] for row in json.loads(output)] == pytest.approx(first.elo.tolist())
     gz.train(tiny.CONFIG.replace({"generations": 5}), copy.path)
     gz.rate(copy, games=40)
-    assert cached(copy)[:8] == before and [json.loads(line)["generations"] for line in cached(copy)[8:]] == [
-        [5, 4],
-        [5, 3],
-        [5, 1],
-    ]
+    assert cached(copy)[:10] == before
+    assert [f"{copy.path}@5" in json.loads(line)["names"] for line in cached(copy)[10:]] == [True] * 5
 
 
 @pytest.mark.slow
@@ -59,9 +55,17 @@ def test_an_anchor_other_than_generation_0_is_announced(copy, command):
     assert [row["generation"] for row in json.loads(output)] == [1, 2, 4]
 
 
-def test_the_tournament_is_sparse_and_survives_a_coarser_step():
-    fine, coarse = (set(pairings([[(0, n) for n in range(0, 129, step)]])) for step in (1, 2))
-    assert len(fine) < 7 * 129 and coarse < fine
+@pytest.mark.ci
+def test_runs_and_other_agents_are_rated_together_above_any_of_them(copy, command):
+    words = ["rate", copy.path, "random", f"{copy.path}@4:simulations=4", "--games", 40, "--every", 4]
+    rows = json.loads(command(*words, "--anchor", "perfect", "--json")[1])
+    assert [(row["generation"], row["search"]) for row in rows] == [
+        *[(0, "none"), (4, "none"), (None, "none")],
+        *[(4, "gumbel, 4 simulations"), (None, "the exact solver")],
+    ]
+    assert [row["elo"] < 0 for row in rows] == [True] * 4 + [False] and rows[-1]["elo_white"] == 0
+    status, output, errors = command(*words, "--anchor", f"{copy.path}@4")
+    assert status == 0 and "0 played, 6 cached" in errors and f"in Elo above {copy.path}@4." in output
 
 
 @pytest.mark.ci
@@ -88,7 +92,10 @@ def test_a_runs_name_stays_text_in_svg(copy, command, tmp_path):
     ("words", "cause"),
     [
         ("rate RUN --games 1", "games must be"),
-        ("rate nowhere", "not a run folder"),
+        ("rate nowhere", "does not exist"),
+        ("rate RUN --anchor nobody", "unknown agent 'nobody'"),
+        ("rate RUN go7", "different games"),
+        ("rate random --game hex", "more agents than random"),
         ("report RUN --out x.doc", "saved as"),
     ],
 )

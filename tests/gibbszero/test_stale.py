@@ -11,7 +11,7 @@ from playing import same
 
 import envs
 import gibbszero as gz
-from gibbszero.evaluation.arena.rating import identity
+from gibbszero.evaluation.arena.ledger import identity
 from gibbszero.evaluation.grading.suite import find_suite
 from gibbszero.runs import edits
 
@@ -73,7 +73,8 @@ def edited(tmp_path, monkeypatch):
 
 def test_an_edit_to_a_users_code_changes_its_players_and_a_comment_does_not(edited, trained):
     agent = gz.load_agent(trained.path)
-    names = [identity(edited(text), agent) for text in ("PLANES = 4", "PLANES=4  # All.\r\n", "PLANES = 3")]
+    texts = "PLANES = 4", "PLANES=4  # All.\r\n", "PLANES = 3"
+    names = [identity(agent.replace(env=edited(text).game)) for text in texts]
     assert names[0] == names[1] != names[2] and not edits.code_of(tiny.CONFIG)
 
 

@@ -14,6 +14,7 @@ import gibbszero as gz
 from gibbszero.config.files import to_toml
 from gibbszero.evaluation.arena import elo
 from gibbszero.evaluation.arena.arms import contrast, meetings
+from gibbszero.evaluation.arena.fit import Fit, Result
 from gibbszero.evaluation.measuring import keep
 from gibbszero.files import write_rows
 from gibbszero.sweeps import folder
@@ -46,11 +47,14 @@ def test_an_arms_interval_covers_its_true_elo_95_times_in_100(seeds, noise, arms
         strengths, results = np.repeat(truth, seeds) + random.normal(0, noise, arms * seeds), []
         for a, b in dict.fromkeys(meetings(players)):
             wins = random.random(64) < 1 / (1 + 10 ** ((strengths[b] - strengths[a]) / 400))
-            results.append((a, b, elo.evidence(wins.astype(float))))
-        fitted = elo.fit(arms * seeds, results)
+            results.append(Result(a, b, elo.evidence(wins.astype(float))))
+        fit = Fit(arms * seeds, results)
         weights = each[0] - 1 / arms, each[-1] - each[0]
         covered.append(
-            [(found := contrast(w, players, *fitted)).low <= w @ truth <= found.high for w in weights]
+            [
+                (found := contrast(w, players, fit.elos, fit.covariance)).low <= w @ truth <= found.high
+                for w in weights
+            ]
         )
     print(np.mean(covered, 0))
     assert least <= np.mean(covered) <= most
@@ -162,7 +166,7 @@ def sweep(trained, tmp_path):
 def test_a_rated_sweep_has_elo_as_a_measure(sweep, command):
     status, output, errors = command("rate", sweep, "--games", 16, "--json")
     found = {name: pd.DataFrame(rows) for name, rows in json.loads(output).items()}
-    assert status == 0 and "4 played" in errors and found["arms"].elo.sum() == pytest.approx(0, abs=1e-6)
+    assert status == 0 and "6 played" in errors and found["arms"].elo.sum() == pytest.approx(0, abs=1e-6)
     scores = found["cross_table"].set_index("arm")
     assert scores.late["early"] + scores.early["late"] == pytest.approx(1)
     assert np.sign(scores.early["late"] - 0.5) == np.sign(found["differences"].difference[0])
@@ -176,6 +180,17 @@ def test_a_rated_sweep_has_elo_as_a_measure(sweep, command):
     assert ("more seed" in output) != pd.read_csv(sweep / "differences.csv").stands[0]
     assert status == 0 and "| Elo | Square |" in (sweep / "arms.md").read_text()
     assert all((sweep / name).stat().st_size for name in ("report.pdf", "report.svg", "arms.tex", "elo.csv"))
+
+
+def test_a_sweep_is_rated_above_an_arm_or_any_agent(sweep, command):
+    by_arm, by_agent = (gz.rate_sweep(sweep, anchor, games=16) for anchor in ("early", "perfect"))
+    assert by_arm.arms.elo.tolist() == pytest.approx([0, by_arm.differences.difference[0]])
+    names = [f"{run.path}:simulations=0" for run in gz.sweep_runs(sweep).values()]
+    alone = gz.tournament(["perfect", *names], games=16, out=sweep / ".rated").ratings.elo[1:]
+    assert by_agent.runs.elo.tolist() == pytest.approx(alone.tolist()) and (by_agent.arms.elo < 0).all()
+    assert gz.load_sweep(sweep).elo.dropna().tolist() == pytest.approx(alone.tolist())
+    status, _, errors = command("rate", sweep, "--anchor", "nobody")
+    assert status == 2 and "nobody" in errors
 
 
 def test_the_report_warns_of_a_rating_that_training_has_passed(sweep):

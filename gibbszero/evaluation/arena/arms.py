@@ -27,6 +27,7 @@ def contrast(
     arms: Sequence[Sequence[int]],
     elos: np.ndarray,
     covariance: np.ndarray,
+    minus: int | None = None,
 ) -> Estimate:
     """The weighted sum of arms' mean Elo, with a 95% interval for the luck of seeds and of games.
 
@@ -37,10 +38,13 @@ def contrast(
 
     Args:
       arms: each one's players. If one with a weight has a single run, the interval's ends are NaN.
+      minus: a player that has no seeds, such as an anchor, whose Elo is taken off.
     """
     from scipy import stats
 
     by_player, seen, terms = np.zeros(len(elos)), 0.0, []
+    if minus is not None:
+        by_player[minus] = -1
     for weight, players in zip(weights, map(list, arms), strict=True):
         np.add.at(by_player, players, weight / len(players))
         if weight:

@@ -130,10 +130,11 @@ def _ready(agent: Agent, at_once: int, games: int, cache: str) -> Agent:
     return with_cache(agent, at_once) if cached else agent
 
 
-def cache_for_series(agents: Iterable[Agent], games: int) -> str:
+def cache_for_series(sides: Iterable[Agent | Player], games: int) -> str:
     """The setting `cache` for each of many like matches, which share one compilation."""
     at_once = min(_BATCH, -(-games // 2))
-    return "on" if all(cache_pays(agent, at_once, USUAL_REPEATS * games) for agent in agents) else "auto"
+    pays = (isinstance(side, Agent) and cache_pays(side, at_once, USUAL_REPEATS * games) for side in sides)
+    return "on" if all(pays) else "auto"
 
 
 def _openings(env: Env, settings: MatchSettings, key: Array) -> Game:

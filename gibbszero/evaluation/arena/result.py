@@ -75,6 +75,11 @@ class MatchResult:
         pairs = {tuple(games[first : first + 2]) for first in range(0, len(games), 2)}
         return evidence((self.outcomes + 1) / 2, len(pairs))
 
+    def evidence_as(self, colour: int) -> Evidence:
+        """From the games in which the first agent had Black (0) or White (1)."""
+        distinct = {(record.start, record.moves) for record in self.records[colour::2]}
+        return evidence((self.outcomes[colour::2] + 1) / 2, len(distinct), seats=1)
+
     @property
     def score(self) -> float:
         return self.evidence.score
@@ -145,7 +150,7 @@ class MatchResult:
             lines.append(f"{label:8}" + "".join(f"{counts[name]:8}" for name in ("wins", "draws", "losses")))
         games = "1 game" if self.games == 1 else f"{self.games} games"
         lines.append(f"{games}, {self.distinct_games} distinct. Score {self.score:.1%}.")
-        lines.append(f"Elo {elo:+.0f}, 95% interval {low:+.0f} to {high:+.0f}{self._unplayed()}.")
+        lines.append(f"Elo {elo:+.0f}, 95% interval {low:+.0f} to {high:+.0f}{self.unplayed()}.")
         if summary["most_seconds"]:
             lines.append(
                 "On time: {wins_on_time} won, {losses_on_time} lost. "
@@ -156,7 +161,7 @@ class MatchResult:
 
     __repr__ = __str__
 
-    def _unplayed(self) -> str:
+    def unplayed(self) -> str:
         """The games in the rating that were not decided on the board, in words."""
         lost = collections.Counter(
             (record.ending.partition(":")[0], self.names[int(outcome > 0)])

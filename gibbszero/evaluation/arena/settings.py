@@ -1,6 +1,7 @@
 """What steers a match or a rating."""
 
 import dataclasses
+from typing import Any
 
 from agents.settings import setting
 from gibbszero.choices import TIMEOUT
@@ -31,10 +32,26 @@ class MatchSettings:
 
 
 @dataclasses.dataclass(frozen=True)
-class RatingSettings:
-    games: int = setting(64, "in each match", low=2, high=MOST_GAMES)
-    simulations: int = setting(0, "a move; 0 is the network alone", high=100_000)
+class TournamentSettings(MatchSettings):
+    games: int | None = setting(
+        None, "in each match [64, or two for each of all openings]", kind=int, low=2, high=MOST_GAMES
+    )
+    opponents: int = setting(12, "how many others each agent meets, at least", low=2, high=100_000)
+    advantage: bool = setting(True, "allow for the first move's advantage; false fits the scores alone")
+
+    def of_match(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(MatchSettings)}
+        return values if self.games or self.openings == "all" else values | {"games": 64}
+
+
+@dataclasses.dataclass(frozen=True)
+class RatingSettings(TournamentSettings):
+    simulations: int | None = setting(
+        None,
+        "a move, for networks whose names give none [0, the network alone; without a whole run, their own]",
+        kind=int,
+        high=100_000,
+    )
     every: int | None = setting(
         None, "rate every Nth generation, and the newest [enough for about 16]", kind=int, low=1
     )
-    seed: int = setting(0, "of the openings", high=2**32 - 1)

@@ -13,6 +13,7 @@ from gibbszero.evaluation.grading.truth import suite_for
 from gibbszero.files import as_path
 from gibbszero.layout import CONFIG, SUITE
 from gibbszero.players.loading import run_of, split_options
+from gibbszero.players.player import Player
 from gibbszero.runs.names import read_params
 from gibbszero.runs.run import Run
 
@@ -28,8 +29,10 @@ def pinned(name: str) -> str:
     return f"{base.rstrip('/')}@{newest}{name.strip().removeprefix(base)}"
 
 
-def search_label(agent: Agent) -> str:
+def search_label(agent: Agent | Player) -> str:
     """How it chooses its moves, as in `gumbel, 32 simulations`."""
+    if not isinstance(agent, Agent):
+        return "its own"
     search = getattr(agent, "search", None)
     if isinstance(search, SearchSettings):
         text = simulations_label(search.kind, search.simulations)
