@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gibbszero.evaluation.exploits.attack import exploit
     from gibbszero.evaluation.exploits.metrics import exploit_run
     from gibbszero.evaluation.exploits.result import Exploit, Exploits
+    from gibbszero.evaluation.figures import save_figure
     from gibbszero.evaluation.grading.grades import grade
     from gibbszero.evaluation.grading.lock_in import lock_ins
     from gibbszero.evaluation.grading.own_games import grade_games
@@ -40,7 +41,8 @@ if TYPE_CHECKING:
     from gibbszero.runs.model_files import model_names
     from gibbszero.runs.run import Run, load_run
     from gibbszero.sweeps.comparison import compare_arms, summarise_arms
-    from gibbszero.sweeps.figures import band_meaning, draw_arms, draw_finals, draw_grid
+    from gibbszero.sweeps.curves import frontier
+    from gibbszero.sweeps.figures import band_meaning, draw_arms, draw_finals, draw_frontier, draw_grid
     from gibbszero.sweeps.rating import rate_sweep
     from gibbszero.sweeps.report import report_sweep
     from gibbszero.sweeps.results import final_values, load_sweep, measure_sweep, sweep_runs

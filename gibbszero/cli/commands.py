@@ -8,12 +8,15 @@ from gibbszero.choices import (
     AXES,
     BUILT_IN,
     COLOURS,
+    DIRECTIONS,
     EXPORT_FORMATS,
     GPUS,
+    LARGEST_FIGURE,
     MOST_CELLS,
     MOST_MEMBERS,
     MOST_POSITIONS,
     MOST_WORKERS,
+    PANELS,
     PROTOCOLS,
 )
 from gibbszero.cli.arguments import (
@@ -170,7 +173,41 @@ def report(parser: argparse.ArgumentParser) -> None:
         "--no-elo", action="store_true", help="a run: leave out the ratings, which take matches to update"
     )
     parser.add_argument(
-        "--measures", nargs="+", metavar="METRIC", help="a sweep: what to compare [the study's]"
+        "--measures", nargs="+", metavar="METRIC", help="what to show [a run's all, or the study's]"
+    )
+    parser.add_argument(
+        "--size",
+        nargs=2,
+        type=number(1, LARGEST_FIGURE, float),
+        metavar=("WIDTH", "HEIGHT"),
+        help="in inches",
+    )
+    parser.add_argument("--title", metavar="TEXT", help="the figure's [its name, or none with --size]")
+    parser.add_argument(
+        "--label",
+        nargs=2,
+        action="append",
+        metavar=("NAME", "TEXT"),
+        help="what to call an arm, a measure, a setting or the x axis; may be repeated",
+    )
+    parser.add_argument(
+        "--log", action=argparse.BooleanOptionalAction, help="a log scale for the x axis [for flops]"
+    )
+    sweep = parser.add_argument_group("a sweep")
+    sweep.add_argument("--arms", nargs="+", metavar="ARM", help="those to show, in order [all]")
+    sweep.add_argument(
+        "--panels",
+        nargs="+",
+        type=str.lower,
+        metavar="|".join(PANELS),
+        help="each measure's [those that fit]",
+    )
+    sweep.add_argument(
+        "--better",
+        nargs=2,
+        action="append",
+        metavar=("METRIC", "|".join(DIRECTIONS)),
+        help="gives a measure of your own a frontier; may be repeated",
     )
 
 

@@ -14,16 +14,31 @@ from gibbszero.sweeps.report import SweepReport, report_sweep, tables_folder
 def run(arguments: argparse.Namespace) -> None:
     folder = fetched(arguments.run, "metrics")
     out = arguments.out or folder / "report.png"
+    shared: dict[str, Any] = {
+        "against": arguments.against,
+        "measures": [name for word in arguments.measures or () for name in word.split(",") if name],
+        "labels": dict(arguments.label or ()),
+        "title": arguments.title,
+        "size": arguments.size,
+        "log": arguments.log,
+    }
     if is_sweep(folder):
-        measures = [name for word in arguments.measures or () for name in word.split(",") if name]
-        _print_tables(report_sweep(folder, arguments.out, arguments.against, measures))
-        print(
-            f"In {tables_folder(folder, out)} are arms.csv, .md and .tex, and every pair in differences.csv"
+        result = report_sweep(
+            folder,
+            arguments.out,
+            arms=arguments.arms or (),
+            panels=arguments.panels or (),
+            better=dict(arguments.better or ()),
+            **shared,
         )
-    elif arguments.measures:
-        raise UsageError(f"--measures is for a sweep, and {folder} is not one")
+        _print_tables(result)
+        print(f"In {tables_folder(folder, out)} are arms.csv, .md and .tex, differences.csv and frontier.csv")
+        print(result.caption)
     else:
-        report(arguments.run, out, arguments.against, elo=not arguments.no_elo)
+        for flag in ("arms", "panels", "better"):
+            if getattr(arguments, flag):
+                raise UsageError(f"--{flag} is for a sweep, and {folder} is not one")
+        report(arguments.run, out, elo=not arguments.no_elo, **shared)
     print(f"The report is {out}")
 
 

@@ -1,25 +1,36 @@
 """A run's report, as one figure."""
 
+import itertools
 import logging
+import math
 import os
-import textwrap
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from envs import BoardEnv, Env, spec_of
-from gibbszero.buckets.results import publish
 from gibbszero.choices import AXES
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.arena.rating import RATINGS, rate
+from gibbszero.evaluation.figures import (
+    add_legend,
+    best_columns,
+    checked_path,
+    checked_size,
+    new_figure,
+    save_figure,
+    set_measure,
+    set_x,
+    x_column,
+)
 from gibbszero.evaluation.grading.grades import perfect_moves
 from gibbszero.evaluation.grading.suite import ATTACK, DEFENCE
 from gibbszero.evaluation.grading.truth import opening_values
 from gibbszero.evaluation.inert import inert_notes
+from gibbszero.evaluation.labels import Labels, checked_text, known_names, label_of, plain
 from gibbszero.evaluation.opening import opening_policy
-from gibbszero.files import as_path, is_writable, read_rows
+from gibbszero.files import read_rows
 from gibbszero.interactive.drawing import draw_board
 from gibbszero.layout import METRICS, PROVENANCE
 from gibbszero.players.loading import generation_agent
@@ -32,8 +43,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-FORMATS = (".png", ".svg", ".pdf")
-_BOARDS, _CAVEATS = 6, 3
+_ELO, _BOARDS = "elo", "opening_policy"  # What `measures` calls the two that are not metrics.
+_MOST_BOARDS, _BOARD_WIDTH = 6, 1.6
 _log = logging.getLogger("gibbszero")
 # Each panel's title, and the label of each metric in it. A panel with none of its metrics is left out.
 _PANELS = {
@@ -69,6 +80,7 @@ _PANELS = {
         "black_win_rate": "Black wins",
         "draw_rate": "draws",
         "blunder_dropped_share": "positions dropped",
+        "wrong_resignation_share": "wrong resignations",
     },
     "Game length, moves": {"game_length": "moves"},
 }
@@ -79,86 +91,98 @@ def report(
     out: str | os.PathLike[str] | None = None,
     against: str = "generations",
     elo: bool = True,
+    *,
+    measures: Sequence[str] = (),
+    labels: Mapping[str, str] | None = None,
+    title: str | None = None,
+    size: tuple[float, float] | None = None,
+    log: bool | None = None,
 ) -> "Figure":
     """Draws the report and saves it, by default as `report.png` in the run's folder.
 
     Args:
-      against: `generations`, `evaluations` or `time`.
+      against: `generations`, `evaluations`, `flops` or `time`.
       elo: whether to show ratings. They are brought up to date first, with the settings last used.
+      measures: the metrics to show, in order, among which may be `elo` and the boards, `opening_policy`.
+        Those that share a panel of the whole report still do.
+      labels: plain text for any measure or x axis, by its name, or for a panel, by its title.
+      title: by default the run's name and game, or nothing if `size` is given.
+      size: the width and height in inches.
+      log: whether x has a log scale. By default only `flops` has.
     """
-    import pandas as pd
-    from matplotlib.figure import Figure
-
     run = load_run(run)
-    path = check_figure(out or run.path / "report.png", against)
-    newest, metrics, x = run.resolve(None), run.metrics, AXES[against]
-    if not {"generation", x} <= set(metrics):
+    path, x, size = checked_path(out or run.path / "report.png"), x_column(against), checked_size(size)
+    newest, metrics = run.resolve(None), run.metrics
+    if "generation" not in metrics:
         raise UsageError(f"{run.path} has no metrics yet")
-    own = {name: {name: name} for name in _measured(run) if pd.api.types.is_numeric_dtype(metrics.get(name))}
-    panels = {
-        title: shown
-        for title, labels in (_PANELS | own).items()
-        if (
-            shown := {
-                name: label
-                for name, label in labels.items()
-                if name in metrics and metrics[name].notna().any()
-            }
-        )
-    }
-    ratings = _ratings(run).merge(metrics, on="generation") if elo and newest else None
+    known = [name for name in metrics.select_dtypes(["number", "bool"]) if metrics[name].notna().any()]
+    if x not in known:
+        raise UsageError(f"{run.path} has no metric {x}: choose another axis with --against")
+    extras = [_ELO, _BOARDS] if elo and newest else [_BOARDS]
+    asked = known_names(measures, [*known, *extras], f"{run.path} has no measure")
+    labels = Labels.checked(labels, [*metrics, _ELO, _BOARDS, *_PANELS])
+    if title is None:  # A figure of a given size is for a page that has a caption of its own.
+        title = "" if size else f"{run.path.resolve().name}: {spec_of(run.config.game)}"
+    else:
+        checked_text(title, "the title")
+    log = x == "flops" if log is None else log
+    metrics = metrics[metrics[x] > 0] if log else metrics
 
-    count = len(panels) + (ratings is not None)
-    columns = 4 if count > 6 else 3
-    rows = -(-count // columns)
-    figure = Figure(figsize=(15, 3.2 * rows + 3), layout="constrained")
-    figure.suptitle(
-        f"{run.path.resolve().name}: {spec_of(run.config.game)}", parse_math=False, fontweight="bold"
-    )
-    curves, boards = figure.subfigures(2, height_ratios=[3.2 * rows, 2.8], squeeze=False)[:, 0]
-    axes = [curves.add_subplot(rows, columns, index + 1, xlabel=x) for index in range(count)]
-    for axis, (title, labels) in zip(axes, panels.items(), strict=False):
-        _draw_curves(axis, title, labels, metrics, x)
-    if ratings is not None:
-        anchor = f" above generation {run.generations[0]}" if run.generations[0] else ""
-        axes[-1].set_title(f"Elo{anchor}, with 95% intervals")
-        axes[-1].plot(ratings[x], ratings.elo, marker=".")
-        axes[-1].fill_between(ratings[x], ratings.low, ratings.high, alpha=0.2)
-    for axis in axes:
-        axis.grid(alpha=0.3)
-        axis.locator_params("x", integer=True, nbins=6)
-    _draw_openings(boards, run)
-    edited = changed_inputs(read_rows(run.path / PROVENANCE))
-    since = edits.edited_since_training(run.path, edits.code_of(run.config))
-    add_caveats(
-        figure,
-        [f"Since this run was trained, {name} changed: its training curves are of the old" for name in since]
-        + inert_notes(run.config.completed())
-        + [f"In the course of the run, {name} changed" for name in edited],
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=110)
-    publish(path)
+    usual = [name for name in (*itertools.chain(*_PANELS.values()), *_measured(run)) if name in known]
+    shown = asked or [*(name for name in usual if name not in extras), *extras]
+    panels, has_boards = _panels([name for name in shown if name != _BOARDS]), _BOARDS in shown
+    if size:
+        columns = best_columns(len(panels) + has_boards, size, range(1, max(len(panels), 1) + 1))
+    else:
+        columns = 4 if len(panels) > 6 else min(max(len(panels), 1), 3)
+    rows = math.ceil(len(panels) / columns)
+    size = size or (15 if has_boards else 5 * columns, 3.2 * rows + 2.8 * has_boards + 0.2)
+    with new_figure(size, rows + has_boards, columns, title) as figure:
+        curves = boards = figure
+        if panels and has_boards:
+            curves, boards = figure.subfigures(2, height_ratios=[3.2 * rows, 2.8], squeeze=False)[:, 0]
+        elif has_boards:
+            (boards,) = figure.subfigures(1, squeeze=False)[0]
+        for place, (heading, lines) in enumerate(panels.items(), 1):
+            axis = curves.add_subplot(rows, columns, place)
+            if heading == _ELO and _ELO in extras:
+                heading = _draw_elo(axis, run, metrics, x)
+            else:
+                _draw_curves(axis, {name: labels.get(name, text) for name, text in lines.items()}, metrics, x)
+            set_x(axis, x, labels, log)
+            _name_panel(axis, heading, list(lines), labels, is_asked=bool(asked))
+            if len(lines) > 1:
+                entries = {str(line.get_label()): line for line in axis.lines}
+                if len(panels) == 1 and not has_boards:
+                    add_legend(figure, entries)
+                else:
+                    axis.legend(entries.values(), entries, fontsize="small")
+        if has_boards:
+            _draw_openings(boards, run, labels, min(max(int(size[0] / _BOARD_WIDTH), 1), _MOST_BOARDS))
+    _warn_of_caveats(run)
+    save_figure(figure, path)
     return figure
 
 
 def _measured(run: Run) -> list[str]:
     """The columns that a user's own measures have added."""
     ours = {
-        name for rows in (read_rows(run.path / METRICS), _PANELS.values()) for row in rows for name in row
+        name
+        for rows in (read_rows(run.path / METRICS), _PANELS.values(), [AXES.values()])
+        for row in rows
+        for name in row
     }
     return [name for name in run.metrics if name not in ours and not name.endswith("_seconds")]
 
 
-def check_figure(out: str | os.PathLike[str], against: str) -> Path:
-    path = as_path(out)
-    if against not in AXES:
-        raise UsageError(f"a report is drawn against {' or '.join(AXES)}, not {against!r}")
-    if path.suffix.lower() not in FORMATS:
-        raise UsageError(f"a report is saved as {' or '.join(FORMATS)}, not as {path.name}")
-    if not is_writable(path):
-        raise UsageError(f"cannot write {path}: choose another place with --out")
-    return path
+def _panels(measures: Sequence[str]) -> dict[str, dict[str, str]]:
+    """As `_PANELS`, for these measures in their order. Any that is not there has a panel of its own."""
+    titles = {name: title for title, lines in _PANELS.items() for name in lines}
+    panels: dict[str, dict[str, str]] = {}
+    for name in measures:
+        title = titles.get(name, name)
+        panels.setdefault(title, {})[name] = _PANELS.get(title, {}).get(name, name)
+    return panels
 
 
 def _ratings(run: Run) -> "pd.DataFrame":
@@ -167,42 +191,58 @@ def _ratings(run: Run) -> "pd.DataFrame":
     return rate(run, **header.get("settings", {}))
 
 
-def add_caveats(figure: "Figure", notes: Sequence[str]) -> None:
-    """Warns of each, and prints the first few under the figure, which travels without the warnings."""
-    for note in notes:
-        _log.warning("%s", note)
-    if notes:
-        more = [f"and {len(notes) - _CAVEATS} more"] if len(notes) > _CAVEATS else []
-        text = "\n".join(textwrap.shorten(note, 150) for note in [*notes[:_CAVEATS], *more])
-        figure.supxlabel(text, fontsize="small", color="firebrick", parse_math=False)
+def _draw_elo(axis: "Axes", run: Run, metrics: "pd.DataFrame", x: str) -> str:
+    """Gives the panel's title."""
+    ratings = _ratings(run).merge(metrics[list({"generation", x})], on="generation")
+    axis.plot(ratings[x], ratings.elo, marker=".")
+    axis.fill_between(ratings[x], ratings.low, ratings.high, alpha=0.2)
+    anchor = f" above generation {run.generations[0]}" if run.generations[0] else ""
+    return f"Elo{anchor}, with 95% intervals"
 
 
-def _draw_curves(axis: "Axes", title: str, labels: dict[str, str], metrics: "pd.DataFrame", x: str) -> None:
-    for (name, label), style in zip(labels.items(), ("-", "--", "-.", ":"), strict=False):
+def _draw_curves(axis: "Axes", lines: Mapping[str, str], metrics: "pd.DataFrame", x: str) -> None:
+    for (name, label), style in zip(lines.items(), itertools.cycle(("-", "--", "-.", ":")), strict=False):
         taken = metrics.dropna(subset=name)
         axis.plot(
             taken[x],
             taken[name].astype(float),
             linestyle=style,
-            label=label,
+            label=plain(label),
             marker="." if len(taken) < 12 else None,
         )
-    axis.set_title(title)
-    if len(labels) > 1:
-        axis.legend(fontsize="small")
 
 
-def _draw_openings(figure: Any, run: Run) -> None:
+def _name_panel(axis: "Axes", title: str, measures: list[str], labels: Labels, is_asked: bool) -> None:
+    """A lone measure that was asked for is named on its axis, as in a paper. Other panels have a title."""
+    first, *others = measures
+    if others or not is_asked:
+        lone = title if others else labels.get(first, title)
+        axis.set_title(plain(labels.get(title, lone)))
+        set_measure(axis, "y", "")
+    else:
+        usual = title if first == _ELO else str(label_of(first))
+        set_measure(axis, "y", labels.get(first, labels.get(title, usual)), label_of(first).scale)
+
+
+def _warn_of_caveats(run: Run) -> None:
+    for name in edits.edited_since_training(run.path, edits.code_of(run.config)):
+        _log.warning("Since this run was trained, %s changed: its training curves are of the old", name)
+    for note in inert_notes(run.config.completed()):
+        _log.warning("%s", note)
+    for name in changed_inputs(read_rows(run.path / PROVENANCE)):
+        _log.warning("In the course of the run, %s changed", name)
+
+
+def _draw_openings(figure: Any, run: Run, labels: Labels, count: int) -> None:
     env, saved = run.config.game, run.generations
     values = opening_values(env, run.config.grading.solve)
     perfect = perfect_moves(values)[0] if values is not None and perfect_moves(values)[1] else None
-    figure.suptitle(
-        "The network's first move, in percent" + ("" if perfect is None else ". Perfect moves are ringed")
-    )
-    shown = sorted({saved[round(index)] for index in np.linspace(0, len(saved) - 1, _BOARDS)})
+    title = "The network's first move, in percent" + ("" if perfect is None else ". Perfect moves are ringed")
+    figure.suptitle(plain(labels.get(_BOARDS, title)), fontsize="medium")
+    shown = sorted({saved[round(index)] for index in np.linspace(len(saved) - 1, 0, count)})
     for axis, generation in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
         policy = np.asarray(opening_policy(generation_agent(run, generation, simulations=0)))
-        axis.set_title(f"generation {generation}", fontsize="medium")
+        axis.set_title(plain(f"{labels.get('generation', 'generation')} {generation}"), fontsize="medium")
         if isinstance(env, BoardEnv):
             draw_board(axis, env, policy, perfect)
         else:

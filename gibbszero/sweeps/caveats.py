@@ -1,7 +1,7 @@
 """What a reader must know before trusting a comparison of arms."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,10 +59,15 @@ def inert_in_arms(configs: Mapping[str, Config]) -> list[str]:
     return [f"{note} (in {_listed(arms)})" for note, arms in notes.items()]
 
 
-def caveats(sweep: Path, table: "pd.DataFrame", measures: Sequence[str]) -> list[str]:
-    """For a sweep's report of these measures. `table` is what `load_sweep` gives."""
+def caveats(
+    sweep: Path, table: "pd.DataFrame", measures: Sequence[str], arms: Collection[str] = ()
+) -> list[str]:
+    """For a sweep's report of these measures, and of these arms or all. `table` is as of `load_sweep`."""
     runs, manifest = sweep_runs(sweep), folder.read_manifest(sweep)
     rules = {manifest.get("names", {}).get(arm, arm): rule for arm, rule in manifest["arms"].items()}
+    if arms:
+        runs = {(arm, seed): run for (arm, seed), run in runs.items() if arm in arms}
+        rules = {arm: rules[arm] for arm in arms}
     return [
         *_inert({arm: run for (arm, _), run in runs.items()}),
         *_twins(table),
@@ -70,7 +75,7 @@ def caveats(sweep: Path, table: "pd.DataFrame", measures: Sequence[str]) -> list
             table, [*runs, *((arm, seed) for arm in rules for seed in manifest.get("seeds", []))], rules
         ),
         *without_finals(sweep, table, measures),
-        *_budgets(rules),
+        *_budgets(rules, table),
         *_edits(runs),
     ]
 
@@ -115,11 +120,20 @@ def without_finals(sweep: Path, table: "pd.DataFrame", measures: Sequence[str]) 
         yield f"There is no final {name} for {_listed(cells)}{ways.get(name, '')}"
 
 
-def _budgets(rules: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
-    def budget(rule: Mapping[str, Any]) -> str:
-        return " or ".join(f"{limit:g} {unit}" for unit, limit in rule.items() if limit is not None)
-
-    if len(budgets := _grouped((budget(rule), arm) for arm, rule in rules.items())) > 1:
+def _budgets(rules: Mapping[str, Mapping[str, Any]], table: "pd.DataFrame") -> Iterator[str]:
+    """Arms have one budget if the same limit ended them all, at whatever generation."""
+    ends = (
+        table[table.finished].groupby(["arm", "seed"]).tail(1).rename(columns={"generation": "generations"})
+    )
+    units = {unit for rule in rules.values() for unit in rule if unit in ends}
+    spent = ends.groupby("arm")[list(units)].min().to_dict("index")
+    limits = {}
+    for arm, rule in rules.items():
+        own = {unit: limit for unit, limit in rule.items() if limit is not None}
+        reached = {unit: limit for unit, limit in own.items() if spent.get(arm, {}).get(unit, -1) >= limit}
+        limits[arm] = [f"{limit:g} {unit}" for unit, limit in (reached or own).items()]
+    budgets = _grouped((" or ".join(own), arm) for arm, own in limits.items())
+    if len(budgets) > 1 and not set.intersection(*map(set, limits.values())):
         yield "The budgets differ: " + "; ".join(
             f"{one} for {_listed(arms)}" for one, arms in budgets.items()
         )

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gibbszero.errors import UsageError, suggestion
+from gibbszero.errors import UsageError
+from gibbszero.evaluation.labels import is_share, known_names, name_list
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FALSE_DISCOVERY_RATE, _POWER = 0.05, 0.8
+_ROUNDING = 1e-5  # By which a sum in float32 may pass 1.
 _MOST_NONCENTRAL = 1000  # SciPy's series grows slow beyond it.
 
 
@@ -90,15 +92,43 @@ def corrected(ps: Sequence[float]) -> np.ndarray:
     return qs
 
 
+def mean_intervals(values: np.ndarray, measure: str) -> tuple[np.ndarray, ...]:
+    """For each row, less its NaNs: its size, its mean, and the two ends of Student's interval.
+
+    A share's interval is taken on the logit scale, by the delta method. So it stays within 0 and 1, and near
+    either, where seeds are skewed, it covers the truth more often than the plain one does.
+    """
+    from scipy.special import expit, logit
+
+    are_shares = _are_shares(measure, values)
+    samples = _Samples.of(values.clip(0, 1) if are_shares else values)
+    mean, low, high, _, _ = _t_tests([samples])
+    if are_shares:
+        varies = (high > mean) & (mean > 0) & (mean < 1)
+        centre = mean[varies]
+        half = (high[varies] - centre) / (centre * (1 - centre))
+        low[varies] = np.minimum(expit(logit(centre) - half), centre)
+        high[varies] = np.maximum(expit(logit(centre) + half), centre)
+        low, high = low.clip(0, 1), high.clip(0, 1)
+    return samples.size, mean, low, high
+
+
+def _are_shares(measure: str, values: np.ndarray) -> bool:
+    """A user's measure may be named like a share and yet be in percent."""
+    return is_share(measure) and not ((values < -_ROUNDING) | (values > 1 + _ROUNDING)).any()
+
+
 def summarise_arms(runs: "pd.DataFrame", measures: Sequence[str]) -> "pd.DataFrame":
-    """Each arm's mean with Student's interval, from a table that has `arm`, `seed` and a row a run."""
+    """Each arm's mean with Student's interval, from a table that has `arm`, `seed` and a row a run.
+
+    A share's interval is taken on the logit scale, and so stays within 0 and 1.
+    """
     import pandas as pd
 
     rows: list[tuple[Any, ...]] = []
     for measure in _checked(runs, measures):
         arms, values = _by_seed(runs, measure)
-        samples = _Samples.of(values)
-        rows += zip([measure] * len(arms), arms, samples.size, *_t_tests([samples])[:3], strict=True)
+        rows += zip([measure] * len(arms), arms, *mean_intervals(values, measure), strict=True)
     return pd.DataFrame(rows, columns=["measure", "arm", "seeds", "mean", "low", "high"])
 
 
@@ -108,7 +138,7 @@ def compare_arms(runs: "pd.DataFrame", measures: Sequence[str], paired: bool = F
     `q` is p after Benjamini and Hochberg's correction for all the rows, and a difference `stands` if that is
     under 0.05. If it does not, `more_seeds` is how many each arm would need besides, for an 80% chance that
     a true difference of this size stands. `paired` takes the differences seed by seed, which suits forks of
-    the same runs.
+    the same runs. The interval of a difference of shares is cut at -1 and 1.
     """
     import pandas as pd
 
@@ -121,8 +151,10 @@ def compare_arms(runs: "pd.DataFrame", measures: Sequence[str], paired: bool = F
         )
         spread = np.sum([one.variance for one in samples], 0)
         seeds = np.min([one.size for one in samples], 0)
-        tests = _t_tests(samples)[:4]
-        rows += zip([measure] * len(arm), arms[arm], arms[versus], *tests, spread, seeds, strict=True)
+        *interval, p, _ = _t_tests(samples)
+        if _are_shares(measure, values):  # The truth is within these limits, so no coverage is lost.
+            interval = [column.clip(-1, 1) for column in interval]
+        rows += zip([measure] * len(arm), arms[arm], arms[versus], *interval, p, spread, seeds, strict=True)
     table = pd.DataFrame(
         rows, columns=["measure", "arm", "versus", "difference", "low", "high", "p", "spread", "seeds"]
     )
@@ -157,10 +189,8 @@ def _seeds_for(effects: np.ndarray, samples: int, level: float) -> np.ndarray:
 
 
 def _checked(runs: "pd.DataFrame", measures: Sequence[str]) -> list[str]:
-    measures = [measures] if isinstance(measures, str) else list(measures)
-    for name in ("arm", "seed", *measures):
-        if name not in runs:
-            raise UsageError(f"the table has no column {name}{suggestion(name, runs.columns)}")
+    measures = name_list(measures)
+    known_names(["arm", "seed", *measures], runs.columns, "the table has no column")
     if runs.duplicated(["arm", "seed"]).any():
         raise UsageError("the table has several rows for one arm and seed: choose one generation first")
     return measures

@@ -1,13 +1,15 @@
 """Drawing arms on Matplotlib axes. Each function takes a table such as `load_sweep` gives."""
 
-import itertools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gibbszero.sweeps.comparison import half_width, summarise_arms
-from gibbszero.sweeps.labels import label_of, plain, value_text
+from gibbszero.evaluation.figures import set_measure, set_x
+from gibbszero.evaluation.labels import Labels, known_names, label_of, name_list, plain
+from gibbszero.sweeps.comparison import mean_intervals, summarise_arms
+from gibbszero.sweeps.curves import arm_curves, frontier
+from gibbszero.sweeps.labels import chosen, value_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,8 +17,11 @@ if TYPE_CHECKING:
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 """Okabe and Ito's, which stay apart under each kind of colour blindness, with grey for their yellow."""
+_YELLOW = "#F0E442"
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+_MARKERS = "osD^vPX"
 _ENOUGH_SEEDS = 5
+_MOST_MARKED = 12
 
 
 def band_meaning(table: "pd.DataFrame") -> str:
@@ -24,78 +29,180 @@ def band_meaning(table: "pd.DataFrame") -> str:
     return "the range of the seeds" if _has_few_seeds(table) else "95% intervals of the mean"
 
 
-def draw_arms(axis: "Axes", table: "pd.DataFrame", measure: str, x: str = "generation") -> None:
+def draw_arms(
+    axis: "Axes",
+    table: "pd.DataFrame",
+    measure: str,
+    x: str = "generation",
+    *,
+    arms: Sequence[str] = (),
+    labels: Mapping[str, str] | None = None,
+    log: bool | None = None,
+) -> None:
     """Each arm's mean, a thin line for each seed, and a band. Runs are interpolated where their x differ.
 
     The band is the mean's 95% interval. If any arm has fewer than five seeds, that would swamp the figure,
-    so it is the range of the seeds instead.
+    so it is the range of the seeds instead. `arms`, `labels` and `log` are as in `report_sweep`.
     """
-    import pandas as pd
     from matplotlib.collections import LineCollection
 
-    styles, few = zip(itertools.cycle(COLOURS), itertools.cycle(_DASHES)), _has_few_seeds(table)
-    for (arm, rows), (colour, dashes) in zip(table.groupby("arm", sort=False), styles, strict=False):
-        runs = [run[[x, measure]].to_numpy(float) for _, run in rows.dropna(subset=measure).groupby("seed")]
-        if not runs:
-            continue
-        at = max(runs, key=lambda run: run[:, 0].max())[:, 0]
-        values = pd.DataFrame([np.interp(at, run[:, 0], run[:, 1], np.nan, np.nan) for run in runs])
-        mean, half = values.mean(), half_width(values.sem(), values.count() - 1)
-        marker = "." if len(at) < 12 else None
-        axis.plot(at, mean, linestyle=dashes, color=colour, linewidth=2, label=plain(arm), marker=marker)
-        band = (values.min(), values.max()) if few else (mean - half, mean + half)
-        axis.fill_between(at, *band, color=colour, alpha=0.12, linewidth=0)
-        axis.add_collection(
-            LineCollection(runs, colors=colour, linewidths=0.5, alpha=min(0.5, 2 / len(runs)))
-        )
-    low, high = table[measure].min(), table[measure].max()
-    if high > low:
-        axis.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low))
-    axis.set_xlabel(plain(label_of(x)))
-    axis.locator_params("x", integer=True, nbins=5)
-    _measure_on(axis, "y", measure)
+    table, labels = chosen(table, arms, labels)
+    curves, styles, few = arm_curves(table, measure, x), _styles(table.arm.unique()), _has_few_seeds(table)
+    log = is_log(table, x, log)
+    least = 0 if log else -np.inf
+    for arm, (runs, at, values) in curves.items():
+        at, values, colour = at[at > least], values[at > least], styles[arm]["color"]
+        _, mean, low, high = mean_intervals(values, measure)
+        if few:
+            low, high = np.nanmin(values, 1), np.nanmax(values, 1)
+        style = styles[arm] if len(at) < _MOST_MARKED else styles[arm] | {"marker": None}
+        axis.plot(at, mean, **style, label=plain(labels.arm(arm)))
+        if len(at) == 1:
+            axis.vlines(at, low, high, color=colour, linewidth=1)
+        else:
+            axis.fill_between(at, low, high, color=colour, alpha=0.12, linewidth=0)
+            seeds = [run[run[:, 0] > least] for run in runs]
+            alpha = min(0.4, 2 / len(runs))
+            axis.add_collection(LineCollection(seeds, colors=colour, linewidths=0.4, alpha=alpha))
+    if any(len(curve.at) > 1 for curve in curves.values()):
+        frame(axis, table[measure][table[x] > least])
+    set_x(axis, x, labels, log)
+    _set_measure(axis, "y", measure, labels)
 
 
-def draw_finals(axis: "Axes", runs: "pd.DataFrame", measure: str, arms: Sequence[str] = ()) -> None:
+def draw_frontier(
+    axis: "Axes",
+    table: "pd.DataFrame",
+    measure: str,
+    x: str = "flops",
+    better: str | None = None,
+    *,
+    arms: Sequence[str] = (),
+    labels: Mapping[str, str] | None = None,
+    log: bool | None = None,
+) -> None:
+    """The `frontier` as a yellow staircase, over each arm's mean, which is marked where it is the best.
+
+    Of more than eight arms, only those on the frontier have a colour and a label.
+    """
+    table, labels = chosen(table, arms, labels)
+    best, styles = frontier(table, measure, x, better), _styles(table.arm.unique())
+    curves = arm_curves(table[table.finished] if "finished" in table else table, measure, x)
+    log = is_log(table, x, log)
+    for arm, (_, at, values) in curves.items():
+        at, mean, steps = at[at > 0], np.nanmean(values[at > 0], 1), best[x][best.arm == arm]
+        if len(steps) or len(styles) <= len(COLOURS):
+            marked = np.flatnonzero(np.isin(at, steps) | (len(at) == 1))
+            few = marked[:: len(marked) // 6 + 1].tolist()
+            axis.plot(at, mean, **styles[arm], markevery=few, linewidth=1, label=plain(labels.arm(arm)))
+        else:
+            axis.plot(at, mean, color="0.8", linewidth=0.5, marker="." if len(at) == 1 else None, zorder=1)
+    if len(best):
+        end = max(curve.at[-1] for curve in curves.values())
+        stairs = [*best[x], end], [*best["mean"], best["mean"].iloc[-1]]
+        name = plain(labels.column("frontier"))
+        axis.step(*stairs, where="post", color=_YELLOW, linewidth=4, zorder=1.5, label=name)
+    set_x(axis, x, labels, log)
+    _set_measure(axis, "y", measure, labels)
+
+
+def draw_finals(
+    axis: "Axes",
+    runs: "pd.DataFrame",
+    measure: str,
+    arms: Sequence[str] = (),
+    *,
+    labels: Mapping[str, str] | None = None,
+) -> None:
     """From a table with a row for each run: each seed as a ring, and each arm's mean and 95% interval.
 
-    Give `arms` in the order of `draw_arms`, if some have no finished run, and each keeps its colour.
+    `arms` chooses and orders them. If it has every arm of the table, it may have others too, such as those
+    with no finished run, so that each keeps the colour that `draw_arms` gives it.
     """
-    arms, means = list(arms) or list(runs.arm.unique()), summarise_arms(runs, [measure]).set_index("arm")
-    for (place, arm), colour in zip(enumerate(arms), itertools.cycle(COLOURS), strict=False):
+    means = summarise_arms(runs, [measure]).astype({"arm": str}).set_index("arm")
+    seeds = {str(arm): values for arm, values in runs.groupby("arm", sort=False)[measure]}
+    names = name_list(arms) or list(seeds)
+    if not set(seeds) <= set(names):
+        known_names(names, list(seeds), "there are no results for the arm")
+    labels = Labels.checked(labels, runs.columns, dict.fromkeys([*seeds, *names]))
+    for place, (arm, style) in enumerate(_styles(names).items()):
         if arm in means.index:
-            values, (mean, high) = runs[measure][runs.arm == arm], means.loc[arm, ["mean", "high"]]
-            axis.plot(values, [place + 0.2] * len(values), "o", color=colour, markersize=4, fillstyle="none")
-            axis.errorbar(mean, place, xerr=high - mean, fmt="s", color=colour, markersize=5, capsize=3)
-    axis.set_yticks(range(len(arms)), [plain(arm) for arm in arms], fontsize="small")
-    axis.set_ylim(len(arms) - 0.4, -0.6)
-    axis.locator_params("x", nbins=5)
-    _measure_on(axis, "x", measure)
+            colour, (mean, low, high) = style["color"], means.loc[arm, ["mean", "low", "high"]]
+            axis.plot(seeds[arm], [place + 0.3] * len(seeds[arm]), "o", color=colour, ms=3, fillstyle="none")
+            axis.errorbar(mean, place, xerr=[[mean - low], [high - mean]], fmt="s", color=colour, capsize=2)
+    axis.set_yticks(range(len(names)), [plain(labels.arm(arm)) for arm in names], fontsize="small")
+    axis.set_ylim(len(names) - 0.4, -0.6)
+    axis.locator_params("x", nbins=4)
+    _set_measure(axis, "x", measure, labels)
 
 
-def draw_grid(axis: "Axes", runs: "pd.DataFrame", measure: str, across: str, down: str) -> None:
-    """From a table with a row for each run: a heat map of the mean over seeds, by two settings' columns."""
-    label = label_of(measure)
-    means = runs.groupby([down, across])[measure].mean().unstack().astype(float) * label.scale
+def draw_grid(
+    axis: "Axes",
+    runs: "pd.DataFrame",
+    measure: str,
+    across: str,
+    down: str,
+    *,
+    arms: Sequence[str] = (),
+    labels: Mapping[str, str] | None = None,
+) -> None:
+    """From a table with a row for each run: a heat map of the mean over seeds, by two settings' columns.
+
+    The settings' values are sorted, or else in the order in which `arms` first has them.
+    """
+    runs, labels = chosen(runs, arms, labels)
+    known_names([measure, across, down], runs.columns, "the table has no column")
+    means = runs.groupby([down, across])[measure].mean().unstack().astype(float) * label_of(measure).scale
+    if len(arms):
+        means = means.iloc[_first_seen(means.index, runs[down]), _first_seen(means.columns, runs[across])]
     image = axis.imshow(means, cmap="cividis", aspect="auto")
     for (row, column), value in np.ndenumerate(means):
         if means.size <= 100 and not np.isnan(value):
             ink = "black" if value > np.mean(image.get_clim()) else "white"
-            axis.text(column, row, f"{value:.3g}", ha="center", va="center", color=ink, fontsize="small")
+            text = f"{value:.0f}" if 100 <= abs(value) < 1e5 else f"{value:.3g}"
+            axis.text(column, row, text, ha="center", va="center", color=ink, fontsize="small")
     axis.set_xticks(range(means.shape[1]), [plain(value_text(value)) for value in means.columns])
     axis.set_yticks(range(means.shape[0]), [plain(value_text(value)) for value in means.index])
-    axis.set(xlabel=plain(label_of(across)), ylabel=plain(label_of(down)))
-    axis.figure.colorbar(image, ax=axis, label=plain(label))
+    axis.set(xlabel=plain(labels.column(across)), ylabel=plain(labels.column(down)))
+    axis.figure.colorbar(image, ax=axis, label=plain(labels.column(measure)))
+
+
+def is_log(table: "pd.DataFrame", x: str, asked: bool | None) -> bool:
+    """Unless asked otherwise, FLOPs are on a log scale, and so are evaluations if arms differ tenfold."""
+    if asked is not None:
+        return asked
+    if x == "evaluations":
+        ends = table.groupby("arm")[x].max()
+        return bool(ends.max() >= 10 * ends[ends > 0].min())
+    return x == "flops"
+
+
+def frame(axis: "Axes", values: "pd.Series") -> None:
+    """Fits the y axis to these, and not to a band, which is vast where few runs have got so far."""
+    low, high = values.min(), values.max()
+    if high > low:
+        axis.set_ylim(low - 0.05 * (high - low), high + 0.05 * (high - low))
+
+
+def _styles(arms: Sequence[Any]) -> dict[Any, dict[str, Any]]:
+    return {
+        arm: {
+            "color": COLOURS[place % len(COLOURS)],
+            "linestyle": _DASHES[place % len(_DASHES)],
+            "marker": _MARKERS[place % len(_MARKERS)],
+        }
+        for place, arm in enumerate(arms)
+    }
+
+
+def _first_seen(values: "pd.Index", column: "pd.Series") -> list[int]:
+    """The places of `values`, in the order in which the column first has them."""
+    return sorted(range(len(values)), key=lambda place: list(column).index(values[place]))
 
 
 def _has_few_seeds(table: "pd.DataFrame") -> bool:
     return bool(table.groupby("arm").seed.nunique().min() < _ENOUGH_SEEDS)
 
 
-def _measure_on(axis: "Axes", side: str, measure: str) -> None:
-    label, own = label_of(measure), getattr(axis, f"{side}axis")
-    own.set_label_text(plain(label))
-    if label.scale != 1:
-        own.set_major_formatter(lambda value, _: f"{round(value * label.scale, 6):g}")
-    axis.grid(alpha=0.25)
-    axis.spines[["top", "right"]].set_visible(False)
+def _set_measure(axis: "Axes", side: str, measure: str, labels: Labels) -> None:
+    set_measure(axis, side, labels.column(measure), label_of(measure).scale)

@@ -69,3 +69,46 @@ def test_seeds_that_all_agree_are_not_tested():
     runs = pd.DataFrame({"arm": [*"aaabbb"], "seed": [0, 1, 2] * 2, "x": [0.1] * 3 + [0.7] * 3})
     (gap,) = gz.compare_arms(runs, ["x"]).itertuples()
     assert gap.low == gap.high == pytest.approx(0.6) and np.isnan(gap.p) and not gap.stands
+
+
+def shares(values, name="cache_hit_share"):
+    """A row of `values` is an arm's seeds."""
+    arms, seeds = np.indices(np.shape(values))
+    return pd.DataFrame({"arm": arms.ravel(), "seed": seeds.ravel(), name: np.ravel(values)})
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5, 10])
+@pytest.mark.parametrize(("a", "b"), [(10, 10), (45, 5), (98, 2), (1, 19), (970, 30), (2, 2)])
+def test_a_shares_interval_stays_within_its_limits_and_covers_the_truth(a, b, seeds):
+    means = gz.summarise_arms(shares(np.random.default_rng(0).beta(a, b, (8000, seeds))), "cache_hit_share")
+    assert means.low.min() >= 0 and means.high.max() <= 1
+    assert 0.925 < ((means.low <= a / (a + b)) & (a / (a + b) <= means.high)).mean() < 0.975
+
+
+@pytest.mark.parametrize("name", ["wrong_resignation_share", "black_win_rate", "block_four", "my_share"])
+def test_shares_at_their_limits_have_intervals_within_them(name):
+    runs = shares([[1, 1.0000001], [0, 0], [0.02, 0.9], [1, 0.5], [0.4, np.nan]], name)
+    means, gaps = gz.summarise_arms(runs, name), gz.compare_arms(runs, name)
+    assert (means.low.min(), means.high.max(), gaps.low.min(), gaps.high.max()) == (0, 1, -1, 1)
+    assert (means.low[:4] <= means["mean"][:4]).all() and (means["mean"][:4] <= means.high[:4]).all()
+    assert np.isnan(means.low[4])
+
+
+def test_a_measure_in_percent_is_no_share_whatever_its_name():
+    means = gz.summarise_arms(shares([[40, 50, 90]], "my_share"), "my_share")
+    assert (means.low[0], means.high[0]) == pytest.approx(
+        stats.ttest_1samp([40, 50, 90], 0).confidence_interval()
+    )
+
+
+def test_tables_and_figures_show_both_ends_of_a_shares_interval():
+    # By hand: the log odds are ln 19 = 2.944 ± 4.303 * 0.02887 / (0.95 * 0.05), or 0.329 to 5.559.
+    runs = shares([[0.9, 0.95, 1]])
+    assert "| 0.950 [0.582, 0.996] |" in gz.arms_table(runs, "cache_hit_share")
+    assert "95 {[}58, 100]" in gz.paper_table(runs, "cache_hit_share", "latex")
+    finals, curves = Figure().subplots(2)
+    gz.draw_finals(finals, runs, "cache_hit_share")
+    assert finals.collections[0].get_segments()[0][:, 0] == pytest.approx([0.582, 0.996], abs=1e-3)
+    course = pd.concat(shares([[1, 1, 1, 1, 0.5]]).assign(generation=n) for n in (0, 1))
+    gz.draw_arms(curves, course, "cache_hit_share")
+    assert 0.9 < curves.collections[0].get_paths()[0].vertices[:, 1].max() < 1

@@ -141,7 +141,7 @@ def test_training_its_report_and_an_agents_option_warn(tmp_path, command):
         "search.c_puct has no effect" in command("train", tiny.config_file(tmp_path), "--out", out, *flags)[2]
     )
     assert "search.c_puct has no effect" in command("report", out, "--out", tmp_path / "report.svg")[2]
-    assert "c_puct has no effect" in Path(tmp_path / "report.svg").read_text()
+    assert "c_puct has no effect" not in Path(tmp_path / "report.svg").read_text()
     assert "option c_puct" in command("export", f"{out}:c_puct=3", "--out", tmp_path / "model")[2]
 
 

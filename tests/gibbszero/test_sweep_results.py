@@ -4,6 +4,7 @@ import itertools
 import json
 import shutil
 
+import made_up
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,16 +12,12 @@ import tiny
 from scipy import stats
 
 import gibbszero as gz
-from gibbszero.config.files import to_toml
 from gibbszero.evaluation.arena import elo
 from gibbszero.evaluation.arena.arms import contrast, meetings
 from gibbszero.evaluation.arena.fit import Fit, Result
 from gibbszero.evaluation.measuring import keep
-from gibbszero.files import write_rows
-from gibbszero.sweeps import folder
 from gibbszero.sweeps.caveats import caveats
-from gibbszero.sweeps.layout import sweep_figure
-from gibbszero.sweeps.study import study_of
+from gibbszero.sweeps.layout import Choices, sweep_figure
 
 pytestmark = pytest.mark.ci
 
@@ -118,9 +115,8 @@ def test_a_grid_gets_panels_and_a_heat_map_of_its_means():
         "game_length",
     ]
     table = pd.DataFrame(rows, columns=names)
-    figure = sweep_figure(
-        "a $", table, gz.final_values(table, ["game_length"]), ["game_length"], "generation"
-    )
+    ends = gz.final_values(table, ["game_length"])
+    figure, _ = sweep_figure("a $", table, ends, ["game_length"], "generation", Choices())
     first, second, heat, _ = figure.axes
     assert (first.get_title(), second.get_title()) == ("Simulations 8", "Simulations 32")
     assert [line.get_label() for line in first.lines] == ["1", "1.5", "2"]
@@ -133,7 +129,7 @@ def figure_of(rows, *settings):
         [(*row, n, n + row[1]) for row in rows for n in (0, 1)],
         columns=["arm", "seed", "finished", *settings, "generation", "x"],
     )
-    return sweep_figure("study", table, gz.final_values(table, ["x"]), ["x"], "generation")
+    return sweep_figure("study", table, gz.final_values(table, ["x"]), ["x"], "generation", Choices())[0]
 
 
 def test_an_arm_keeps_its_colour_when_an_earlier_one_is_unfinished():
@@ -213,18 +209,8 @@ def test_the_dry_run_points_out_a_flood_of_files(tmp_path, command):
     )
 
 
-def made_up(out, rows, **tables):
-    """A sweep whose runs have these metrics, without training. Gives the runs."""
-    study = study_of({"game": "hex:size=3", "generations": len(rows) - 1, "seeds": [0, 1]} | tables)
-    out.mkdir(exist_ok=True)
-    folder.record(out, study)
-    for cell in study.cells:
-        (path := out / cell.name).mkdir(parents=True, exist_ok=True)
-        (path / "config.toml").write_text(to_toml(cell.config))
-        write_rows(
-            path / "metrics.jsonl", [{"generation": n, "seconds": n} | row for n, row in enumerate(rows)]
-        )
-    return gz.sweep_runs(out).values()
+def runs_with(out, rows, **tables):
+    return gz.sweep_runs(made_up.sweep(out, lambda _: rows, generations=len(rows) - 1, **tables)).values()
 
 
 @pytest.mark.parametrize(
@@ -233,7 +219,7 @@ def made_up(out, rows, **tables):
 def test_a_final_figure_is_never_an_older_one(end, last, final, tmp_path):
     name = "exploitable_openings"
     rows = [{name: {20: 3, 40: 1}[n]} if n in (20, 40) else {} for n in range(end + 1)]
-    for run in made_up(tmp_path, rows):
+    for run in runs_with(tmp_path, rows):
         keep(run, "exploit", {n: {name: 12 - n} for n in (0, 4, 6)})
     table = gz.load_sweep(tmp_path)
     np.testing.assert_equal(gz.final_values(table, [name], last)[name].tolist(), [final or np.nan] * 2)
@@ -242,7 +228,7 @@ def test_a_final_figure_is_never_an_older_one(end, last, final, tmp_path):
 
 @pytest.mark.parametrize("tables", [{}, {"grid": {"search.simulations": [2, 4], "training.updates": [1, 2]}}])
 def test_a_report_gives_no_figure_for_a_measure_that_training_has_passed(tables, tmp_path, command):
-    for run in made_up(tmp_path, [{}] * 4, **tables):
+    for run in runs_with(tmp_path, [{}] * 4, **tables):
         keep(run, "mine", {1: {"mine": 7.0}, 2: {"mine": 7.0}})
     status, output, errors = command("report", tmp_path, "--measures", "mine", "--out", tmp_path / "a.svg")
     assert status == 0 and "7.0" not in output and "no final mine" in errors
@@ -258,6 +244,6 @@ def test_a_report_gives_no_figure_for_a_measure_that_training_has_passed(tables,
     ],
 )
 def test_a_measure_may_have_capitals(in_study, flags, heading, tmp_path, command):
-    made_up(tmp_path, [{"reply_C3": 0.5, "Q": 1.0, "q": 2.0}] * 2, measures=in_study)
+    runs_with(tmp_path, [{"reply_C3": 0.5, "Q": 1.0, "q": 2.0}] * 2, measures=in_study)
     assert command("report", tmp_path, "--out", tmp_path / "a.svg", *flags)[0] == 0
     assert f"| Seeds | {heading} |\n" in (tmp_path / "arms.md").read_text()
