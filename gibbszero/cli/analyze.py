@@ -7,6 +7,7 @@ from typing import Any
 from envs import spec_of
 from gibbszero.cli.arguments import given_game
 from gibbszero.errors import UsageError
+from gibbszero.evaluation.figures import FORMATS, save_figure
 from gibbszero.files import as_path
 from gibbszero.interactive.analysis import analyze, draw_win_rate, scale_in, worst_moves
 from gibbszero.interactive.scales import CHANCE
@@ -18,13 +19,13 @@ _BAR = 40
 
 def run(arguments: argparse.Namespace) -> None:
     figure = arguments.figure and as_path(arguments.figure)
-    if figure and (figure.suffix.lower() not in (".png", ".svg", ".pdf") or not figure.parent.is_dir()):
+    if figure and (figure.suffix.lower() not in FORMATS or not figure.parent.is_dir()):
         raise UsageError(f"--figure must be a .png, .svg or .pdf file in a folder that exists, not {figure}")
     own = game_of(arguments.agent)  # Before the record, which may name a game in the agent's module.
     record = read_record(arguments.record, given_game(arguments) or own, arguments.number)
     table = analyze(record, arguments.agent, arguments.seed)
     if figure:
-        draw_win_rate(table, arguments.worst).savefig(figure)
+        save_figure(draw_win_rate(table, arguments.worst), figure)
     moves, worst = (rows.round(4).to_dict("records") for rows in (table, worst_moves(table, arguments.worst)))
     if arguments.json:
         print(
