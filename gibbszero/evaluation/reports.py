@@ -192,11 +192,22 @@ def _ratings(run: Run) -> "pd.DataFrame":
 
 
 def _draw_elo(axis: "Axes", run: Run, metrics: "pd.DataFrame", x: str) -> str:
-    """Gives the panel's title."""
-    ratings = _ratings(run).merge(metrics[list({"generation", x})], on="generation")
-    axis.plot(ratings[x], ratings.elo, marker=".")
-    axis.fill_between(ratings[x], ratings.low, ratings.high, alpha=0.2)
-    anchor = f" above generation {run.generations[0]}" if run.generations[0] else ""
+    """Gives the panel's title. The band is for comparing the generations with each other.
+
+    A first generation that never scored is only known to be far below, so it cannot be the scale's zero.
+    """
+    ratings, first = _ratings(run), run.generations[0]
+    anchor = f" above generation {first}" if first else ""
+    if np.isinf(ratings.high[1:]).all():
+        ratings, anchor = ratings[1:], f" above generation {ratings.generation.iloc[-1]}"
+        note = f"generation {first}: below {-ratings.low.iloc[-1]:z.0f}"
+        axis.plot(0.03, 0.05, "v", color="C0", transform=axis.transAxes, scalex=False, scaley=False)
+        axis.text(0.06, 0.05, note, va="center", fontsize="small", transform=axis.transAxes)
+        ratings = ratings.assign(elo=ratings.elo - ratings.elo.iloc[-1])
+        axis.margins(y=0.15)
+    ratings = ratings.merge(metrics[list({"generation", x})], on="generation")
+    axis.plot(ratings[x], ratings.elo, marker=".", color="C0")
+    axis.fill_between(ratings[x], ratings.elo - ratings.error, ratings.elo + ratings.error, alpha=0.2)
     return f"Elo{anchor}, with 95% intervals"
 
 

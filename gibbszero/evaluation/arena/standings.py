@@ -120,7 +120,8 @@ class Tournament:
             "search": table.search,
         }
         return (
-            f"{spec_of(self.env)}, in Elo above {self.anchor}. The first move is worth {self.advantage:+z.0f}.\n"
+            f"{spec_of(self.env)}, in Elo above {self.anchor}. "
+            f"The first move is worth {self.advantage:+z.0f}.\n"
             "The interval is of the distance to that anchor, and the error of that to the pool's mean.\n"
             + table[[]].assign(**columns).to_string(index=False, na_rep="-")
         )
