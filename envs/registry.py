@@ -13,7 +13,7 @@ from envs.options import our_name, refuse_unknown
 from envs.othello.rules import Othello
 from envs.pgx_games import Pgx
 from envs.renju.rules import Renju
-from envs.specs import import_class, split_spec
+from envs.specs import import_class, path_of, split_spec
 
 GAMES: dict[str, type[Env]] = {
     "go": Go,
@@ -61,6 +61,11 @@ def name_of(env: Env) -> str:
     """The name under which `make` finds this game."""
     names = (name for name, game in GAMES.items() if type(env) is game)
     return next(names, f"{type(env).__module__}:{type(env).__name__}")
+
+
+def name_of_class(cls: type) -> str:
+    """The same for a class. It refuses one that `make` could not find."""
+    return next((name for name, game in GAMES.items() if cls is game), None) or path_of(cls)
 
 
 def spec_of(env: Env) -> str:

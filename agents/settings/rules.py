@@ -4,8 +4,9 @@ import dataclasses
 from typing import Any, TypeVar, dataclass_transform
 
 from agents.errors import SettingError
+from agents.settings.registry import KINDS
 from envs.limits import Rule, check_value
-from envs.specs import parse_value
+from envs.specs import parse_value, path_of
 
 T = TypeVar("T")
 
@@ -58,4 +59,12 @@ def _checked(name: str, rule: Rule, value: Any) -> Any:
         return tuple(_checked(f"each of {name}", one, item) for item in items)
     if isinstance(value, Typed):
         value = str(value) if rule.kind is str else parse_value(value)
+    if rule.component and isinstance(value, type):
+        path = path_of(value)
+        value = next((short for short, ours in KINDS[rule.component].ours.items() if ours == path), path)
+    if rule.component and dataclasses.is_dataclass(value):
+        raise SettingError(
+            f"{name} takes the class {type(value).__name__} itself, and not an instance: "
+            "give its fields as settings"
+        )
     return check_value(name, value, rule, SettingError)

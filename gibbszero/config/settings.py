@@ -16,7 +16,7 @@ from agents.settings.learning import NetworkSettings, SearchFreeSettings, SelfPl
 from agents.settings.records import has_own_settings, names_users_class, ruled_fields, selector, users_fields
 from agents.settings.schedules import Points, check_points, read_points
 from agents.settings.search import SearchSettings
-from envs.specs import split_spec
+from envs.specs import MAIN, is_redefined, split_spec
 from gibbszero.errors import UsageError, as_usage_error, suggestion
 
 STOPPING_RULE = ("generations", "seconds")
@@ -204,8 +204,6 @@ class Config:
             if refused := fields.faults.keys() - fields.tolerated:
                 raise UsageError(f"{owner}: {fields.faults[min(refused)]}")
             notes += [f"{owner}: {fault}" for fault in fields.faults.values()]
-            if owner.startswith("__main__:"):
-                notes.append(f"{owner} is in no module, so no other process will be able to load this run")
         return notes
 
     def differences(self, other: Config, matters: Callable[[str], bool]) -> str:
@@ -285,14 +283,20 @@ def game_table(game: envs.Env) -> dict[str, Any]:
 
 
 def _changed_game(game: envs.Env, changes: dict[str, Any]) -> envs.Env:
-    """A name, which may carry options, starts afresh. Options alone change the present game."""
-    if not changes:
+    """A class, or a name that may carry options, starts afresh. Options alone change the present game.
+
+    Like a component, a notebook's game is of the newest class of its name.
+    """
+    if not changes and not (type(game).__module__ == MAIN and is_redefined(type(game))):
         return game
     base = changes.pop("name", None)
     if isinstance(base, str):
         name, options = split_spec(base)
+    elif isinstance(base, type):
+        name, options = envs.registry.name_of_class(base), {}
     elif base is None or isinstance(base, envs.Env):
-        name, options = envs.registry.name_of(base or game), envs.registry.chosen_options(base or game)
+        game = base or game
+        name, options = envs.registry.name_of_class(type(game)), envs.registry.chosen_options(game)
     else:
         raise UsageError(f"game must be a name such as hex or go:size=7, not {base!r}")
     options = {

@@ -1,4 +1,4 @@
-"""A study's TOML file, and the cells that it stands for. docs/sweeps.md gives the format."""
+"""A study, as a TOML file or a dict, and the cells that it stands for. docs/sweeps.md gives the format."""
 
 import dataclasses
 import itertools
@@ -8,10 +8,13 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
+import envs
 from envs.limits import Rule, check_value
 from gibbszero.choices import MOST_CELLS
 from gibbszero.config.files import from_tables, read_toml
-from gibbszero.config.settings import STOPPING_RULE, Config, flatten, plain_name
+from gibbszero.config.settings import DEEPEST, STOPPING_RULE, Config, flatten, plain_name
 from gibbszero.errors import UsageError, as_usage_error, suggestion
 from gibbszero.runs.run import split_generation
 
@@ -80,11 +83,41 @@ def depth_of(arms: Mapping[str, Cell], arm: str) -> int:
     return 1 + depth_of(arms, source) if (source := arms[arm].source) else 0
 
 
-def load_study(path: str | os.PathLike[str]) -> Study:
-    """Reads a study, and checks every setting of every arm."""
-    tables = read_toml(path)
-    with as_usage_error(f"{path}: "):
+def load_study(path: str | os.PathLike[str] | Mapping[str, Any]) -> Study:
+    """Reads a study from a TOML file or a dict of the same shape, and checks every setting of every arm."""
+    tables, source = read_tables(path)
+    with as_usage_error(source):
         return study_of(tables)
+
+
+def read_tables(study: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[dict[str, Any], str]:
+    """A file's tables or a copy of a dict, and how an error in them begins."""
+    if isinstance(study, Mapping):
+        return _as_toml(study, {}), ""
+    if not isinstance(study, str | os.PathLike):
+        raise UsageError(f"a study is a dict or the path of a TOML file, not a {type(study).__name__}")
+    return read_toml(study), f"{study}: "
+
+
+def _as_toml(value: Any, classes: dict[str, type], depth: int = 0) -> Any:
+    """In the types that a file gives. Classes and games stay, and `classes` gathers those by name."""
+    if depth > 2 * DEEPEST:
+        raise UsageError(f"the study is nested too deeply: the limit is {DEEPEST} tables")
+    if isinstance(value, type):
+        if classes.setdefault(f"{value.__module__}:{value.__qualname__}", value) is not value:
+            raise UsageError(f"two classes are called {value.__name__}: give each a name of its own")
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): _as_toml(item, classes, depth + 1) for key, item in value.items()}
+    if hasattr(value, "__array__"):
+        value = np.asarray(value)[()]
+    if isinstance(value, list | tuple | range | np.ndarray):
+        if len(value) > MOST_CELLS:
+            raise UsageError(f"the study has a list of {len(value):,} values: the limit is {MOST_CELLS:,}")
+        return [_as_toml(item, classes, depth + 1) for item in value]
+    if isinstance(value, np.floating):  # So that 0.3 from `arange`, or in float32, names its arm as 0.3.
+        return float(f"{float(str(value)):.15g}")
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def study_of(tables: dict[str, Any]) -> Study:
@@ -185,8 +218,20 @@ def _arms(named: Any, grid: Any, seeds: int) -> dict[str, dict[str, Any]]:
 
 
 def _label(value: Any) -> str:
-    text = str(value).lower() if isinstance(value, bool) else str(value)
+    text = str(value).lower() if isinstance(value, bool) else str(_by_name(value))
     return re.sub(r"[^\w.=,+-]+", "_", text, flags=re.ASCII)
+
+
+def _by_name(value: Any) -> Any:
+    """With each class as its plain name, and each game as that and the options that were chosen."""
+    if isinstance(value, type):
+        return value.__name__
+    if isinstance(value, Mapping):
+        return {key: _by_name(item) for key, item in value.items()}
+    if dataclasses.is_dataclass(value) and isinstance(value, envs.Env):  # Naming Env imports JAX.
+        options = envs.registry.chosen_options(value).items()
+        return ",".join([type(value).__name__, *(f"{key}={_label(item)}" for key, item in options)])
+    return value
 
 
 def _config(arm: str, shared: dict[str, Any], own: dict[str, Any]) -> Config:

@@ -3,9 +3,13 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import tiny
+import toys
 
+import agents
+import envs
 import gibbszero as gz
 from gibbszero.config.files import read_toml
 from gibbszero.config.settings import flatten
@@ -46,6 +50,60 @@ def test_arms_cross_the_grid_and_cells_go_seed_by_seed(study):
     assert cells[0].config == gz.preset("hex5", {"seed": 7, "search.c_puct": 2})
     changes = {"seed": 3, "seconds": 9, "search": {"c_puct": 2, "softmax_temp": 1.25}}
     assert cells[-1].config == gz.preset("go5", changes)
+
+
+def test_a_dict_is_the_study_of_its_file_and_is_left_as_it_was(study):
+    grid = {
+        "search": {"softmax_temp": np.arange(0.1, 0.35, 0.1), "c_puct": np.float32([1.1])},
+        "network.channels": (np.int64(8),),
+        "training.symmetries": np.array([False]),
+    }
+    given = {"preset": "hex5", "seeds": range(2), "measures": ("loss",), "grid": grid}
+    assert gz.load_study(given) == study("""
+        preset = "hex5"
+        seeds = [0, 1]
+        measures = ["loss"]
+        [grid]
+        search.softmax_temp = [0.1, 0.2, 0.3]
+        search.c_puct = [1.1]
+        network.channels = [8]
+        training.symmetries = [false]
+    """)
+    assert list(given) == ["preset", "seeds", "measures", "grid"]
+    tune = {"preset": "hex5", "tune": {"minimise": "loss"}, "ranges": {"search.simulations": range(4, 6)}}
+    assert load_tuning(tune).ranges == {"search.simulations": [4, 5]}
+
+
+def test_a_class_stands_for_its_name():
+    given = {"learner": toys.Counting, "search.kind": agents.search.Puct, "game": toys.Nim}
+    named = {"learner": "toys:Counting", "search.kind": "puct", "game": "toys:Nim"}
+    assert gz.preset("hex5", given) == gz.preset("hex5", named)
+    grid = {"learner": [agents.AlphaZero, toys.Counting], "game": [envs.Hex(size=4)]}
+    arms = gz.load_study({"preset": "hex5", "grid": grid}).arms
+    assert {arm: (cell.config.learner, cell.config.game) for arm, cell in arms.items()} == {
+        "learner=AlphaZero,game=Hex,size=4": ("alphazero", envs.Hex(size=4)),
+        "learner=Counting,game=Hex,size=4": ("toys:Counting", envs.Hex(size=4)),
+    }
+
+
+def test_a_class_that_no_name_finds_is_refused():
+    class Inner(envs.Hex):
+        pass
+
+    twins = {arm: {"learner": type("Twin", (), {})} for arm in "ab"}
+    for changes, cause in [
+        ({"learner": Inner}, "Inner .* not inside a function"),
+        ({"game": Inner}, "Inner .* not inside a function"),
+        ({"game": Inner(size=3)}, "Inner .* not inside a function"),
+        ({"network.name": envs.Hex(size=3)}, "not an instance"),
+        ({"game": "__main__:Gone"}, "class Gone, which was defined in a notebook"),
+        ({"arms": twins}, "two classes are called Twin"),
+        ({"seeds": range(10**9)}, "1,000,000,000 values"),
+    ]:
+        with pytest.raises(gz.UsageError, match=cause):
+            gz.load_study({"preset": "hex5", **changes})
+    with pytest.raises(gz.UsageError, match="a dict or the path"):
+        gz.load_study(tiny.CONFIG)
 
 
 def test_a_file_as_people_save_it(study):
