@@ -4,6 +4,7 @@ A traced function counts as its program, with the constants in it. A host functi
 with the values and helpers that it refers to. Neither holds comments, docstrings or line numbers.
 """
 
+import contextlib
 import copyreg
 import dis
 import functools
@@ -20,6 +21,7 @@ import jax
 import jax.extend.core
 import numpy as np
 
+from envs.specs import MAIN
 from envs.typed_keys import untyped
 
 OURS = ("envs", "agents", "gibbszero")
@@ -36,6 +38,8 @@ _LABELS = ("name", "computation")
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
 _BY_STRING = ("eval", "exec", "globals", "__import__", "import_module")
 """These reach values by a name that the bytecode does not show."""
+_OF_DATACLASSES = "__create_fn__"
+"""Where `dataclasses` makes a class's methods, which then pass for the user's."""
 
 
 class _Opaque(Exception):
@@ -52,6 +56,20 @@ def of_value(value: object) -> str | None:
         return _Values(package).digest(value)
     except Exception:  # Looking into a user's object runs their code.
         return None
+
+
+def outline(cls: type) -> str:
+    """What stands for the source of a class that has none, as far as it can be seen into.
+
+    It has the names and digests of what the user wrote, and nothing that a library has added to that.
+    """
+    values, lines = _Values(""), []
+    with contextlib.suppress(Exception):  # Looking into a user's object runs their code.
+        values.digest(cls)
+    for value in values.seen():
+        with contextlib.suppress(Exception):
+            lines.append(values.written(value))
+    return "\n".join(sorted(set(lines)))
 
 
 def of_program(function: Callable[..., Any], *arguments: Any, axes: Sequence[str] = ()) -> str | None:
@@ -137,6 +155,24 @@ class _Values:
             self._seen[id(value)] = value, _joined(*map(self.digest, self._parts(value)))
         return self._seen[id(value)][1]
 
+    def seen(self) -> list[object]:
+        return [value for value, _ in self._seen.values()]
+
+    def written(self, value: Any) -> str:
+        """A line of `outline`, for a user's class or function: its words, and the data that it uses."""
+        if isinstance(value, type) and self._is_users(value.__module__):
+            members = sorted(pair for pair in vars(value).items() if not pair[0].startswith("_"))
+            return f"{value.__name__} {[(name, self.digest(x)) for name, x in members if _is_data(x)]}"
+        if not isinstance(value, types.FunctionType) or not self._is_users(_home(value)):
+            return ""
+        code = value.__code__
+        if code.co_qualname.startswith(_OF_DATACLASSES):
+            return ""
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        used = [value.__defaults__, value.__kwdefaults__, *cells, *self._referred(code, value.__globals__)]
+        data = [self.digest(x) for x in used if _is_data(x)]
+        return " ".join([code.co_qualname, self.digest(code), *data, *_words(code)])
+
     def _parts(self, value: Any) -> Sequence[object]:
         kind = type(value)
         if kind in (tuple, list):
@@ -173,7 +209,7 @@ class _Values:
         top = name.partition(".")[0]
         if top in OURS:
             return False
-        if top in ("__main__", self._package) and top not in sys.stdlib_module_names:
+        if top in (MAIN, self._package) and top not in sys.stdlib_module_names:
             return True
         if module := sys.modules.get(name):
             place = vars(module).get("__file__") or next(iter(vars(module).get("__path__", ())), None)
@@ -193,14 +229,14 @@ class _Values:
             return [cls.__module__, cls.__qualname__]
         members = {
             name: value
-            for name, value in vars(cls).items()
+            for name, value in sorted(vars(cls).items())  # A worker's copy has them in another order.
             if name != "_abc_impl" and (not name.startswith("__") or callable(value))
         }
         fields = getattr(cls, "__dataclass_fields__", {})
         return [cls.__name__, cls.__bases__, list(fields), members]
 
     def _function(self, function: types.FunctionType) -> list[object]:
-        code, module = function.__code__, function.__globals__.get("__name__") or "__main__"
+        code, module = function.__code__, _home(function)
         cells = [cell.cell_contents for cell in function.__closure__ or ()]
         given = [function.__defaults__, function.__kwdefaults__, cells]
         if self._is_users(module):
@@ -236,6 +272,22 @@ class _Values:
                 break
             value = getattr(value, step.argval)
         return value
+
+
+def _home(function: types.FunctionType) -> str:
+    return function.__globals__.get("__name__") or MAIN
+
+
+def _is_data(value: object) -> bool:
+    return isinstance(value, (*_PLAIN, tuple, list, dict, set, frozenset, np.generic, np.ndarray, jax.Array))
+
+
+def _words(code: types.CodeType) -> Iterator[str]:
+    for part in _instructions(code):
+        if isinstance(part, types.CodeType):
+            yield from _words(part)
+        elif isinstance(part, str):
+            yield part
 
 
 def _instructions(code: types.CodeType) -> list[object]:

@@ -26,7 +26,7 @@ from gibbszero.assembly import build_learner
 from gibbszero.config.settings import Config
 from gibbszero.files import read_rows
 from gibbszero.layout import METRICS, PROVENANCE
-from gibbszero.runs import digests, sources
+from gibbszero.runs import digests, sources, stale
 
 Code = dict[str, str | None]
 """The digests of one class, each None where it could not be taken.
@@ -42,6 +42,7 @@ _TRACING_OPTIONS = ("enable_x64", "default_matmul_precision", "default_prng_impl
 
 def code_of(config: Config) -> dict[str, Code]:
     """For each of the user's classes, by `the code of module:Class`. With none, it traces nothing."""
+    stale.refresh(config)
     classes = [cls for cls in sources.users_classes(config).values() if cls is not type(config.game)]
     if not classes:
         return code_of_game(config.game)
@@ -54,6 +55,7 @@ def code_of_game(env: Env) -> dict[str, Code]:
     """The game's part of `code_of`."""
     if sources.is_ours(type(env).__module__):
         return {}
+    stale.forget_edited([type(env)])
     return {_name(type(env)): _code(type(env), _rules(env))}
 
 
@@ -121,7 +123,7 @@ def _is_edited(then: Code, now: Code) -> bool:
     source = "source" if "source" in then else "older source"
     if _agree(then, now, "bytecode") or _agree(then, now, source):
         return False
-    # A notebook's class has no source, and its bytecode holds what the libraries wrapped it in.
+    # A class without a file may have no source, and its bytecode holds what the libraries wrapped it in.
     is_comparable = (then[source] and now[source]) or _agree(then, now, "tracer")
     return bool(is_comparable) and _agree(then, now, "python")
 
@@ -145,7 +147,7 @@ def _code(cls: type, program: str | None) -> Code:
     }
 
 
-# These are taken once in a process, as JAX compiles a class once whatever becomes of its globals.
+# These are kept as long as JAX keeps a class's programs, whatever becomes of its globals: see `stale`.
 _bytecode = functools.cache(digests.of_value)
 
 

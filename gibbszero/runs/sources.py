@@ -12,8 +12,11 @@ from types import ModuleType
 
 from agents.settings.records import names_users_class, selector
 from agents.settings.registry import find
-from gibbszero.config.settings import Config
-from gibbszero.runs.digests import LIBRARIES, OURS
+from envs.errors import GameError
+from envs.specs import MAIN, import_class
+from gibbszero.config.files import read_toml
+from gibbszero.config.settings import Config, flatten
+from gibbszero.runs.digests import LIBRARIES, OURS, outline
 
 
 def users_classes(config: Config) -> dict[str, type]:
@@ -25,9 +28,25 @@ def users_classes(config: Config) -> dict[str, type]:
     return {f"{cls.__module__}:{cls.__name__}": cls for cls in found if not is_ours(cls.__module__)}
 
 
+def in_main(values: Iterable[object]) -> set[str]:
+    """The names of the classes of a notebook or script that these values of settings name."""
+    return {str(value).partition(":")[2] for value in values if str(value).startswith(f"{MAIN}:")}
+
+
+def missing_class(config: Path) -> str:
+    """What is to be done, if this saved config names such a class and this process lacks it."""
+    for name in sorted(in_main(flatten(read_toml(config)).values())):
+        try:
+            import_class(f"{MAIN}:{name}")
+        except GameError as error:
+            return str(error)
+    return ""
+
+
 def source_digest(cls: type, every_import: bool) -> str | None:
     """What is left to compare where programs cannot be. Older runs recorded it without `every_import`."""
-    return digest(code.encode()) if (code := _code(cls, every_import)) else None
+    code = outline(cls) if every_import and cls.__module__ == MAIN else _code(cls, every_import)
+    return digest(code.encode()) if code else None
 
 
 def digest(data: bytes) -> str:
@@ -35,7 +54,7 @@ def digest(data: bytes) -> str:
 
 
 def text_of(classes: Iterable[type]) -> str:
-    return "\n".join(map(_code, classes))
+    return "\n".join(outline(cls) if cls.__module__ == MAIN else _code(cls) for cls in classes)
 
 
 def is_ours(module: str) -> bool:

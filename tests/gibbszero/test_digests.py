@@ -50,6 +50,23 @@ def test_a_host_function_follows_all_that_it_uses(text, monkeypatch):
     assert digest(1) == digest(1, "# A comment.\n") != digest(2)
 
 
+def test_a_class_without_source_has_an_outline_of_what_its_author_wrote():
+    text = """
+import agents
+def helper(self): return N * self.training_settings.ownership_weight
+class f(agents.AlphaZero):
+    width = 1
+    def loss(self, params, batch):
+        return helper(self)
+"""
+    plain = digests.outline(defined(text, N=1))
+    assert "ownership_weight" in plain and "held_out" not in plain
+    assert digests.outline(defined(text.replace("batch):", "batch):\n        'Words.'"), N=1)) == plain
+    assert digests.outline(defined(text, N=2)) != plain
+    for old, new in [("N *", "N +"), ("width = 1", "width = 2")]:
+        assert digests.outline(defined(text.replace(old, new), N=1)) != plain
+
+
 def test_a_docstring_is_no_change_and_a_keyword_is():
     texts = "return g(a=1)", "'Words.'; return g(a=1)", "return g(b=1)"
     plain, described, other = (
