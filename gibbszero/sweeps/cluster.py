@@ -18,7 +18,8 @@ from gibbszero.buckets.places import named
 from gibbszero.config import local_modules
 from gibbszero.errors import UsageError
 from gibbszero.sweeps.local import RETRIES, check_sharing, memory_share
-from gibbszero.sweeps.study import Cell
+from gibbszero.sweeps.packing import packed
+from gibbszero.sweeps.study import Cell, Study
 from gibbszero.sweeps.worker import call_pickled
 
 _CONNECT_SECONDS = 10
@@ -36,6 +37,7 @@ class RayPool:
             raise UsageError("--ray needs Ray: pip install '.[ray]' in the checkout") from None
         self._ray, self._out, self._sharers = ray, out, per_device or 1
         self._tasks: list[Any] = []
+        self._classes = b""
         self._ours = not ray.is_initialized()
         if self._ours:
             address = _way_in(address)
@@ -66,10 +68,14 @@ class RayPool:
             call_pickled
         )
 
+    def prepare(self, study: Study) -> None:
+        """Comes before the study's other calls."""
+        self._classes = packed(study)
+
     def submit_group(self, group: Sequence[Cell]) -> concurrent.futures.Future[dict[str, str]]:
         """One cell or a population. The result says why any of them failed."""
         call = pickle.dumps((_attempt, (os.getcwd(), named(self._out), group, self._options)))
-        self._tasks.append(self._task.remote(local_modules.current(), call))
+        self._tasks.append(self._task.remote(local_modules.current(), self._classes, call))
         return self._tasks[-1].future()
 
     def close(self) -> None:

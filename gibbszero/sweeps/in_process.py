@@ -15,7 +15,7 @@ import jax
 from gibbszero.buckets.places import named
 from gibbszero.hardware import backends
 from gibbszero.sweeps import cells
-from gibbszero.sweeps.study import Cell
+from gibbszero.sweeps.study import Cell, Study
 
 
 def holds_accelerator(platform: str | None) -> bool:
@@ -40,6 +40,9 @@ class InProcessPool:
         self._out, self._chips, self._options = out, chips, options
         self._thread = concurrent.futures.ThreadPoolExecutor(1)
         self._closed = threading.Event()
+
+    def prepare(self, study: Study) -> None:
+        """This process has the study's classes already."""
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)

@@ -13,7 +13,8 @@ from gibbszero.errors import UsageError
 from gibbszero.hardware import memory
 from gibbszero.hardware.devices import own_cores
 from gibbszero.sweeps import cells
-from gibbszero.sweeps.study import LOGS, Cell
+from gibbszero.sweeps.packing import packed
+from gibbszero.sweeps.study import LOGS, Cell, Study
 from gibbszero.sweeps.worker import Place, Worker, WorkerDied
 
 RETRIES = 3
@@ -93,6 +94,11 @@ class LocalPool:
             self._free.put(index)
         self._threads = concurrent.futures.ThreadPoolExecutor(len(where))
         self._lock, self._closed = threading.Lock(), False
+        self._classes = b""
+
+    def prepare(self, study: Study) -> None:
+        """Comes before the study's other calls."""
+        self._classes = packed(study)
 
     def submit_group(self, group: Sequence[Cell]) -> concurrent.futures.Future[dict[str, str]]:
         """One cell or a population. The result says why any of them failed."""
@@ -111,7 +117,7 @@ class LocalPool:
         try:
             for _ in range(RETRIES + 1):
                 try:
-                    return self._worker(index).call(function, *arguments)
+                    return self._worker(index).call(self._classes, function, *arguments)
                 except WorkerDied as error:
                     cause = f"{error}, on all {RETRIES + 1} tries (see {self._log(index)})"
                     with self._lock:

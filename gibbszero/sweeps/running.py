@@ -2,10 +2,12 @@
 
 import concurrent.futures
 import contextlib
+import dataclasses
+import functools
 import logging
 import operator
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +19,7 @@ from gibbszero.choices import MOST_MEMBERS, MOST_WORKERS
 from gibbszero.errors import UsageError
 from gibbszero.hardware import memory
 from gibbszero.hardware.devices import find_devices
+from gibbszero.runs import stale
 from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps import cells, folder
 from gibbszero.sweeps.caveats import inert_in_arms, refuse_idle_arms
@@ -24,6 +27,7 @@ from gibbszero.sweeps.cluster import RayPool
 from gibbszero.sweeps.grouping import populations
 from gibbszero.sweeps.in_process import InProcessPool, holds_accelerator
 from gibbszero.sweeps.local import LocalPool, check_sharing, count_chips, places
+from gibbszero.sweeps.packing import packed
 from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.sweeps.study import Cell, Study, cell_name, load_study
 from gibbszero.sweeps.tailing import Tail
@@ -68,9 +72,11 @@ def checked(
     variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     if elsewhere or platform == "cpu":
         variables["JAX_PLATFORMS"] = "cpu"
+    classes = packed(study)
     with contextlib.closing(Worker(Place(variables))) as worker:
         wanted = None if elsewhere else platform
-        return _checked_by(worker.call, study, out, wanted, per_device or 1, elsewhere)
+        call = functools.partial(worker.call, classes)
+        return _checked_by(call, study, out, wanted, per_device or 1, elsewhere)
 
 
 def _checked_by(
@@ -96,6 +102,8 @@ def _check_on_devices(
     out: Path, study: Study, platform: str | None, sharers: int, elsewhere: bool
 ) -> tuple[Checked, list[str]]:
     devices = find_devices(platform)
+    for cell in study.arms.values():
+        stale.refresh(cell.config.completed())
     refuse_idle_arms(study, out)
     needs = cells.measure_arms(out, study, devices[0], None if elsewhere else sharers)
     share = (_UNSEEN_BYTES if elsewhere else memory.available(devices[:1])) // sharers
@@ -116,7 +124,7 @@ def opened(study: Study, out: str | os.PathLike[str], to_train: bool = True) -> 
 
 
 def sweep(
-    study: Study | str | os.PathLike[str],
+    study: Study | str | os.PathLike[str] | Mapping[str, Any],
     out: str | os.PathLike[str],
     on_progress: Callable[[Outcome], object] | None = None,
     *,
@@ -133,6 +141,7 @@ def sweep(
     Cells train in worker processes, or in this one if it has already taken the accelerator.
 
     Args:
+      study: a TOML file, or a dict of the same shape. In a dict, a class may stand for its name.
       out: may be in a bucket, as `gs://bucket/study` or `s3://bucket/study`.
       on_progress: called with the outcome so far, about once a second.
       platform: "cpu", "gpu" or "tpu"; by default an accelerator if there is one.
@@ -148,9 +157,14 @@ def sweep(
       UsageError: before any cell has started.
     """
     with Sweeper(platform, workers_per_device, ray, Trackers(tensorboard, wandb), population) as sweeper:
-        return sweeper.run(
-            study if isinstance(study, Study) else load_study(study), out, on_progress, on_generation
-        )
+        study = _with_newest_games(study) if isinstance(study, Study) else load_study(study)
+        return sweeper.run(study, out, on_progress, on_generation)
+
+
+def _with_newest_games(study: Study) -> Study:
+    """A notebook may have defined one again since the study was loaded."""
+    renewed = (cell._replace(config=cell.config.replace({})) for cell in study.cells)
+    return dataclasses.replace(study, cells=tuple(renewed))
 
 
 class Sweeper(contextlib.ExitStack):
@@ -183,12 +197,14 @@ class Sweeper(contextlib.ExitStack):
         on_generation: Callable[[str, Row], object] | None = None,
     ) -> Outcome:
         study, path = opened(study, out)
+        if self._pool:
+            self._pool.prepare(study)
         found = self._found = self._check(study, path)
         waiting = [cell for cell in study.cells if not folder.is_finished(path / cell.name, cell.config)]
         unfinished = {cell.name for cell in waiting}
         outcome = Outcome([cell.name for cell in study.cells if cell.name not in unfinished], [], {})
         if self._pool is None:
-            self._start(path, found, len(study.cells))
+            self._start(path, found, study)
         assert self._pool
         folder.record(path, study)
         shares = found.chips if isinstance(self._pool, InProcessPool) else 1
@@ -219,7 +235,7 @@ class Sweeper(contextlib.ExitStack):
             return found._replace(needs=_checked_by(pool.call, study, path, self._platform, sharers).needs)
         return checked(study, path, self._platform, self._per_device, self._ray is not None)
 
-    def _start(self, path: Path, found: Checked, cell_count: int) -> None:
+    def _start(self, path: Path, found: Checked, study: Study) -> None:
         if self._ray is None and holds_accelerator(self._platform):
             check_sharing(found.platform, self._per_device or 1)
             if found.chips * (self._per_device or 1) > 1:
@@ -230,13 +246,14 @@ class Sweeper(contextlib.ExitStack):
                 )
             self._pool, self._where = InProcessPool(path, found.chips, self._options), (found.platform, 1)
         elif self._ray is None:
-            where = places(found.platform, found.chips, self._per_device, cell_count)
+            where = places(found.platform, found.chips, self._per_device, len(study.cells))
             self._pool = LocalPool(path, where, self._options)
             self._where = (found.platform, found.chips * (self._per_device or 1))
         else:
             self._pool = cluster = RayPool(path, self._ray, self._per_device, self._options)
             self._where = cluster.platform, cluster.workers
         self.callback(self._pool.close)
+        self._pool.prepare(study)
         self.enter_context(folder.claim(path))
 
 

@@ -5,6 +5,7 @@ is noticed even during start-up.
 """
 
 import contextlib
+import functools
 import os
 import pickle
 import queue
@@ -12,12 +13,15 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from multiprocessing.connection import Connection, Pipe
+from types import ModuleType
 from typing import IO, Any, NamedTuple
 
+from envs.specs import MAIN
 from gibbszero.buckets import lease
 from gibbszero.config import local_modules
+from gibbszero.errors import UsageError
 
 
 class Place(NamedTuple):
@@ -47,10 +51,10 @@ class Worker:
             )
         self._modules = local_modules.current()
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """The result of a module's function, or its exception."""
+    def call(self, classes: bytes, function: Callable[..., Any], *arguments: Any) -> Any:
+        """The result of a module's function, or its exception. `classes` are from `packing.packed`."""
         try:
-            self._line.send((self._modules, pickle.dumps((function, arguments))))
+            self._line.send((self._modules, classes, pickle.dumps((function, arguments))))
             result, error = self._line.recv()
         except (EOFError, OSError):
             self.close()
@@ -73,11 +77,35 @@ class Worker:
         self._process.wait()
 
 
-def call_pickled(modules: local_modules.LocalModules, call: bytes) -> Any:
+def call_pickled(modules: local_modules.LocalModules, classes: bytes, call: bytes) -> Any:
     """Unpickles a function and its arguments, which may be of a user's classes, and calls it."""
-    with modules.installed():
+    with modules.installed(), _as_main(_unpacked(classes)):
         function, arguments = pickle.loads(call)
         return function(*arguments)
+
+
+@functools.lru_cache(maxsize=1)  # The same classes serve the next call, and so do their compilations.
+def _unpacked(classes: bytes) -> ModuleType:
+    module = ModuleType(MAIN)
+    try:
+        vars(module).update(pickle.loads(classes))
+    except Exception as error:  # Making a user's objects again runs their code.
+        raise UsageError(
+            f"a worker cannot make the classes of this notebook or script again: {error}. "
+            "Put them in a module"
+        ) from error
+    return module
+
+
+@contextlib.contextmanager
+def _as_main(module: ModuleType) -> Iterator[None]:
+    """So that `__main__:Class` means here what it does in the parent."""
+    own = sys.modules[MAIN]
+    sys.modules[MAIN] = module
+    try:
+        yield
+    finally:
+        sys.modules[MAIN] = own
 
 
 def _leave(status: int) -> None:

@@ -318,9 +318,11 @@ def test_a_ray_sweep_survives_a_killed_worker(cluster, tmp_path):
 @pytest.mark.slow
 def test_a_login_node_runs_sweeps_on_the_cluster(cluster, tmp_path):
     _, address, client_port, env = cluster
-    study = write_study(tmp_path, arms='[arms.only]\ngenerations = 1\nlearner = "toys:Counting"')
+    study = write_study(tmp_path, arms='[arms.only]\ngenerations = 1\nlearner = "__main__:Mine"')
     code = f"""
-import psutil, gibbszero as gz, gibbszero.sweeps.cluster
+import psutil, toys, gibbszero as gz, gibbszero.sweeps.cluster
+class Mine(toys.Counting):  # The task must be sent this class, and import its base.
+    alpha: float = 0.5
 psutil.process_iter = lambda *_: []  # No raylet runs here, for us or for Ray.
 gibbszero.sweeps.cluster._CLIENT_PORT = {client_port}
 outcome = gz.sweep("{study}", "{tmp_path}/out", ray="{address}")
