@@ -32,9 +32,9 @@ from gibbszero.evaluation.labels import Labels, checked_text, known_names, label
 from gibbszero.evaluation.opening import opening_policy
 from gibbszero.files import read_rows
 from gibbszero.interactive.drawing import draw_board
-from gibbszero.layout import METRICS, PROVENANCE
+from gibbszero.layout import CONFIG, METRICS, PROVENANCE
 from gibbszero.players.loading import generation_agent
-from gibbszero.runs import edits
+from gibbszero.runs import edits, sources
 from gibbszero.runs.provenance import changed_inputs
 from gibbszero.runs.run import Run, load_run
 
@@ -119,10 +119,16 @@ def report(
     if x not in known:
         raise UsageError(f"{run.path} has no metric {x}: choose another axis with --against")
     extras = [_ELO, _BOARDS] if elo and newest else [_BOARDS]
+    if missing := sources.missing_class(run.path / CONFIG):
+        if set(measures) & set(extras):
+            raise UsageError(missing)
+        _log.warning("Elo and the first moves are left out, since %s", missing)
+        extras = []
     asked = known_names(measures, [*known, *extras], f"{run.path} has no measure")
     labels = Labels.checked(labels, [*metrics, _ELO, _BOARDS, *_PANELS])
     if title is None:  # A figure of a given size is for a page that has a caption of its own.
-        title = "" if size else f"{run.path.resolve().name}: {spec_of(run.config.game)}"
+        game = "" if missing else f": {spec_of(run.config.game)}"
+        title = "" if size else run.path.resolve().name + game
     else:
         checked_text(title, "the title")
     log = x == "flops" if log is None else log
@@ -159,7 +165,8 @@ def report(
                     axis.legend(entries.values(), entries, fontsize="small")
         if has_boards:
             _draw_openings(boards, run, labels, min(max(int(size[0] / _BOARD_WIDTH), 1), _MOST_BOARDS))
-    _warn_of_caveats(run)
+    if not missing:
+        _warn_of_caveats(run)
     save_figure(figure, path)
     return figure
 

@@ -20,7 +20,7 @@ from agents.othello.settings import HybridSettings
 from agents.search import SearchSettings
 from agents.settings import amended, changed, checked, setting
 from agents.settings.fields import own_fields
-from agents.settings.records import ruled_fields, users_fields
+from agents.settings.records import names_users_class, ruled_fields, users_fields
 from agents.settings.registry import find
 from envs import Env, Hex, Othello, from_spec, spec_of
 from envs.registry import name_of
@@ -36,6 +36,7 @@ from gibbszero.players.gtp import GtpPlayer
 from gibbszero.players.hybrid import HybridPlayer
 from gibbszero.players.inert import inert_in_search
 from gibbszero.players.player import AgentPlayer, Follower, Player, seeded_key
+from gibbszero.runs import stale
 from gibbszero.runs.forking import counted_on
 from gibbszero.runs.model_files import model_names
 from gibbszero.runs.names import SHIPPED_PREFIX, locate, read_params
@@ -265,6 +266,7 @@ def _without_swap(name: str, config: Config, params: Params) -> Params:
 
 def check_params(name: object, config: Config, params: Params) -> None:
     """Refuses parameters that the config's network and game no longer fit, as after an edit to either."""
+    stale.refresh(config.completed())
     if jax.tree.map(np.shape, params) != _parameter_shapes(dataclasses.replace(config, generations=None)):
         raise UsageError(
             f"the parameters of {name} do not fit the network in its config, {config.network}, for "
@@ -368,4 +370,6 @@ def _search(trained: SearchSettings, options: dict[str, Any]) -> SearchSettings:
         return dataclasses.replace(_search(trained, options | {"simulations": 1}), simulations=0)
     search = changed(trained, **options)
     search.check()
+    if names_users_class(search):
+        stale.forget_edited([find("search", search.kind)])
     return search

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from envs.specs import MAIN
 from gibbszero.evaluation.labels import Labels, known_names
 
 if TYPE_CHECKING:
@@ -23,4 +24,4 @@ def chosen(
 
 
 def value_text(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
+    return f"{value:g}" if isinstance(value, float) else str(value).removeprefix(f"{MAIN}:")

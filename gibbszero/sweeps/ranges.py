@@ -9,11 +9,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from agents.settings import changed, setting
-from gibbszero.config.files import read_toml
 from gibbszero.config.settings import STOPPING_RULE, Config, flatten, is_of_game, plain_name
 from gibbszero.errors import MISTAKES, UsageError, as_usage_error
 from gibbszero.evaluation.inert import idle_in_all
-from gibbszero.sweeps.study import Study, study_of
+from gibbszero.sweeps.study import Study, read_tables, study_of
 
 _ENDS = ("low", "high", "log")
 
@@ -79,10 +78,10 @@ class Tuning:
                     )
 
 
-def load_tuning(path: str | os.PathLike[str]) -> Tuning:
-    """Reads the file, and checks each range's ends and choices."""
-    tables = read_toml(path)
-    with as_usage_error(f"{path}: "):
+def load_tuning(study: str | os.PathLike[str] | Mapping[str, Any]) -> Tuning:
+    """Reads a file or a dict, and checks each range's ends and choices."""
+    tables, source = read_tables(study)
+    with as_usage_error(source):
         return _tuning(tables)
 
 

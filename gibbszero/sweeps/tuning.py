@@ -8,7 +8,7 @@ import functools
 import logging
 import math
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -58,7 +58,7 @@ class Tuned(NamedTuple):
 
 
 def tune(
-    study: str | os.PathLike[str],
+    study: str | os.PathLike[str] | Mapping[str, Any],
     out: str | os.PathLike[str],
     on_trial: Callable[[dict[str, Any]], object] | None = None,
     *,

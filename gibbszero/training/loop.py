@@ -22,6 +22,7 @@ from gibbszero.evaluation.grading.examiner import Examiner
 from gibbszero.evaluation.inert import inert_notes
 from gibbszero.hardware import compiling, hosts, memory
 from gibbszero.hardware.devices import find_devices
+from gibbszero.runs import stale
 from gibbszero.runs.forking import counted_on
 from gibbszero.runs.run import Run
 from gibbszero.runs.trackers import Trackers
@@ -252,7 +253,9 @@ def _sound(members: Iterable[Member]) -> list[Member]:
 def _completed(config: Config) -> Config:
     if not isinstance(config, Config):
         raise UsageError(f"train needs a Config, such as gz.preset gives, not {config!r}")
-    return config.completed()
+    config = config.completed()
+    stale.refresh(config)
+    return config
 
 
 def _without_name(listener: Callable[[Row], object] | None) -> _Listener | None:
@@ -267,7 +270,7 @@ def make_learner(config: Config, devices: Sequence[jax.Device] | None = None) ->
     Like that one, it does not learn from the positions that grade it. By default it is on the first device.
     """
     notes = config.refuse_faulty_classes()
-    config = config.completed()
+    config = _completed(config)
     notes += inert_notes(config)
     if config.wants_holes():
         notes.append("self_play.exploit_starts has no effect, since only `train` attacks")
