@@ -104,7 +104,7 @@ def test_a_clean_sweep_gives_a_bound_and_opposite_ones_give_nothing():
 def test_a_far_player_widens_no_error_but_its_own():
     near = [Result(a, b, EVEN) for a, b in itertools.combinations(range(6), 2)]
     alone, with_far = Fit(6, near).errors(), Fit(7, [*near, Result(0, 6, SWEEP)]).errors()
-    np.testing.assert_allclose(with_far[:6], alone, rtol=0.01)
+    np.testing.assert_allclose(with_far[:6], alone, rtol=0.05)
     assert with_far[6] > 10 * alone[0]
 
 

@@ -107,10 +107,10 @@ def rated(
         entrants = [entrant for one in given for entrant in _generations(one, every)]
         zero = entrants[0] if anchor is None else pinned_entrant(anchor)
         pool = {entrant.name: entrant for entrant in [*entrants, zero]}
-        if len(pool) < 2 and not whole:
-            raise UsageError(f"rate needs a run, or more agents than {zero.name}")
         simulations = 0 if whole and settings.simulations is None else settings.simulations
         sides = {name: entrant.side(env, simulations) for name, entrant in pool.items()}
+    if len(pool) < 2 and not whole:
+        raise UsageError(f"rate needs a run, or more agents than {zero.name}")
     if anchor is None and given[0].generation is None and zero.generation:
         _log.warning(
             "%s has no generation 0, so ratings are above its generation %d", zero.base, zero.generation

@@ -28,7 +28,7 @@ from gibbszero.evaluation.arena.standings import Tournament
 from gibbszero.evaluation.grading.labels import search_label
 from gibbszero.players.loading import load_sides
 from gibbszero.players.player import Player
-from gibbszero.runs import sources
+from gibbszero.runs import sources, stale
 from gibbszero.runs.run import Run
 
 _MOST_THREADS = 8
@@ -79,6 +79,7 @@ def hold(
     """`pairs` meet in any case. Matches are looked up in all the folders, and kept in the first."""
     with as_usage_error(), load_sides(list(pool.values()), env, settings.timeout) as loaded:
         sides, game = dict(zip(pool, loaded, strict=True)), loaded[0].env
+        stale.forget_edited({type(game), *map(type, loaded)})
         cache = files.users_folder() / "tournaments" / sources.digest(spec_of(game).encode())
         with Ledger(list(dict.fromkeys([*folders, cache])), settings.of_match()).held() as ledger:
             venue = _Venue(sides, settings, ledger)
