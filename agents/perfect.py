@@ -17,7 +17,7 @@ from agents.search.loop import mask
 from agents.settings import changed, setting
 from agents.solvers import Solver, Unsolved, solver_for
 from agents.solvers.base import best_moves
-from agents.solvers.positions import after, describe
+from agents.solvers.positions import Positions, after, describe
 from envs import Env, State
 
 
@@ -29,8 +29,9 @@ class _PerfectSettings:
 class PerfectAgent(Agent, kw_only=True):
     """Plays the first move with the best result and score. Its policy is even over all such moves.
 
-    In a lost position it plays that one of them which leaves the opponent the smallest share of winning
-    replies.
+    In a lost position it resists, and its policy is that one move, so that it does so at any
+    temperature. It holds out longest if the solver can tell how, and then leaves the opponent the
+    smallest share of winning replies.
     """
 
     solver: Solver = struct.field(pytree_node=False)
@@ -59,15 +60,26 @@ class PerfectAgent(Agent, kw_only=True):
     def _choose(self, states: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         solution = self.solver.solve_batch(states)
         best = best_moves(solution)
-        rows, actions = np.nonzero(best & (solution.values < 0) & (best.sum(1, keepdims=True) > 1))
-        danger = np.where(best, 0.0, np.inf)
-        if len(rows):
-            danger[rows, actions] = self._winning_replies(states, rows, actions)
-        return danger.argmin(1).astype(np.int32), best, solution.values
+        is_lost = (best & (solution.values < 0)).sum(1) > 1
+        if is_lost.any():
+            lost = np.flatnonzero(is_lost)
+            resisting = self._resist(describe(self.env, states).take(lost), best[lost])
+            best[lost] = np.arange(self.env.num_actions) == resisting[:, None]
+        return best.argmax(1).astype(np.int32), best, solution.values
 
-    def _winning_replies(self, states: State, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    def _resist(self, lost: Positions, best: np.ndarray) -> np.ndarray:
+        """int[N]: one of the best moves in each position."""
+        for row in range(lost.size):
+            with contextlib.suppress(Unsolved):
+                if longest := self.solver.longest_defences(lost.state(row)):
+                    best[row] = np.isin(np.arange(self.env.num_actions), longest)
+        danger = np.where(best, 0.0, np.inf)
+        rows, actions = np.nonzero(best & (best.sum(1, keepdims=True) > 1))
+        danger[rows, actions] = self._winning_replies(lost, rows, actions)
+        return danger.argmin(1)
+
+    def _winning_replies(self, before: Positions, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """The share of the next moves that keep the game lost. A move that ends it at once ranks last."""
-        before = describe(self.env, states)
         children, shares = after(self.env, before, rows, actions), np.ones(len(rows))
         sides = np.where(children.player == before.player[rows], -1, 1)
         for child in np.flatnonzero(~children.over):

@@ -98,6 +98,10 @@ class Solver:
         solutions = [self.solve(jax.tree.unflatten(structure, one)) for one in zip(*leaves, strict=True)]
         return Solution(*map(np.stack, zip(*solutions, strict=True)))
 
+    def longest_defences(self, state: State) -> list[int] | None:
+        """The moves that hold out longest in a lost position, if the solver can tell."""
+        return None
+
     def is_quick(self, state: State) -> bool:
         """Whether what follows from this position can be solved by the thousand."""
         return True

@@ -5,6 +5,8 @@ proof, and the defender must play inside every proof so far. The defender's own 
 since it would cut the attacker's.
 """
 
+import itertools
+
 import jax
 import numba
 import numpy as np
@@ -16,41 +18,56 @@ from envs import GameError, Hex
 from envs.hex.rules import HexState
 
 _YES = 1 << 62  # Joined to a proof, which may be empty. A no is 0.
+_HORIZON = 5  # In the winner's stones. On 5x5, each further one costs over ten times as much.
 
 
 class HexLengths(HexSolver):
     def __init__(self, env: Hex, node_limit: int | None = None) -> None:
-        if env.swap:
-            raise GameError("lengths are solved for Hex without swap")
         super().__init__(env, node_limit)
         self._bounded = new_table()
+
+    def longest_defences(self, state: HexState) -> list[int] | None:
+        """Of those that hold out beyond the horizon, it does not tell which holds out longest."""
+        is_in_reach = self.is_quick(state) and not self._may_swap(state)
+        return self._best_moves(state, _HORIZON)[0] if is_in_reach else None
+
+    def _may_swap(self, state: HexState) -> bool:
+        """Whether White can swap now, or after Black's move."""
+        return self.env.swap and not as_int(state.own) and (state.player == 1 or not as_int(state.other))
 
     def best_line(self, state: HexState) -> tuple[int, int]:
         """The first move that wins soonest, or else holds out longest, and the plies left with it.
 
         The plies, which count that move, are odd for a win. Raises Unsolved at the node limit.
         """
+        moves, plies = self._best_moves(state, self.env.num_actions)
+        return moves[0], plies
+
+    def _best_moves(self, state: HexState, horizon: int) -> tuple[list[int], int]:
+        """The first of the quickest wins, or all the longest defences, looking so many stones ahead."""
         state, values = jax.device_get(state), self.solve(state).values
         if np.isnan(values).all():
             raise GameError("the game is over")
+        if self._may_swap(state):
+            raise GameError("lengths are solved only once the swap has been taken or declined")
         own, other, player = as_int(state.own), as_int(state.other), int(state.player)
         won, moves = np.nanmax(values) > 0, np.flatnonzero(values == np.nanmax(values)).tolist()
         tables = self._shape, self._bounded, self._nodes_left
         with self._lock:
             self._nodes_left[0] = self.node_limit
-            for stones in range(len(values)):  # The winner's, after this move.
+            for stones in range(horizon + 1):  # The winner's, after this move.
                 if won:
                     done = (cell for cell in moves if _holds(own | 1 << cell, other, player, stones, *tables))
-                    found = next(done, None)
+                    found = list(itertools.islice(done, 1))
                 else:
                     left = [
                         c for c in moves if not _connects(other, own | 1 << c, 1 - player, stones, *tables)
                     ]
-                    found, moves = None if left else moves[0], left
+                    found, moves = [] if left else moves, left
                 self._check_limit()
-                if found is not None:
+                if found:
                     return found, 2 * stones + int(won)
-        raise AssertionError("Hex has no draws")
+        return moves, 2 * horizon + 2
 
 
 @numba.njit

@@ -24,7 +24,7 @@ def _openings(env: Any) -> np.ndarray | None:
 
 
 TOOLS = Tools(
-    solver="agents.solvers.hex:HexSolver",
+    solver="agents.solvers.hex_length:HexLengths",
     opening_values=_openings,
     suite_game=lambda env: type(env)(env.size),
     sgf_root=lambda env: {"GM": "11", "SZ": str(env.size), "RU": "swap" if env.swap else ""},

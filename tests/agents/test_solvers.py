@@ -1,4 +1,5 @@
 import functools
+import itertools
 import json
 
 import jax
@@ -10,6 +11,7 @@ from sgfmill import boards
 
 import envs
 import gibbszero as gz
+from agents.perfect import PerfectAgent
 from agents.solvers import Unsolved
 from agents.solvers.go import GoSolver
 from agents.solvers.hex import HexSolver
@@ -174,6 +176,33 @@ def test_perfect_never_loses_a_won_game(spec):
         assert outcome >= value
         won += value > 0
     assert won == 30
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("swap", [False, True])
+def test_perfect_holds_out_longest_at_any_temperature(swap):
+    env, known, lost = envs.Hex(3, swap), {}, 0
+    agent = gz.load_agent("perfect:temperature=1", env)
+    for moves in itertools.islice(itertools.permutations(range(9), 3), 0, None, 5):
+        state = pyspiel.load_game("hex", {"board_size": 3}).new_initial_state()
+        for move in moves:
+            state.apply_action(move)
+        lengths = hex_lengths(state, known)
+        if not any(plies % 2 for plies in lengths.values()):
+            found = agent.analyze(env.play(moves), jax.random.key(lost))
+            assert lengths[int(found.action)] == max(lengths.values()) and found.policy.max() == 1
+            lost += len(set(lengths.values())) > 1
+    assert lost >= 5
+
+
+@pytest.mark.ci
+def test_without_lengths_perfect_leaves_the_fewest_winning_replies():
+    env = envs.Hex(3)
+    agent, state = PerfectAgent(env=env, solver=HexSolver(env), temperature=1.0), env.play("a2")
+    counts = {move: (solve(env, env.play([3, move])).values > 0).sum() for move in range(9) if move != 3}
+    found = agent.analyze(state)
+    assert counts[int(found.action)] == min(counts.values()) < max(counts.values())
+    assert found.policy.max() == 1
 
 
 def test_perfect_works_under_jit_and_refuses_outside_it():

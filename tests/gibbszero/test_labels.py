@@ -92,4 +92,4 @@ def test_rate_names_the_search_and_the_matches(path, command, tmp_path):
 @pytest.mark.ci
 def test_solve_names_the_position_and_the_solver(command):
     found = json.loads(command("solve", "--game", "hex:size=3", "a1", "--json")[1])
-    assert (found["moves"], found["solver"]) == (["a1"], "HexSolver")
+    assert (found["moves"], found["solver"]) == (["a1"], "HexLengths")
