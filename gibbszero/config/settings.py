@@ -19,7 +19,7 @@ from agents.settings.search import SearchSettings
 from envs.specs import MAIN, is_redefined, split_spec
 from gibbszero.errors import UsageError, as_usage_error, suggestion
 
-STOPPING_RULE = ("generations", "seconds")
+STOPPING_RULE = ("generations", "seconds", "evaluations", "flops")
 SCHEDULES = "schedules."
 DEEPEST = 8
 """How far tables may nest."""
@@ -70,6 +70,10 @@ class Config:
     seed: int = setting(0, "of every random choice", high=2**32 - 1)
     generations: int | None = setting(None, "stop at this generation", kind=int)
     seconds: float | None = setting(None, "stop with the first generation to end after this long", kind=float)
+    evaluations: int | None = setting(
+        None, "stop with the first generation that reaches so many", kind=int, high=1e18
+    )
+    flops: float | None = setting(None, "stop with the first generation that reaches so many", kind=float)
     init_from: str = setting("", "start from RUN@GENERATION, with these settings")
     init_with: str = setting(
         "available",
@@ -95,8 +99,8 @@ class Config:
     def replace(self, changes: Mapping[str, Any]) -> Config:
         """A copy with these settings, given by dotted name or in nested tables.
 
-        Giving `generations` or `seconds` replaces the whole stopping rule, a value for a setting replaces its
-        schedule, and another class drops the last one's own settings. `completed` checks those.
+        Giving any limit, such as `generations`, replaces the whole stopping rule, a value for a setting replaces
+        its schedule, and another class drops the last one's own settings. `completed` checks those.
         """
         values = flatten(changes)
         if any(name in values for name in STOPPING_RULE):
