@@ -14,6 +14,7 @@ from gibbszero.buckets.folders import fetched
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.layout import MODEL_PARAMS
+from gibbszero.runs.attacked import Attacked, interval, last_attacked, read_inherited
 from gibbszero.runs.checkpoints import from_named_arrays, to_named_arrays
 from gibbszero.runs.names import SHIPPED_PREFIX, locate, read_params, shipped_model
 from gibbszero.runs.run import Run, load_run, split_generation
@@ -28,6 +29,7 @@ class Fork(NamedTuple):
     config: Config
     params: Any
     parts: dict[str, Any]
+    inherited: Attacked | None
 
 
 def read_fork(config: Config, like: LearnerState) -> Fork:
@@ -45,11 +47,28 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
     wanted = _wanted_parts(config, from_model=(run.path / MODEL_PARAMS).exists())
     arrays = _saved_state(run, generation, source) if wanted else {}
     taken = _fitting_parts(source, run.config, arrays, config, like, wanted)
+    inherited = _last_attack(source, run, generation, arrays, config, like) if "replay" in taken else None
     _log.info("Starting from the %s of %s", ", ".join(["parameters", *taken]), source)
     pinned = "both" if len(taken) == len(_PARTS) else next(iter(taken), "neither")
     offset = generations_before(run.config) if config.init_offset is None else config.init_offset
     config = dataclasses.replace(config, init_from=source, init_with=pinned, init_offset=offset)
-    return Fork(config, params, {_PARTS[name]: part for name, part in taken.items()})
+    return Fork(config, params, {_PARTS[name]: part for name, part in taken.items()}, inherited)
+
+
+def _last_attack(
+    name: str, source: Run, generation: int, arrays: dict[str, Any], config: Config, like: LearnerState
+) -> Attacked | None:
+    """What the source's next games would have started from. None if the fork begins with its own attack."""
+    if not (source.config.wants_holes() and config.wants_holes()):
+        return None
+    try:
+        params, age = last_attacked(source, source.config, generation, read_inherited(arrays, like.params))
+    except UsageError as error:
+        raise UsageError(
+            f"the games of {name} start from mistakes that were found in an earlier generation, but {error}: "
+            "set init_with to optimiser to start without"
+        ) from None
+    return Attacked(params, age) if 0 < age < interval(config) else None
 
 
 def generations_before(config: Config) -> int:

@@ -10,6 +10,7 @@ from gibbszero import files
 from gibbszero.errors import UsageError
 from gibbszero.layout import CONFIG, GAMES, METRICS
 from gibbszero.runs import joined_games
+from gibbszero.runs.attacked import Attacked, read_inherited
 from gibbszero.runs.checkpoints import from_named_arrays
 from gibbszero.runs.run import Run
 
@@ -20,6 +21,7 @@ _log = logging.getLogger("gibbszero")
 class Whole(NamedTuple):
     row: dict[str, Any]
     state: LearnerState
+    inherited: Attacked | None
 
 
 def newest_whole(run: Run, like: LearnerState) -> Whole | None:
@@ -44,7 +46,8 @@ def newest_whole(run: Run, like: LearnerState) -> Whole | None:
                     f"the parameters of generation {generation} are missing from {run.saved_params.path}"
                 )
             run.params(generation)
-            state = from_named_arrays(run.saved_states.load(generation), like)
+            arrays = run.saved_states.load(generation)
+            state, inherited = from_named_arrays(arrays, like), read_inherited(arrays, like.params)
         except UsageError as error:
             faults.append(str(error))
         except KeyError as error:
@@ -52,7 +55,7 @@ def newest_whole(run: Run, like: LearnerState) -> Whole | None:
         else:
             if faults:
                 _log.warning("Falling back to generation %d, since %s", generation, ", and ".join(faults))
-            return Whole(rows[generation], state)
+            return Whole(rows[generation], state, inherited)
     raise UsageError(
         f"{run.path} cannot resume: {', and '.join(dict.fromkeys(faults[:2]))}. Fork the parameters of a "
         "whole generation into another folder with --init-from and --init-with neither"

@@ -12,7 +12,6 @@ from typing import Any
 
 import jax
 
-from agents.learning.learner import LearnerState
 from agents.learning.network import Params
 from gibbszero import files
 from gibbszero.buckets.places import url_of
@@ -75,7 +74,7 @@ class RunWriter:
     def write(
         self,
         params: Params,
-        state: LearnerState | None,
+        state: dict[str, Any] | None,
         row: dict[str, Any],
         games: list[dict[str, Any]],
         is_last: bool,

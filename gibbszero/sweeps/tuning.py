@@ -22,6 +22,7 @@ from gibbszero.config.settings import STOPPING_RULE, Config, plain_name
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
 from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
 from gibbszero.files import write_text
+from gibbszero.runs.attacked import USUAL_INTERVAL
 from gibbszero.runs.claiming import continuing
 from gibbszero.runs.run import Run
 from gibbszero.runs.trackers import Trackers
@@ -31,7 +32,6 @@ from gibbszero.sweeps.ranges import Span, Tuning, load_tuning
 from gibbszero.sweeps.results import final_values, load_sweep, measures_named, within_budget
 from gibbszero.sweeps.running import Sweeper
 from gibbszero.sweeps.study import Cell, Study, cell_name
-from gibbszero.training.exploiting import USUAL_INTERVAL
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -25,6 +25,7 @@ from gibbszero.files import read_rows
 from gibbszero.hardware import hosts, memory
 from gibbszero.layout import CONFIG, PROVENANCE, TENSORBOARD
 from gibbszero.runs import edits, provenance
+from gibbszero.runs.attacked import Attacked, last_attacked, with_inherited
 from gibbszero.runs.claiming import check_folder, claim
 from gibbszero.runs.forking import counted_on, read_fork
 from gibbszero.runs.resuming import newest_whole
@@ -128,6 +129,7 @@ class Member:
         self._resumed: LearnerState | None = None
         self._log_row: Log | None = None
         self._last_attack: Future[Survey] | None = None
+        self._inherited: Attacked | None = None
 
     @contextlib.contextmanager
     def opened(self, keep_states: Collection[int], trackers: Trackers, slots: int) -> Iterator[None]:
@@ -166,9 +168,11 @@ class Member:
             self.is_going = self.config.generations is None or self.newest < self.config.generations
             self._earlier_seconds = whole.row["seconds"]
             self._resumed = whole.state if self.is_going else None
+            self._inherited = whole.inherited
             _log.info("Resuming %s after generation %d", places.named(self.path), self.newest)
-        elif self.config.init_from and not self._fork:
-            self._fork = read_fork(self.config, self.like)
+        elif self.config.init_from:
+            self._fork = self._fork or read_fork(self.config, self.like)
+            self._inherited = self._fork.inherited
 
     def _provenance(self, slots: int) -> dict[str, Any]:
         call = provenance.describe(self.newest + 1, list(self.learner.mesh.devices.flat))
@@ -200,11 +204,11 @@ class Member:
         return self.learner.at(counted_on(self.config, number))
 
     def attack_again(self, attackers: Executor) -> None:
-        """A run that resumes with `self_play.exploit_starts` repeats its last attack, for the findings."""
-        if self.row and self.is_going and self.config.wants_holes():
-            number = self.newest - self.newest % self.exploiter.every
-            params = self.writer.run.params(number)
-            self._last_attack = attackers.submit(self.exploiter.attack, self.learner_at(number), params)
+        """With `self_play.exploit_starts`, a run that resumes or forks repeats the last attack."""
+        if (self.row or self._inherited) and self.is_going and self.config.wants_holes():
+            number = max(self.newest, 0)
+            params, age = last_attacked(self.writer.run, self.config, number, self._inherited)
+            self._last_attack = attackers.submit(self.exploiter.attack, self.learner_at(number - age), params)
 
     def take_holes(self) -> None:
         """If self-play starts from what the last attack found, this waits for that."""
@@ -233,7 +237,8 @@ class Member:
         if self.newest:
             row |= {f"scheduled.{name}": value for name, value in schedules.current(learner).items()}
         attack = None
-        if made.is_finite and self.exploiter.is_due(self.newest):
+        head_start = self._inherited.age if self._inherited else 0
+        if made.is_finite and self.exploiter.is_due(head_start + self.newest):
             attack = self._last_attack = attackers.submit(self.exploiter.attack, learner, made.params)
         return Unsaved(row, made, states if self.saves_state() else None, attack, not self.is_going)
 
@@ -260,7 +265,7 @@ class Member:
             row |= self.examiner.mark(made.answers, made.answer_seconds)
         if attack:
             row |= attack.result().row
-        state = states.result()[self.slot] if states else None
+        state = with_inherited(states.result()[self.slot], self._inherited) if states else None
         self.writer.write(made.params, state, row, games, is_last)
         self.row = row
         if is_last and number and not row["games"] and row.get("loss") is None:

@@ -27,6 +27,14 @@ def test_a_chain_of_forks_goes_on_as_the_first_run_did(trained, tmp_path):
     assert run.config.init_offset == 2 and same(run.params(), trained.params(4))
 
 
+def test_what_a_fork_took_from_its_own_source_does_not_limit_its_forks(trained, tmp_path):
+    changes = {"init_from": f"{trained.path}@1", "init_with": "neither", "generations": 2}
+    source = gz.train(tiny.CONFIG.replace(changes), tmp_path / "source")
+    config = source.config.replace({"init_from": f"{source.path}@1", "generations": 1})
+    assert same(gz.train(config, tmp_path / "fork").params(1), source.params(2))
+    assert tiny.CONFIG.replace(changes).replace({"init_from": "another"}).init_with == "neither"
+
+
 @pytest.mark.ci
 def test_a_fork_of_a_fork_whose_config_has_no_offset_resumes_as_it_began(trained, tmp_path, command):
     first = fork(f"{trained.path}@3", tmp_path / "first", 1)
