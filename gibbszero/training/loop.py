@@ -54,6 +54,7 @@ def train(
     keep_states: Collection[int] = (),
     wandb: str | None = None,
     accept_edits: bool = False,
+    count_startup: bool = True,
 ) -> Run:
     """Trains in the folder `out` until the config's stopping rule, resuming the run that it holds.
 
@@ -69,6 +70,8 @@ def train(
       keep_states: generations whose full state this call keeps, besides those that the config names.
       wandb: a project of Weights & Biases to log to.
       accept_edits: whether to resume although one of your classes no longer computes what it did.
+      count_startup: whether `seconds`, as a limit and as a metric, includes this call's loading and
+        compiling. In a sweep it does not.
 
     After `jax.distributed.initialize`, every process makes this same call and they train one run.
 
@@ -76,7 +79,7 @@ def train(
       UsageError: before anything is compiled or changed.
       TrainingError: for a loss that is not finite, or a save that fails.
     """
-    started = time.monotonic()
+    started = time.monotonic() if count_startup else None
     trackers = Trackers(tensorboard, wandb)
     chosen = find_devices(platform, devices)
     hosts.compile_alike(chosen[0].platform)
@@ -103,6 +106,7 @@ def train_population(
     wandb: str | None = None,
     keep_states: Mapping[str, Collection[int]] | None = None,
     accept_edits: bool = False,
+    count_startup: bool = True,
 ) -> dict[str, Exception]:
     """Trains or resumes each config in its folder, all in one program. Returns the errors of those that fail.
 
@@ -113,7 +117,7 @@ def train_population(
     Raises:
       UsageError: if the configs cannot share a program or do not fit, before any has begun.
     """
-    started = time.monotonic()
+    started = time.monotonic() if count_startup else None
     trackers = Trackers(tensorboard, wandb)
     trackers.require()
     chosen = find_devices(platform, devices)
@@ -141,9 +145,9 @@ def _train(
     devices: Sequence[jax.Device],
     keep_states: Mapping[str, Collection[int]],
     listeners: _Listeners,
-    started: float,
+    started: float | None,
 ) -> None:
-    """Trains each member until it stops or fails."""
+    """Trains each member until it stops or fails. Without `started`, the clock starts once all is ready."""
     compiling.make_room()
     with contextlib.ExitStack() as stack:
         stack.enter_context(jax.default_device(members[0].learner.mesh.local_devices[0]))
@@ -184,7 +188,11 @@ def _train(
 
 
 def _generations(
-    by_slot: Sequence[Member], programs: Programs, state: LearnerState, background: Background, started: float
+    by_slot: Sequence[Member],
+    programs: Programs,
+    state: LearnerState,
+    background: Background,
+    started: float | None,
 ) -> Iterator[dict[Member, Unsaved]]:
     """The devices' work. A member that has stopped keeps its slot, and what is computed there is dropped."""
     members = list(dict.fromkeys(by_slot))
@@ -204,6 +212,12 @@ def _generations(
                 member.take_holes()
         learners = [member.learner_at(member.newest + 1) for member in by_slot]
         numbers = [counted_on(member.config, member.newest + 1) for member in by_slot]
+        if started is None:
+            made = programs.warm_up(learners, state)
+            for member in _sound(going):
+                with member.failing_alone():
+                    member.rehearse_attack(made[member.slot])
+            started = time.monotonic()
         state, made = programs.advance(learners, state, keys, numbers)
         yield _hand_over(going, made, state, programs, background, started)
 
@@ -214,11 +228,11 @@ def _hand_over(
     state: LearnerState,
     programs: Programs,
     background: Background,
-    started: float,
+    started: float | None,
 ) -> dict[Member, Unsaved]:
     """Decides who goes on, and starts this generation's attacks and the copy of its state to the host."""
     # The leader's, so that all processes stop together.
-    seconds = hosts.gather(time.monotonic() - started)[0]
+    seconds = hosts.gather(0.0 if started is None else time.monotonic() - started)[0]
     for member in members:
         member.decide_on_next(made[member.slot], seconds)
     states = None

@@ -210,6 +210,11 @@ class Member:
             params, age = last_attacked(self.writer.run, self.config, number, self._inherited)
             self._last_attack = attackers.submit(self.exploiter.attack, self.learner_at(number - age), params)
 
+    def rehearse_attack(self, made: Generation) -> None:
+        """Under a limit in seconds, the first attack must not take a core from self-play to compile."""
+        if self.config.seconds is not None and self.exploiter.every and not self.config.wants_holes():
+            self.exploiter.attack(self.learner_at(self.newest), made.params)
+
     def take_holes(self) -> None:
         """If self-play starts from what the last attack found, this waits for that."""
         if self._last_attack and self.config.wants_holes():

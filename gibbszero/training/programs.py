@@ -80,6 +80,13 @@ class Programs:
             self._compiled.append(threads.submit(program.compile, own))
         threads.shutdown(wait=False)
 
+    def warm_up(self, learners: Sequence[Learner], state: LearnerState) -> list[Generation]:
+        """Gives `untrained`, which compiles the grading, once the other programs are compiled too."""
+        made = self.untrained(learners, state)
+        for program in self._compiled:
+            program.result()
+        return made
+
     def initialise(self, learner: Learner, key: Array, params: Params | None) -> LearnerState:
         """One member's first state, around these parameters if it is a fork."""
         learner = learner.replace(schedules=None)
