@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import warnings
 from typing import ClassVar, NamedTuple, Self
 
 import flax.linen as nn
@@ -181,12 +180,17 @@ class AlphaZero(Learner):
             action=found.action if self.keeps_actions else None,
         )
 
+    def idle_settings(self) -> dict[str, str]:
+        if not (finals := self._final_heads()):
+            return {}
+        why = f"the head {finals[0]!r} learns from a game's last state"
+        return {f"self_play.{name}": why for name in ("resign", "resign_threshold", "played_out_share")}
+
+    def _final_heads(self) -> list[str]:
+        return [name for name, head in self.heads().items() if head.final]
+
     def _resigns(self) -> bool:
-        finals = [name for name, head in self.heads().items() if head.final]
-        if self.self_play_settings.resign and finals:
-            why = f"the head {finals[0]!r} learns from a game's last state"
-            warnings.warn(f"self_play.resign has no effect, since {why}", stacklevel=1)
-        return self.self_play_settings.resign and not finals
+        return self.self_play_settings.resign and not self._final_heads()
 
     def _move_or_resign(self, params: Params, games: Game, keys: Array) -> tuple[Game, Position]:
         settings = self.self_play_settings

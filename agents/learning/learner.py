@@ -121,6 +121,10 @@ class Learner(Component, kw_only=True):
         """What its agent searches with, unless told otherwise."""
         return self.search.to_win()
 
+    def idle_settings(self) -> dict[str, str]:
+        """Why each of these settings has no effect on it, by dotted name, where `ignores` cannot tell."""
+        return {}
+
     def fresh_params(self, key: Array) -> Params:
         """The network's untrained Flax variables."""
         views, _ = shown(self.env, self.network, self.env.observe(self.env.init(key))[None])

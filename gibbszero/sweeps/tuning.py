@@ -22,6 +22,7 @@ from gibbszero.config.settings import STOPPING_RULE, Config, plain_name
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
 from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
 from gibbszero.files import write_text
+from gibbszero.hardware import backends
 from gibbszero.runs.attacked import USUAL_INTERVAL
 from gibbszero.runs.claiming import continuing
 from gibbszero.runs.run import Run
@@ -32,6 +33,7 @@ from gibbszero.sweeps.ranges import Span, Tuning, load_tuning
 from gibbszero.sweeps.results import final_values, load_sweep, measures_named, within_budget
 from gibbszero.sweeps.running import Sweeper
 from gibbszero.sweeps.study import Cell, Study, cell_name
+from gibbszero.sweeps.worker import Place, Worker
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,6 +115,15 @@ def _train(sweeper: Sweeper, study: Study, path: Path) -> None:
             _log.warning("%s failed: %s", name, cause)
 
 
+def _refuse_idle_ranges(tuning: Tuning) -> None:
+    """Asking a learner what is idle may start JAX, which would take the devices from the workers."""
+    if backends.started():
+        tuning.refuse_idle_ranges()
+    else:
+        with contextlib.closing(Worker(Place({"JAX_PLATFORMS": "cpu"}))) as worker:
+            worker.call(tuning.refuse_idle_ranges)
+
+
 def _refuse_unattacked_end(tuning: Tuning) -> None:
     config = tuning.study({}).cells[0].config
     every = USUAL_INTERVAL if config.grading.exploit_every is None else config.grading.exploit_every
@@ -166,7 +177,7 @@ class _Search:
         self._optuna, self._tuning, self._path, self._sweeper = optuna, tuning, path, sweeper
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         if not folder.is_sweep(path):
-            tuning.refuse_idle_ranges()
+            _refuse_idle_ranges(tuning)
             _refuse_unattacked_end(tuning)
         self._base, self.measure = tuning.study({}), tuning.settings.measure
         self.seeds = [cell.config.seed for cell in self._base.cells]

@@ -88,6 +88,5 @@ def test_nobody_resigns_if_a_head_needs_the_last_state():
         def heads(self):
             return {"last": Head(lambda batch: batch.finals["last"], jnp.subtract, final=GO.current_player)}
 
-    with pytest.warns(UserWarning, match=r"self_play\.resign has no effect.*'last'"):
-        window, *_ = play(kind=Last, resign_threshold=0.7)
+    window, *_ = play(kind=Last, resign_threshold=0.7)
     assert window.ended.any() and set(window.result[window.ended].tolist()) <= {-1, 0, 1}

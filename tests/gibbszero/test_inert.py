@@ -15,6 +15,8 @@ from gibbszero.config.settings import setting_fields
 from gibbszero.evaluation.inert import inert_notes
 from gibbszero.hardware import compiling
 from gibbszero.runs.model_files import SHIPPED
+from gibbszero.sweeps.caveats import refuse_idle_arms
+from gibbszero.sweeps.study import study_of
 
 pytestmark = pytest.mark.ci
 
@@ -33,6 +35,8 @@ NOT_OF_LEARNING = (
     "seed",
     "generations",
     "seconds",
+    "evaluations",
+    "flops",
     "init_",
     "grading.",
     "checkpoints.",
@@ -119,11 +123,20 @@ def test_every_setting_changes_a_run_or_warns(base, traced):
         ({"training.window": 1}, "room for a game"),
         ({"game": "hex:size=6", "self_play.moves": 40, "grading.hold_out": False}, "no suite"),
         ({"game": "toys:Nim", "training.symmetries": False}, "no symmetries"),
+        ({"learner": "parts:Final", "self_play.resign": True}, "the head 'last' learns"),
     ],
 )
 def test_the_warning_gives_the_reason(changes, reason):
     (note,) = inert_notes(tiny.CONFIG.replace(changes).completed())
     assert list(changes)[-1].removeprefix("schedules.") in note and reason in note
+
+
+@pytest.mark.parametrize("grid", [{"resign": [False, True]}, {"resign_threshold": [0.8, 0.9]}])
+def test_a_grid_over_resigning_is_refused_if_a_head_needs_the_last_state(grid, tmp_path):
+    tables = {"preset": "go7", "grid": {"self_play": grid}}
+    refuse_idle_arms(study_of(tables | {"learner": "parts:Scaled"}), tmp_path)
+    with pytest.raises(gz.UsageError, match="no effect in any arm, since the head 'last'"):
+        refuse_idle_arms(study_of(tables | {"learner": "parts:Final"}), tmp_path)
 
 
 def test_a_switch_that_is_scheduled_to_come_on_counts():

@@ -87,6 +87,12 @@ class Headless(AlphaZero):
         return {"score": Head(lambda batch: batch.result, lambda output, target: output - target)}
 
 
+class Final(AlphaZero):
+    def heads(self):
+        last = Head(lambda batch: batch.finals["last"], jnp.subtract, final=self.env.current_player)
+        return {"last": last._replace(optional=True)}
+
+
 class Activated(Net):
     activation: Callable = nn.relu
 
