@@ -15,6 +15,7 @@ from gibbszero.runs.run import Run
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.sweeps.study import Study, cell_name
+from gibbszero.training.metrics import has_learnt_nothing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,6 +85,8 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
     rows = []
     for (arm, seed), run in runs.items():
         own, finished = within_budget(run, rules[run.path.parent.name])
+        if finished and has_learnt_nothing(own[-1]):
+            _log.warning("%s has learnt nothing, since no game ended in its self-play", cell_name(arm, seed))
         label = {"arm": arm, "seed": seed, "finished": finished}
         label |= {name: _cell(settings[arm, seed].get(name)) for name in varied}
         rows += [label | row for row in own]

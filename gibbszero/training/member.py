@@ -265,6 +265,8 @@ class Member:
             games = metrics.finished_games(env, made.tally, self.config.self_play.saved_games)
         else:
             row = metrics.NOTHING_YET | row
+        if metrics.has_learnt_nothing(row):
+            self._tell_that_no_game_ended(row["positions"] // self.config.self_play.games, is_last)
         if made.answers:
             row |= opening_row(env, np.asarray(made.answers.prior[0]))
             row |= self.examiner.mark(made.answers, made.answer_seconds)
@@ -273,13 +275,16 @@ class Member:
         state = with_inherited(states.result()[self.slot], self._inherited) if states else None
         self.writer.write(made.params, state, row, games, is_last)
         self.row = row
-        if is_last and number and not row["games"] and row.get("loss") is None:
-            _log.warning(
-                "%s has learnt nothing, since no game has ended in its %d moves of self-play. "
-                "Train it for more generations, or raise self_play.moves",
-                places.named(self.path),
-                number * self.config.self_play.moves,
+
+    def _tell_that_no_game_ended(self, moves: int, is_last: bool) -> None:
+        """A run that is only too short can be extended. One whose games outlast their limit cannot learn."""
+        fact = f"{places.named(self.path)} has learnt nothing, since no game has ended in its {moves} moves"
+        if moves >= (most := self.config.game.max_steps):
+            raise TrainingError(
+                f"{fact} of self-play. The game must end within its max_steps, which is {most}"
             )
+        if is_last:
+            _log.warning("%s of self-play. Train it for more generations, or raise self_play.moves", fact)
 
     def confirm(self, uploaded: bool) -> Row:
         """Gives every process the leader's metrics of the generation just saved, or raises its failure."""

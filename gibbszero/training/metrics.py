@@ -50,6 +50,11 @@ def loss_metrics(losses: dict[str, float]) -> Row:
     return {name: float(value) for name, value in losses.items()}
 
 
+def has_learnt_nothing(row: Row) -> bool:
+    """Whether a run has played up to this generation, and has had no game to learn from."""
+    return bool(row.get("positions")) and row["games"] == 0 and row.get("loss") is None
+
+
 def finished_games(env: Env, tally: Tally, count: int) -> list[Row]:
     """The last game of each of the first lanes that played one to its end."""
     return [

@@ -213,6 +213,13 @@ def runs_with(out, rows, **tables):
     return gz.sweep_runs(made_up.sweep(out, lambda _: rows, generations=len(rows) - 1, **tables)).values()
 
 
+@pytest.mark.parametrize("games", [0, 1])
+def test_a_cell_that_has_learnt_nothing_is_named_with_the_results(games, tmp_path, caplog):
+    made_up(tmp_path, [{"positions": 0, "games": 0}, {"positions": 8, "games": games, "loss": None}])
+    gz.load_sweep(tmp_path)
+    assert ("base/seed-1 has learnt nothing" in caplog.text) == (games == 0)
+
+
 @pytest.mark.parametrize(
     ("end", "last", "final"), [(6, 1, 6), (40, 1, 1), (40, 5, 1), (30, 1, None), (22, 5, None)]
 )

@@ -15,6 +15,7 @@ import envs
 import gibbszero as gz
 from gibbszero.config.files import to_toml
 from gibbszero.sweeps.cells import measure_arms
+from gibbszero.training.programs import Programs
 
 
 def test_the_folder_holds_what_it_should(trained):
@@ -136,6 +137,17 @@ def test_a_run_in_which_no_game_has_ended_says_that_it_has_learnt_nothing(tmp_pa
     for generations in (1, 3):
         gz.train(config.replace({"generations": generations}), tmp_path)
     assert caplog.text.count("has learnt nothing") == 1 and "in its 3 moves" in caplog.text
+
+
+def test_a_run_whose_games_outlast_their_limit_fails_at_once(tmp_path, monkeypatch):
+    def advance(*arguments, advance=Programs.advance):
+        state, [made] = advance(*arguments)
+        return state, [made._replace(tally=made.tally._replace(games=0), losses={"loss": 0})]
+
+    monkeypatch.setattr(Programs, "advance", advance)
+    with pytest.raises(gz.TrainingError, match=r"no game has ended in its 12 moves.*max_steps, which is 9"):
+        gz.train(tiny.CONFIG, tmp_path)
+    assert gz.load_run(tmp_path).generations == [0, 1]
 
 
 def test_an_unchanged_fork_goes_on_as_its_source_did_and_records_what_it_took(copy, tmp_path):
