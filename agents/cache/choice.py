@@ -56,10 +56,6 @@ def position_flops(env: Env, evaluate: Callable[[Any, Array, State], Any], weigh
 
 
 def network_flops(env: Env, network: nn.Module, params: Params) -> int:
-    """The same for one pass of a network."""
-
-    def evaluate(params: Params, keys: Array, states: State) -> Any:
-        views, _ = shown(env, network, jax.vmap(env.observe)(states))
-        return call(network, params, views, False, None)[0]
-
-    return position_flops(env, evaluate, params)
+    """The same for one pass of a network, without the game's work on what it is shown."""
+    views = jax.eval_shape(lambda: shown(env, network, env.observe(env.init(jax.random.key(0)))[None])[0])
+    return count_flops(lambda params, views: call(network, params, views, False, None)[0], params, views)

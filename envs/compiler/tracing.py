@@ -29,29 +29,40 @@ def _reads(program: jax.extend.core.Jaxpr, argument: int, inside_jit: bool) -> b
 
 
 def count_flops(function: Callable[..., Any], *arguments: Any) -> int:
-    """Two for each multiply-add of the function's matrix products and convolutions, padding included.
-
-    Every branch counts, and one turn of a loop whose length is not known.
-    """
-    return _flops(jax.make_jaxpr(function)(*arguments).jaxpr)
+    """Two for each multiply-add of the function's matrix products and convolutions, padding included."""
+    return sum_over_trace(_flops, function, *arguments)
 
 
-def _flops(program: jax.extend.core.Jaxpr) -> int:
-    total = 0
-    for equation in program.eqns:
-        name, options = equation.primitive.name, equation.params
-        if name == "dot_general":
-            (summed_axes, _), _ = options["dimension_numbers"]
-            terms = math.prod(_shape(equation.invars[0])[axis] for axis in summed_axes)
-            total += 2 * terms * math.prod(_shape(equation.outvars[0]))
-        elif name == "conv_general_dilated":
-            kernel = _shape(equation.invars[1])
-            terms = math.prod(kernel) // kernel[options["dimension_numbers"].rhs_spec[0]]
-            total += 2 * terms * math.prod(_shape(equation.outvars[0]))
-        else:
-            turns = options["length"] if name == "scan" else 1
-            total += turns * sum(map(_flops, jax.extend.core.jaxprs_in_params(options)))
-    return total
+def sum_over_trace(
+    cost: Callable[[jax.extend.core.JaxprEqn], int], function: Callable[..., Any], *arguments: Any
+) -> int:
+    """The cost of all its operations. Every branch counts, and one turn of a loop of unknown length."""
+
+    def total(program: jax.extend.core.Jaxpr) -> int:
+        found = 0
+        for equation in program.eqns:
+            turns = equation.params["length"] if equation.primitive.name == "scan" else 1
+            inside = sum(map(total, jax.extend.core.jaxprs_in_params(equation.params)))
+            found += cost(equation) + turns * inside
+        return found
+
+    return total(jax.make_jaxpr(function)(*arguments).jaxpr)
+
+
+def result_size(equation: jax.extend.core.JaxprEqn) -> int:
+    return math.prod(_shape(equation.outvars[0]))
+
+
+def _flops(equation: jax.extend.core.JaxprEqn) -> int:
+    if equation.primitive.name == "dot_general":
+        (summed_axes, _), _ = equation.params["dimension_numbers"]
+        terms = math.prod(_shape(equation.invars[0])[axis] for axis in summed_axes)
+    elif equation.primitive.name == "conv_general_dilated":
+        kernel = _shape(equation.invars[1])
+        terms = math.prod(kernel) // kernel[equation.params["dimension_numbers"].rhs_spec[0]]
+    else:
+        return 0
+    return 2 * terms * result_size(equation)
 
 
 def _shape(variable: Any) -> tuple[int, ...]:

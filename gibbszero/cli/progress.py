@@ -15,7 +15,8 @@ from rich.console import Console
 from gibbszero.buckets import lease
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
-from gibbszero.sweeps.folder import Reached, reached
+from gibbszero.runs.stopping import Reached, limits_of
+from gibbszero.sweeps.folder import reached
 from gibbszero.sweeps.running import Outcome
 from gibbszero.sweeps.study import Study
 from gibbszero.training.metrics import Row
@@ -36,6 +37,7 @@ _COLUMNS = (
     ("opens", "opening_move", "s"),
     ("share", "opening_top_share", ".0%"),
 )
+_BUDGETS = (("evaluations", "evaluations", ".2e"), ("   flops", "flops", ".2e"))  # Shown if they are limits.
 
 
 class Bar:
@@ -65,18 +67,16 @@ class Bar:
             os.write(1, b"\r\x1b[2K\x1b[?25h")
 
 
-def _share_done(config: Config, at: Reached) -> float:
-    limits = zip(at, (config.generations, config.seconds), strict=True)
-    return min(1, max(0, *(part / limit if limit else 1 for part, limit in limits if limit is not None)))
-
-
 class Progress(Bar):
-    def __init__(self, config: Config) -> None:
+    """A limit in seconds is for this call, unless the run is a sweep's cell."""
+
+    def __init__(self, config: Config, is_cell: bool = False) -> None:
         super().__init__("Compiling")
-        self._config, self._headed = config, False
+        self._limits, self._is_cell, self._headed = limits_of(config), is_cell, False
+        self._columns = [*_COLUMNS, *(column for column in _BUDGETS if column[1] in self._limits)]
 
     def show(self, row: Row, member: str = "") -> None:
-        columns = [(name, key, form, max(len(name), 6)) for name, key, form in _COLUMNS if key in row]
+        columns = [(name, key, form, max(len(name), 6)) for name, key, form in self._columns if key in row]
         if not self._headed:
             print(*(name.rjust(width) for name, _, _, width in columns))
             self._headed = True
@@ -85,7 +85,8 @@ class Progress(Bar):
             for _, key, form, width in columns
         )
         print(" ".join([*cells, member] if member else cells), flush=True)
-        done = _share_done(self._config, Reached(row["generation"], time.monotonic() - self._started))
+        seconds = row["seconds"] if self._is_cell else time.monotonic() - self._started
+        done = Reached.of(row | {"seconds": seconds}).share_of(self._limits)
         self._bar.update(
             self._task, description=f"Generation {row['generation'] + 1}", total=1, completed=done
         )
@@ -112,7 +113,7 @@ class SweepProgress(Bar):
             with contextlib.suppress(UsageError, OSError):  # A damaged run is its worker's to report.
                 going = (cell for cell in self._cells if cell.name not in self._told)
                 done = len(self._told) + sum(
-                    _share_done(c.config, reached(self._out / c.name)) for c in going
+                    reached(self._out / c.name).share_of(limits_of(c.config)) for c in going
                 )
                 self._bar.update(self._task, description="Training", total=total, completed=done)
 

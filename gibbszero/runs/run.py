@@ -7,15 +7,17 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agents.learning.flops import FlopRates
 from agents.learning.network import Params
 from gibbszero.buckets.folders import fetched
 from gibbszero.config.files import load_config
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.files import read_rows
-from gibbszero.layout import CONFIG, GAMES, MEASURES, METRICS, MODEL_PARAMS, PARAMS, STATES
+from gibbszero.layout import CONFIG, GAMES, MEASURES, METRICS, MODEL_PARAMS, PARAMS, PROVENANCE, STATES
 from gibbszero.runs import joined_games
 from gibbszero.runs.checkpoints import Checkpoints
+from gibbszero.runs.flops import RATES, has_flops, with_flops
 from gibbszero.runs.measures import with_measures
 
 if TYPE_CHECKING:
@@ -42,7 +44,19 @@ class Run:
         return pd.DataFrame(self.metric_rows())
 
     def metric_rows(self) -> list[dict[str, Any]]:
-        return with_measures(read_rows(self.path / METRICS), self.path / MEASURES)
+        rows = read_rows(self.path / METRICS)
+        measured = with_measures(rows, self.path / MEASURES)  # It knows a row by its stored form.
+        return [logged | row for logged, row in zip(self._with_flops(rows), measured, strict=True)]
+
+    def logged_rows(self) -> list[dict[str, Any]]:
+        """The metrics of training, without what was measured afterwards."""
+        return self._with_flops(read_rows(self.path / METRICS))
+
+    def _with_flops(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Older rows get them from a later call's rates. Counting here would take JAX's devices."""
+        calls = [] if all(map(has_flops, rows)) else read_rows(self.path / PROVENANCE)
+        rates = [call[RATES] for call in calls if RATES in call]
+        return with_flops(rows, FlopRates(**rates[0])) if rates else rows
 
     @property
     def generations(self) -> list[int]:

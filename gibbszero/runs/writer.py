@@ -57,12 +57,12 @@ class RunWriter:
         """Whether its full state is due, even if the run goes on."""
         return self._config.checkpoints.saves(generation) or generation in self._keep_states
 
-    def begin(self, newest: int, provenance: dict[str, Any]) -> None:
+    def begin(self, newest: int, is_finished: bool, provenance: dict[str, Any]) -> None:
         """Records this call, and clears away whatever is newer than generation `newest`."""
         path = self.run.path
         hosts.require_same(str(newest), f"the processes do not see the same {path}: it must be shared")
         with self._changing():
-            self._as_leader(self._begin, newest, provenance)
+            self._as_leader(self._begin, newest, is_finished, provenance)
         self.check(uploaded=False)
         with hosts.together():
             deadline = time.monotonic() + _NETWORK_LAG_SECONDS
@@ -99,9 +99,9 @@ class RunWriter:
             if self._failure:
                 raise self._failure
 
-    def _begin(self, newest: int, provenance: dict[str, Any]) -> None:
+    def _begin(self, newest: int, is_finished: bool, provenance: dict[str, Any]) -> None:
         config, path = self._config, self.run.path
-        if config.generations is not None and newest >= config.generations:
+        if is_finished:
             config = config.replace({"generations": newest})
         self._write_config(config)
         (path / PROVENANCE).touch()

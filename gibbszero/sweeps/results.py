@@ -12,6 +12,7 @@ from gibbszero.errors import UsageError
 from gibbszero.evaluation.measuring import Measure, measure
 from gibbszero.layout import CONFIG
 from gibbszero.runs.run import Run
+from gibbszero.runs.stopping import Limits, Reached
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.renaming import in_earlier_folders
 from gibbszero.sweeps.study import Study, cell_name
@@ -95,11 +96,11 @@ def load_sweep(path: str | os.PathLike[str]) -> "pd.DataFrame":
     return pd.DataFrame(rows)
 
 
-def within_budget(run: Run, rule: dict[str, Any]) -> tuple[list[dict[str, Any]], bool]:
+def within_budget(run: Run, rule: Limits) -> tuple[list[dict[str, Any]], bool]:
     """The rows up to the first that meets the arm's stopping rule as it now stands, and whether one does."""
-    rows = run.metric_rows()
-    for count, row in enumerate(rows, 1):
-        if folder.Reached(row.get("generation", 0), row.get("seconds", 0)).meets(**rule):
+    logged, rows = run.logged_rows(), run.metric_rows()  # A measure may have the name of a limit.
+    for count, row in enumerate(logged, 1):
+        if Reached.of(row).meets(rule):
             return rows[:count], True
     return rows, False
 

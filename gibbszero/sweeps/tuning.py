@@ -18,7 +18,7 @@ from gibbszero.buckets.folders import fetched_to_train, set_aside_if_gone
 from gibbszero.buckets.places import local, named
 from gibbszero.buckets.results import publish
 from gibbszero.config.files import to_toml
-from gibbszero.config.settings import STOPPING_RULE, Config, plain_name
+from gibbszero.config.settings import Config, plain_name
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, suggestion
 from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
 from gibbszero.files import write_text
@@ -26,6 +26,7 @@ from gibbszero.hardware import backends
 from gibbszero.runs.attacked import USUAL_INTERVAL
 from gibbszero.runs.claiming import continuing
 from gibbszero.runs.run import Run
+from gibbszero.runs.stopping import limits_of
 from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.caveats import without_finals
@@ -127,11 +128,12 @@ def _refuse_idle_ranges(tuning: Tuning) -> None:
 def _refuse_unattacked_end(tuning: Tuning) -> None:
     config = tuning.study({}).cells[0].config
     every = USUAL_INTERVAL if config.grading.exploit_every is None else config.grading.exploit_every
-    is_due = every == 1 or (every and config.seconds is None and (config.generations or 0) % every == 0)
+    limits = limits_of(config)
+    is_due = every == 1 or (every and limits.keys() == {"generations"} and limits["generations"] % every == 0)
     if (measure := plain_name(tuning.settings.measure)) in EXPLOIT_METRICS and not is_due:
         raise UsageError(
             f"a trial's last generation would have no {measure}: "
-            "set grading.exploit_every to a divisor of generations, or to 1 under a limit in seconds"
+            "set grading.exploit_every to a divisor of generations, or to 1 under any other limit"
         )
 
 
@@ -262,14 +264,13 @@ class _Search:
 
     def _rule(self, stage: int) -> dict[str, Any]:
         """The stopping rule at the end of a stage."""
-        whole, stages = self._base.cells[0].config, self._tuning.settings.stages
-        limits = {name: limit for name in STOPPING_RULE if (limit := getattr(whole, name)) is not None}
+        limits, stages = limits_of(self._base.cells[0].config), self._tuning.settings.stages
         return {name: math.ceil(limit * stage / stages) for name, limit in limits.items()}
 
     def _rows(self, arm: str, seed: int, stage: int) -> tuple[list[dict[str, Any]], bool]:
         """A run's, up to the end of a stage, and whether it has come so far."""
         run = Run(self._path / cell_name(arm, seed))
-        return within_budget(run, dict.fromkeys(STOPPING_RULE) | self._rule(stage))
+        return within_budget(run, self._rule(stage))
 
     def _has_passed(self, arm: str, stage: int) -> bool:
         """A trial that has gone beyond a stage, or to the end, is not judged there again by later rivals."""

@@ -110,7 +110,7 @@ def train_population(
 ) -> dict[str, Exception]:
     """Trains or resumes each config in its folder, all in one program. Returns the errors of those that fail.
 
-    The configs may differ in the seed, traced settings and their schedules, `generations`, and what they
+    The configs may differ in the seed, traced settings and their schedules, their limits, and what they
     fork. Each device trains whole members, so nothing passes between devices. The other arguments are as for
     `train`, except that the two callbacks get the member's folder first, and `keep_states` is by folder.
 

@@ -11,25 +11,28 @@ import jax
 import numpy as np
 
 from agents.learning import schedules
+from agents.learning.flops import FlopRates, flop_rates
 from agents.learning.learner import Learner, LearnerState
 from envs.chance import foresight
 from gibbszero.assembly import build_learner, try_out
 from gibbszero.buckets import mirror, places, results
 from gibbszero.config.settings import Config
-from gibbszero.errors import MISTAKES, TrainingError, UsageError
+from gibbszero.errors import MISTAKES, TrainingError, UsageError, as_usage_error
 from gibbszero.evaluation.exploits.metrics import Survey
 from gibbszero.evaluation.grading.examiner import Examiner
 from gibbszero.evaluation.inert import inert_notes
 from gibbszero.evaluation.opening import opening_row
 from gibbszero.files import read_rows
 from gibbszero.hardware import hosts, memory
-from gibbszero.layout import CONFIG, PROVENANCE, TENSORBOARD
+from gibbszero.layout import CONFIG, METRICS, PROVENANCE, TENSORBOARD
 from gibbszero.runs import edits, provenance
 from gibbszero.runs.attacked import Attacked, last_attacked, with_inherited
 from gibbszero.runs.claiming import check_folder, claim
+from gibbszero.runs.flops import RATES, with_flops
 from gibbszero.runs.forking import counted_on, read_fork
 from gibbszero.runs.resuming import newest_whole
 from gibbszero.runs.run import Run
+from gibbszero.runs.stopping import Reached, limits_of
 from gibbszero.runs.tracked import Log
 from gibbszero.runs.trackers import Trackers
 from gibbszero.runs.writer import RunWriter
@@ -62,6 +65,7 @@ class Member:
 
     Attributes:
       like: the shapes of its state.
+      rates: what its evaluations and updates cost.
       newest: the number of the newest generation that the devices have made; -1 before generation 0.
       is_going: whether they are to make another.
       row: the metrics of the newest generation that is saved, if there is one.
@@ -91,8 +95,9 @@ class Member:
         config = check_folder(self.path, config)
         if config.training.sampling != sampling and len(devices) > 1:
             _log.warning("%s is older than training.sampling, and keeps to global sampling", self.path)
-        if config.generations is None and config.seconds is None:
-            raise UsageError("the run would never stop: set generations or seconds")
+        self._limits = limits_of(config)
+        if not self._limits:
+            raise UsageError("the run would never stop: set generations, seconds, evaluations or flops")
 
         self.learner = build_learner(config, devices)
         if twin and twin.config.grading == config.grading and twin.examiner.is_ours:
@@ -116,6 +121,13 @@ class Member:
         self.like: LearnerState = twin.like if twin else memory.check_fits(config, self.learner)
         if is_new and config.names_users_class() and not twin:
             try_out(self.learner, self.like)
+        with as_usage_error():
+            self.rates: FlopRates = twin.rates if twin else flop_rates(self.learner, self.like)
+        if self._limits.keys() == {"flops"} and not any(self.rates):
+            raise UsageError(
+                f"the run would never stop, since {config.network.name} has no matrix product or convolution "
+                "to count in flops: set evaluations"
+            )
         self._fork = read_fork(config, self.like) if config.init_from and is_new else None
         self.config: Config = self._fork.config if self._fork else config
 
@@ -123,8 +135,9 @@ class Member:
         self.key = jax.random.key(np.uint32(config.seed))
         self.failure: Exception | None = None
         self.newest = -1
-        self.is_going = config.generations != 0
+        self.is_going = not Reached(generation=0).meets(self._limits)
         self.row: Row | None = None
+        self._played = metrics.NOTHING_YET  # Of the newest generation that the devices have made.
         self._earlier_seconds = 0.0
         self._resumed: LearnerState | None = None
         self._log_row: Log | None = None
@@ -150,7 +163,7 @@ class Member:
 
             as_orbax = config.checkpoints.as_orbax(in_population=slots > 1)
             self.writer = RunWriter(Run(path), config, keep_states, as_orbax, uploader)
-            self.writer.begin(self.newest, self._provenance(slots))
+            self.writer.begin(self.newest, bool(self.row) and not self.is_going, self._provenance(slots))
             with hosts.together():
                 if hosts.is_leader():
                     self.examiner.keep_suite(path)
@@ -163,9 +176,11 @@ class Member:
 
     def _resume(self) -> None:
         if whole := newest_whole(Run(self.path), self.like):
-            self.row = whole.row
             self.newest = whole.row["generation"]
-            self.is_going = self.config.generations is None or self.newest < self.config.generations
+            rows = with_flops(read_rows(self.path / METRICS), self.rates)
+            self.row = self._played = {row.get("generation"): row for row in rows}[self.newest]
+            # A limit in seconds is for each call.
+            self.is_going = not Reached.of(self._played).meets({**self._limits, "seconds": None})
             self._earlier_seconds = whole.row["seconds"]
             self._resumed = whole.state if self.is_going else None
             self._inherited = whole.inherited
@@ -176,7 +191,7 @@ class Member:
 
     def _provenance(self, slots: int) -> dict[str, Any]:
         call = provenance.describe(self.newest + 1, list(self.learner.mesh.devices.flat))
-        call["inputs"] = self.examiner.digests()
+        call |= {"inputs": self.examiner.digests(), RATES: self.rates._asdict()}
         if self._code:
             call |= {"code": self._code, "edited": self._edited}
         if slots > 1:
@@ -225,8 +240,10 @@ class Member:
     def decide_on_next(self, made: Generation, seconds: float) -> None:
         """Counts a generation that the devices have made, so many seconds into the call."""
         self.newest += 1
-        out_of_time = self.config.seconds is not None and seconds >= self.config.seconds and self.newest > 0
-        if out_of_time or self.newest == self.config.generations or not made.is_finite:
+        if made.tally:
+            updates, times = self.config.training.updates, (made.play_seconds, made.update_seconds)
+            self._played = metrics.play_metrics(self._played, made.tally, updates, self.rates, *times)
+        if Reached.of(self._played | {"seconds": seconds}).meets(self._limits) or not made.is_finite:
             self.is_going = False
 
     def saves_state(self) -> bool:
@@ -238,7 +255,7 @@ class Member:
     ) -> Unsaved:
         """The newest generation as it waits to be saved, with its attack under way if one is due."""
         learner = self.learner_at(self.newest)
-        row: Row = {"generation": self.newest, "seconds": round(self._earlier_seconds + seconds, 3)}
+        row = self._played | {"seconds": round(self._earlier_seconds + seconds, 3)}
         if self.newest:
             row |= {f"scheduled.{name}": value for name, value in schedules.current(learner).items()}
         attack = None
@@ -258,13 +275,11 @@ class Member:
                 "--init-from and a lower training.learning_rate"
             )
         games = []
-        if self.row and made.tally:
-            seconds = made.play_seconds, made.update_seconds
-            played = metrics.play_metrics(self.row, made.tally, self.config.training.updates, *seconds)
-            row = played | metrics.loss_metrics(made.losses) | row
+        if made.tally:
+            row |= {name: loss for name, loss in metrics.loss_metrics(made.losses).items() if name not in row}
             games = metrics.finished_games(env, made.tally, self.config.self_play.saved_games)
-        else:
-            row = metrics.NOTHING_YET | row
+            if self.config.seconds is None and not Reached.of(row).share_of(self._limits):
+                raise TrainingError("the run would never stop, since its learner's Tally has no evaluations")
         if metrics.has_learnt_nothing(row):
             self._tell_that_no_game_ended(row["positions"] // self.config.self_play.games, is_last)
         if made.answers:

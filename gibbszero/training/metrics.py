@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 
 from agents.agent import Agent
+from agents.learning.flops import FlopRates
 from agents.learning.learner import Learner, Tally
 from agents.learning.network import Params
 from envs import Env
+from gibbszero.runs.flops import NO_FLOPS, flop_totals
 
 Row = dict[str, Any]
 
 NOTHING_YET: Row = dict.fromkeys(("generation", "games", "positions", "evaluations", "updates", "seconds"), 0)
+NOTHING_YET |= NO_FLOPS
 
 
 def network_alone(learner: Learner, params: Params) -> Agent:
@@ -20,7 +23,7 @@ def network_alone(learner: Learner, params: Params) -> Agent:
 
 
 def play_metrics(
-    previous: Row, tally: Tally, updates: int, play_seconds: float, update_seconds: float
+    previous: Row, tally: Tally, updates: int, rates: FlopRates, play_seconds: float, update_seconds: float
 ) -> Row:
     """Running totals, and figures of this generation's play. A share of no games is None."""
     sums = {name: int(np.sum(getattr(tally, name), dtype=np.int64)) for name in Tally._fields[:8]}
@@ -29,7 +32,7 @@ def play_metrics(
     def ratio(part: str, whole: str) -> float | None:
         return sums[part] / sums[whole] if sums[whole] else None
 
-    return {
+    row = {
         "generation": previous["generation"] + 1,
         **{name: previous[name] + sums[name] for name in ("games", "positions", "evaluations")},
         "updates": previous["updates"] + updates,
@@ -42,6 +45,7 @@ def play_metrics(
         "evaluations_per_second": round(sums["evaluations"] / play_seconds, 1),
         "updates_per_second": round(updates / update_seconds, 2),
     }
+    return row | flop_totals(previous, row, rates)
 
 
 def loss_metrics(losses: dict[str, float]) -> Row:

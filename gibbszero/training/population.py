@@ -39,7 +39,7 @@ def check_alike(configs: Mapping[str, Config]) -> None:
                 raise UsageError(f"{first} and {name} cannot share a program, since they differ in {setting}")
     for name, config in configs.items():
         if config.seconds is not None:
-            raise UsageError(f"{name} stops by seconds, and members share their time: give it generations")
+            raise UsageError(f"{name} stops by seconds, and members share their time: give it another limit")
 
 
 def check_same_suite(member: Member, twin: Member) -> None:

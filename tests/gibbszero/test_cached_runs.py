@@ -58,6 +58,11 @@ def test_a_run_plays_and_learns_as_without_it_and_saves_no_more(cached, trained)
     assert all(cached.games(number) == trained.games(number) != [] for number in range(1, 5))
     assert_close(cached.saved_states.load(4), trained.saved_states.load(4))
     assert cached.metrics.evaluations.tolist() == trained.metrics.evaluations.tolist()
+    assert cached.metrics.flops.tolist() == trained.metrics.flops.tolist()
+    hits = (cached.metrics.cache_hit_share * cached.metrics.evaluations.diff()).sum()
+    agent = gz.load_agent(cached.path)
+    each = 2 * agents.multiply_adds(agent.env, agent.network, agent.params)
+    assert cached.metrics.flops_saved[4] == pytest.approx(hits * each) and hits > 0
     assert cached.metrics.cache_hit_share[1:].between(0.1, 0.9).all()
     assert (trained.metrics.cache_hit_share[1:] == 0).all()
 

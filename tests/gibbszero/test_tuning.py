@@ -1,6 +1,7 @@
 """Tuning, and the trackers."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 from unittest import mock
@@ -81,8 +82,10 @@ def made_up(monkeypatch):
             (path / "config.toml").write_text(to_toml(cell.config))
             (path / "provenance.jsonl").touch()
             row = {"seconds": 0, "value_loss": cell.config.training.learning_rate, "KL": 1.0}
-            last = max(cell.config.generations, len(read_rows(path / "metrics.jsonl")) - 1)
-            write_rows(path / "metrics.jsonl", [row | {"generation": n} for n in range(last + 1)])
+            wanted = cell.config.generations or math.ceil(cell.config.flops / 1e12)
+            last = max(wanted, len(read_rows(path / "metrics.jsonl")) - 1)
+            rows = [row | {"generation": n, "flops": n * 1e12} for n in range(last + 1)]
+            write_rows(path / "metrics.jsonl", rows)
         return Outcome([], [], {})
 
     monkeypatch.setattr(Sweeper, "run", run)
@@ -94,6 +97,14 @@ def test_each_stage_prunes_the_worse_half(aim, sign, made_up, tmp_path):
     trials = gz.tune(study(tmp_path, text), tmp_path / "out").trials
     ends = gz.load_sweep(tmp_path / "out" / "trials").groupby("arm").generation.max()
     assert ends[trials.trial[(sign * trials.value).argsort()]].tolist() == [4, 4, 2, 2, 1, 1, 1, 1]
+
+
+def test_stages_share_out_a_budget_of_flops(made_up, tmp_path):
+    path = study(tmp_path, TUNE.replace("trials = 6", "trials = 4"))
+    path.write_text(path.read_text().replace("generations = 4", "flops = 5e12"))
+    assert gz.tune(path, tmp_path / "out").config.flops == 5e12
+    ends = gz.load_sweep(tmp_path / "out" / "trials").query("finished").groupby("arm").generation.max()
+    assert sorted(ends) == [3, 3, 5, 5]
 
 
 def test_a_trial_that_is_made_again_leaves_the_others_results_whole(made_up, tmp_path):
