@@ -192,11 +192,15 @@ class AlphaZero(Learner):
     def _resigns(self) -> bool:
         return self.self_play_settings.resign and not self._final_heads()
 
+    def _plays_out(self, lanes: int) -> Array:
+        """bool[lanes], for this device's."""
+        first = 0 if self.mesh.size == 1 else jax.lax.axis_index(BATCH_AXIS) * lanes
+        return resigning.plays_out(first + jnp.arange(lanes), self.self_play_settings.played_out_share)
+
     def _move_or_resign(self, params: Params, games: Game, keys: Array) -> tuple[Game, Position]:
         settings = self.self_play_settings
         after, position = self.move(params, games, keys)
-        first = 0 if self.mesh.size == 1 else jax.lax.axis_index(BATCH_AXIS) * len(keys)
-        to_the_end = resigning.plays_out(first + jnp.arange(len(keys)), settings.played_out_share)
+        to_the_end = self._plays_out(len(keys))
         owners, keys = None, fold_in(keys, _OWNERS)
         if "ownership" in self.heads():
             observations = jax.vmap(self.env.observe)(games.state)
@@ -221,6 +225,12 @@ class AlphaZero(Learner):
             dropped=(just_ended & labels.dropped).sum(1),
             cache_hits=player._cache.evaluate.store.hits[...].clip(0, evaluations) if player._cache else None,
         )
+        if self._resigns():
+            ends = jnp.where(just_ended & self._plays_out(len(keys))[:, None], labels.end, -1)
+            would, wrongly = jax.vmap(resigning.would_resign, (0, 0, None))(
+                window, ends, -settings.resign_threshold
+            )
+            tally = tally._replace(would_resign=would, would_resign_wrongly=wrongly)
         return Experience(games, window, labels), tally
 
     def loss(self, params: Params, batch: Examples) -> tuple[Array, tuple[Params, dict[str, Array]]]:

@@ -39,6 +39,8 @@ class Tally(NamedTuple):
     result: Array  # its reward for Black
     deal: Array | None = None  # see Game
     cache_hits: Array | None = None  # the evaluations that the cache answered, if there was one
+    would_resign: Array | None = None  # with resigning, the played-out games in which a side would have
+    would_resign_wrongly: Array | None = None  # those that the first such side did not lose
 
 
 class Holes(NamedTuple):

@@ -26,7 +26,7 @@ def resigned(position: Position, worst: Array, owners: Array | None, keys: Array
       keys: [lanes].
     """
     side = 1 - 2 * position.player
-    resigns = (position.value * side < worst) & ~position.ended
+    resigns = _gives_up(position, worst)
     ownership = position.ownership
     if ownership is not None and owners is not None:
         drawn = jnp.where(jax.vmap(jax.random.bernoulli)(keys, jax.nn.sigmoid(owners)), 1, -1) * side[:, None]
@@ -37,3 +37,20 @@ def resigned(position: Position, worst: Array, owners: Array | None, keys: Array
         blunder=position.blunder & ~resigns,  # The move has no part in that result.
         ownership=ownership,
     )
+
+
+def would_resign(lane: Position, ends: Array, worst: Array | float) -> tuple[Array, Array]:
+    """Of one lane's played-out games, how many a side would have resigned, and how many of those wrongly.
+
+    Args:
+      lane: [slots], of replay.
+      ends: [slots], the slot at which each position's game ended, or -1 if that game is not to count.
+    """
+    given_up = jnp.where(_gives_up(lane, worst), ends, -1)
+    is_first = jnp.diff(jax.lax.cummax(given_up), prepend=-1) > 0  # A later game has a later end.
+    has_lost = lane.result[ends] * (1 - 2 * lane.player) < 0
+    return is_first.sum(), (is_first & ~has_lost).sum()
+
+
+def _gives_up(position: Position, worst: Array | float) -> Array:
+    return (position.value * (1 - 2 * position.player) < worst) & ~position.ended

@@ -26,23 +26,26 @@ def play_metrics(
     previous: Row, tally: Tally, updates: int, rates: FlopRates, play_seconds: float, update_seconds: float
 ) -> Row:
     """Running totals, and figures of this generation's play. A share of no games is None."""
-    sums = {name: int(np.sum(getattr(tally, name), dtype=np.int64)) for name in Tally._fields[:8]}
-    sums["cache_hits"] = 0 if tally.cache_hits is None else int(np.sum(tally.cache_hits, dtype=np.int64))
+
+    def total(name: str) -> int:
+        by_lane = getattr(tally, name)
+        return 0 if by_lane is None else int(np.sum(by_lane, dtype=np.int64))
 
     def ratio(part: str, whole: str) -> float | None:
-        return sums[part] / sums[whole] if sums[whole] else None
+        return total(part) / total(whole) if total(whole) else None
 
     row = {
         "generation": previous["generation"] + 1,
-        **{name: previous[name] + sums[name] for name in ("games", "positions", "evaluations")},
+        **{name: previous[name] + total(name) for name in ("games", "positions", "evaluations")},
         "updates": previous["updates"] + updates,
         "black_win_rate": ratio("black_wins", "games"),
         "draw_rate": ratio("draws", "games"),
         "game_length": ratio("length", "games"),
         "blunder_dropped_share": ratio("dropped", "labelled"),
+        "wrong_resignation_share": ratio("would_resign_wrongly", "would_resign"),
         "cache_hit_share": ratio("cache_hits", "evaluations"),
-        "positions_per_second": round(sums["positions"] / play_seconds, 1),
-        "evaluations_per_second": round(sums["evaluations"] / play_seconds, 1),
+        "positions_per_second": round(total("positions") / play_seconds, 1),
+        "evaluations_per_second": round(total("evaluations") / play_seconds, 1),
         "updates_per_second": round(updates / update_seconds, 2),
     }
     return row | flop_totals(previous, row, rates)

@@ -1,5 +1,7 @@
 """Resigning in self-play, on a Go board where Black seems lost from the fourth move on."""
 
+import itertools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -10,10 +12,12 @@ from playing import same
 import envs
 import gibbszero as gz
 from agents import AlphaZero, Head, start_run
+from agents.learning.flops import FlopRates
 from agents.learning.generation import self_play
 from agents.learning.resigning import plays_out
+from agents.search import fold_in
 from gibbszero.assembly import build_learner
-from gibbszero.training.metrics import finished_games
+from gibbszero.training.metrics import NOTHING_YET, finished_games, play_metrics
 
 GO, LANES = envs.make("go", size=3), 8
 MOVERS_POINTS = np.array([1, 1, -1, 1, -1, -1, -1, -1, -1])
@@ -73,7 +77,9 @@ def test_only_whole_games_are_saved():
 
 @pytest.mark.ci
 def test_a_threshold_that_is_never_passed_changes_nothing():
-    assert same(play(resign_threshold=0.8), play(resign=False))
+    *played, tally = play(resign_threshold=0.8)
+    assert not tally.would_resign.any()
+    assert same((*played, tally._replace(would_resign=None, would_resign_wrongly=None)), play(resign=False))
 
 
 @pytest.mark.parametrize(("share", "count"), [(0, 0), (0.001, 1), (0.1, 26), (0.25, 64), (1, 256)])
@@ -90,3 +96,31 @@ def test_nobody_resigns_if_a_head_needs_the_last_state():
 
     window, *_ = play(kind=Last, resign_threshold=0.7)
     assert window.ended.any() and set(window.result[window.ended].tolist()) <= {-1, 0, 1}
+
+
+class Moody(AlphaZero):
+    def move(self, params, games, keys):
+        after, position = super().move(params, games, keys)
+        return after, position._replace(value=2 * jax.vmap(jax.random.uniform)(fold_in(keys, 99)) - 1)
+
+
+@pytest.mark.ci
+def test_the_share_of_wrong_resignations_is_that_of_the_games_that_were_played_out():
+    moves, key = 5, jax.random.key(0)
+    playing = learner(Moody, moves=moves, resign_threshold=0.7, played_out_share=0.5)
+    params, _, experience = start_run(playing, key)
+    first_to_give_up, shares = {}, []  # By lane, in the game that is going on.
+    for generation in range(1, 31):
+        experience, tally = self_play(playing, params, experience, key, generation)
+        window, wrong = jax.device_get(experience.window), []
+        for lane, slot in itertools.product(range(0, LANES, 2), range(-moves, 0)):
+            side = 1 if window.player[lane, slot] == 0 else -1
+            if not window.ended[lane, slot]:
+                if side * window.value[lane, slot] < -0.7:
+                    first_to_give_up.setdefault(lane, side)
+            elif lane in first_to_give_up:
+                wrong.append(first_to_give_up.pop(lane) * window.result[lane, slot] >= 0)
+        shares.append(np.mean(wrong) if wrong else None)
+        row = play_metrics(NOTHING_YET, jax.device_get(tally), 1, FlopRates(0, 0), 1, 1)
+        assert row["wrong_resignation_share"] == shares[-1]
+    assert {None, 0, 1} <= set(shares)

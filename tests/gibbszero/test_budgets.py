@@ -95,6 +95,7 @@ def test_flops_run_with_the_evaluations_and_updates(trained, flops):
     assert not trained.metrics.flops_saved.any()
 
 
+@pytest.mark.ci
 def test_a_run_stops_at_the_first_limit_and_goes_on_to_a_higher_one(trained, flops, tmp_path):
     for limits, last in [
         ({"flops": 0}, 0),
