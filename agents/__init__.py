@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from agents.games import Game, advance, new_game
     from agents.learning.alphazero import AlphaZero, Experience
     from agents.learning.dense import DenseResNet
+    from agents.learning.flops import multiply_adds
     from agents.learning.generation import start_run, step_run
     from agents.learning.heads import Head
     from agents.learning.klent import ActionValueNet, Klent

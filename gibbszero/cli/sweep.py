@@ -11,6 +11,7 @@ from gibbszero.cli.arguments import given_workers
 from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
 from gibbszero.config.settings import Config
 from gibbszero.errors import TrainingError, UsageError
+from gibbszero.runs.stopping import limits_of
 from gibbszero.sweeps import cells, folder, running
 from gibbszero.sweeps.caveats import refuse_idle_arms
 from gibbszero.sweeps.grouping import populations
@@ -62,7 +63,7 @@ def _list_cells(study: Study, out: Path | None, arguments: argparse.Namespace) -
         for number, cell in ((number, cell) for number, group in enumerate(groups) for cell in group):
             at = folder.reached(out / cell.name)
             state = "new" if at.generation < 0 else f"generation {at.generation}"
-            state = "finished" if at.meets(cell.config.generations, cell.config.seconds) else state
+            state = "finished" if at.meets(limits_of(cell.config)) else state
             own = (f"{name}={value}" for name, value in flat[cell.arm].items() if value != first.get(name))
             if arguments.cell in (None, number):
                 print(f"{number:4}  {cell.name:{width}}  {state:14}  {' '.join(own)}".rstrip())
@@ -101,7 +102,7 @@ def _run_here(study: Study, out: Path, arguments: argparse.Namespace) -> None:
     folder.record(out, study)
     options = {name: getattr(arguments, name) for name in ("platform", "devices", "tensorboard", "wandb")}
     failed, place = dict[str, Exception](), named(out / group[0].name if len(group) == 1 else out)
-    with Progress(group[0].config) as progress, stop_at_once(progress, place):
+    with Progress(group[0].config, is_cell=True) as progress, stop_at_once(progress, place):
         if len(group) == 1:
             cells.complete(out, group[0], progress.show, **options)
         else:

@@ -73,7 +73,9 @@ class Config:
     evaluations: int | None = setting(
         None, "stop with the first generation that reaches so many", kind=int, high=1e18
     )
-    flops: float | None = setting(None, "stop with the first generation that reaches so many", kind=float)
+    flops: float | None = setting(
+        None, "stop with the first generation that reaches so many", kind=float, high=1e30
+    )
     init_from: str = setting("", "start from RUN@GENERATION, with these settings")
     init_with: str = setting(
         "available",
@@ -99,14 +101,16 @@ class Config:
     def replace(self, changes: Mapping[str, Any]) -> Config:
         """A copy with these settings, given by dotted name or in nested tables.
 
-        Giving any limit, such as `generations`, replaces the whole stopping rule, a value for a setting replaces
-        its schedule, and another class drops the last one's own settings. `completed` checks those.
+        Giving any limit, such as `generations`, replaces the whole stopping rule, a value for a setting
+        replaces its schedule, and another class drops the last one's own settings. `completed` checks those.
         """
         values = flatten(changes)
         if any(name in values for name in STOPPING_RULE):
             values = dict.fromkeys(STOPPING_RULE) | values
         if values.get("init_from", self.init_from) != self.init_from:
-            values = {"init_offset": None} | values
+            # A fork's saved config has both settled, for the source that it had.
+            parts = self.init_with if self.init_offset is None else "available"
+            values = {"init_offset": None, "init_with": parts} | values
         courses = {name: points for name, points in self.schedules if name not in values}
         groups: dict[str, dict[str, Any]] = {}
         with as_usage_error():

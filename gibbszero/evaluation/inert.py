@@ -1,13 +1,17 @@
 """A run's settings that have no effect. A sweep over one would report a false null result."""
 
+import contextlib
 import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agents.learning.search_free.agent import half_turn
+from agents.settings.registry import is_users
 from envs import Env
+from gibbszero.assembly import build_learner
 from gibbszero.config.files import added_to, preset, preset_names
 from gibbszero.config.settings import SCHEDULES, Config, is_of_game
+from gibbszero.errors import MISTAKES
 from gibbszero.evaluation.grading.suite import PURPOSES
 from gibbszero.evaluation.grading.truth import suite_for
 from gibbszero.players.inert import SWITCHED_OFF, Reasons, by_name, ignored, of_search
@@ -36,7 +40,11 @@ def idle_settings(config: Config, devices: int | None = None) -> dict[str, str]:
     values, env = config.flat(), config.game
     reasons = by_name(values, _of_run(values, env, devices), of_search(values, env))
     code = sources.text_of(sources.users_classes(config).values())
-    return {name: why for name, why in reasons.items() if name.rpartition(".")[2] not in code}
+    idle = {name: why for name, why in reasons.items() if name.rpartition(".")[2] not in code}
+    if is_users(config.learner):
+        with contextlib.suppress(*MISTAKES):  # Training will say what is wrong with it.
+            idle |= build_learner(config.completed()).idle_settings()
+    return idle
 
 
 def idle_in_all(names: Iterable[str], configs: Iterable[Config], devices: int | None) -> dict[str, str]:

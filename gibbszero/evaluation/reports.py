@@ -32,7 +32,7 @@ from gibbszero.evaluation.labels import Labels, checked_text, known_names, label
 from gibbszero.evaluation.opening import opening_policy
 from gibbszero.files import read_rows
 from gibbszero.interactive.drawing import draw_board
-from gibbszero.layout import CONFIG, METRICS, PROVENANCE
+from gibbszero.layout import CONFIG, PROVENANCE
 from gibbszero.players.loading import generation_agent
 from gibbszero.runs import edits, sources
 from gibbszero.runs.provenance import changed_inputs
@@ -175,7 +175,7 @@ def _measured(run: Run) -> list[str]:
     """The columns that a user's own measures have added."""
     ours = {
         name
-        for rows in (read_rows(run.path / METRICS), _PANELS.values(), [AXES.values()])
+        for rows in (run.logged_rows(), _PANELS.values(), [AXES.values()])
         for row in rows
         for name in row
     }

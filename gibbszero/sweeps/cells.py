@@ -26,6 +26,7 @@ from gibbszero.runs import edits, sources
 from gibbszero.runs.claiming import claim
 from gibbszero.runs.forking import check_network_fits, check_parts_fit, read_fork
 from gibbszero.runs.run import Run
+from gibbszero.runs.stopping import limits_of
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.study import LOGS, Cell, Study, cell_name
 from gibbszero.training.exploiting import Exploiter
@@ -115,6 +116,7 @@ def complete(
             path,
             on_progress=on_progress,
             keep_states=cell.forked_at,
+            count_startup=False,
             **options,
         )
 
@@ -134,6 +136,7 @@ def complete_together(
         {path: folder.placed(out, cell) for path, cell in paths.items()},
         on_progress=on_progress and (lambda path, row: on_progress(paths[path].name, row)),
         keep_states={path: cell.forked_at for path, cell in paths.items()},
+        count_startup=False,
         **options,
     )
     return {paths[path].name: error for path, error in failures.items()}
@@ -160,10 +163,10 @@ def _remainder(path: Path, config: Config) -> Config:
     if config.seconds is None:
         return config
     reached = folder.reached(path)
-    if reached.meets(config.generations, config.seconds):  # Only its upload is left.
+    if reached.meets(limits_of(config)):  # Only its upload is left.
         return config.replace({"generations": reached.generation})
     seconds = max(config.seconds - reached.seconds, 0)
-    return config.replace({"generations": config.generations, "seconds": seconds})
+    return config.replace(limits_of(config) | {"seconds": seconds})
 
 
 def attempt_group(

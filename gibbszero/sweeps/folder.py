@@ -5,7 +5,7 @@ import dataclasses
 import json
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gibbszero import files
 from gibbszero.buckets import notes
@@ -16,36 +16,25 @@ from gibbszero.errors import UsageError
 from gibbszero.layout import CONFIG, METRICS
 from gibbszero.runs.claiming import check_folder, continuing
 from gibbszero.runs.run import Run, split_generation
+from gibbszero.runs.stopping import Reached, limits_of
 from gibbszero.sweeps.study import Cell, Study, cell_name
 
 FORMAT_VERSION = 1
 
 
-class Reached(NamedTuple):
-    """A run's newest committed generation, and the seconds that it took to get there."""
-
-    generation: int = -1
-    seconds: float = 0.0
-
-    def meets(self, generations: int | None, seconds: float | None) -> bool:
-        if generations is not None and self.generation >= generations:
-            return True
-        return seconds is not None and self.generation > 0 and self.seconds >= seconds
-
-
 def reached(path: Path) -> Reached:
     """Where it would resume. A run that was copied without its full states has reached all that it logged."""
     states = Run(path).saved_states.generations()
-    for row in reversed(files.read_rows(path / METRICS)):
+    for row in reversed(Run(path).logged_rows()):
         if row.get("generation") in states or (row.get("generation") and not states):
-            return Reached(row["generation"], row["seconds"])
+            return Reached.of(row)
     return Reached()
 
 
 def is_finished(path: Path, config: Config) -> bool:
     """A damaged run is not, and training it will say why. Nor is one whose bucket still lacks its end."""
     with contextlib.suppress(UsageError):
-        if reached(path).meets(config.generations, config.seconds):
+        if reached(path).meets(limits_of(config)):
             return not url_of(path) or notes.is_uploaded(path)
     return False
 

@@ -14,9 +14,10 @@ import envs
 from envs.limits import Rule, check_value
 from gibbszero.choices import MOST_CELLS
 from gibbszero.config.files import from_tables, read_toml
-from gibbszero.config.settings import DEEPEST, STOPPING_RULE, Config, flatten, plain_name
+from gibbszero.config.settings import DEEPEST, Config, flatten, plain_name
 from gibbszero.errors import UsageError, as_usage_error, suggestion
 from gibbszero.runs.run import split_generation
+from gibbszero.runs.stopping import limits_of
 
 LOGS = "logs"
 _OWN_KEYS = ("arms", "grid", "seeds", "measures", "last")
@@ -242,8 +243,8 @@ def _config(arm: str, shared: dict[str, Any], own: dict[str, Any]) -> Config:
         if not (shared | start).keys() & {"preset", "game", "game.name"}:
             start = {name: own[name] for name in own if name.split(".")[0] == "game"}
         config = from_tables(shared | start).replace(own).checked()
-        if all(getattr(config, name) is None for name in STOPPING_RULE):
-            raise UsageError("it would never stop: set generations or seconds")
+        if not limits_of(config):
+            raise UsageError("it would never stop: set generations, seconds, evaluations or flops")
     return config
 
 
@@ -260,5 +261,7 @@ def _linked(arm: str, arms: dict[str, Config]) -> Cell:
     end = arms[source].generations
     if generation is not None and end is not None and generation > end:
         raise UsageError(f"arm {arm} forks generation {generation} of {source}, which stops at {end}")
-    generation = end if generation is None and arms[source].seconds is None else generation
+    generation = (
+        end if generation is None and limits_of(arms[source]).keys() == {"generations"} else generation
+    )
     return Cell(arm, arms[arm], source if generation is None else f"{source}@{generation}", source)
