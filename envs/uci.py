@@ -39,7 +39,8 @@ class Uci(Notation):
             player, places = 0, [(row, file) for row in (1, size - 2) for file in range(size)]
         else:
             player = int(env.current_player(state))
-            places = np.argwhere(np.asarray(env.observe(state))[..., _PAWN_PLANES].any(-1)).tolist()
+            has_pawn = np.asarray(env.observe(state))[..., _PAWN_PLANES].any(-1)
+            places = [(row, file) for row, file in np.argwhere(has_pawn).tolist()]
         pawns = frozenset(_square(size, player, file, size - 1 - row) for row, file in places)
         return cls(env, size, player, pawns)
 

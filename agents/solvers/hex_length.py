@@ -33,7 +33,8 @@ class HexLengths(HexSolver):
 
     def _may_swap(self, state: HexState) -> bool:
         """Whether White can swap now, or after Black's move."""
-        return self.env.swap and not as_int(state.own) and (state.player == 1 or not as_int(state.other))
+        is_first_turn = not as_int(state.own) and (int(state.player) == 1 or not as_int(state.other))
+        return self.env.swap and is_first_turn
 
     def best_line(self, state: HexState) -> tuple[int, int]:
         """The first move that wins soonest, or else holds out longest, and the plies left with it.

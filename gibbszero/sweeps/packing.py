@@ -12,7 +12,7 @@ import io
 import re
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import cloudpickle
@@ -25,9 +25,13 @@ from gibbszero.runs.sources import in_main
 from gibbszero.sweeps.study import Study
 
 
-def packed(study: Study) -> bytes:
-    """A pickled dict of the study's classes in `__main__`, by name, with all that they refer to."""
-    named = in_main(value for cell in study.arms.values() for value in cell.config.flat().values())
+def packed(study: Study, choices: Iterable[object] = ()) -> bytes:
+    """A pickled dict of the study's classes in `__main__`, by name, with all that they refer to.
+
+    `choices` are further values of settings, which may name such classes too.
+    """
+    values = [value for cell in study.arms.values() for value in cell.config.flat().values()]
+    named = in_main([*values, *choices])
     scope = vars(sys.modules[MAIN])
     classes = [name for name in sorted(named) if isinstance(scope.get(name), type)]
     annotations = [word for name in classes for word in _in_annotations(scope[name]) if word in scope]

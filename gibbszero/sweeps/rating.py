@@ -59,7 +59,8 @@ def rate_sweep(sweep: str | os.PathLike[str], anchor: Name | None = None, **sett
     outsider = None if anchor is None or anchor in names else pinned_entrant(anchor)
     if len(ends) + bool(outsider) < 2:
         raise UsageError(f"rating needs two finished runs, and {sweep} has {len(ends)}")
-    rated, finals = {}, {arm: list[str]() for arm in names}
+    rated: dict[tuple[str, int, int], Entrant] = {}
+    finals: dict[str, list[str]] = {arm: [] for arm in names}
     for arm, seed, end in zip(ends.arm, ends.seed, ends.end.astype(int), strict=True):
         run = by_cell[arm, seed]
         earlier = [n for n in run.generations if chosen.every and n % chosen.every == 0 and n < end]
@@ -103,8 +104,8 @@ def rate_sweep(sweep: str | os.PathLike[str], anchor: Name | None = None, **sett
 
 def _bounded(mean: Estimate, runs: Sequence[Estimate]) -> Estimate:
     """An arm's interval lacks any end that one of its runs' does."""
-    has_low, has_high = np.isfinite(runs).all(0)[1:]
-    return Estimate(mean.elo, mean.low if has_low else -np.inf, mean.high if has_high else np.inf)
+    low = -np.inf if any(run.low == -np.inf for run in runs) else mean.low
+    return Estimate(mean.elo, low, np.inf if any(run.high == np.inf for run in runs) else mean.high)
 
 
 def _save(path: Path, by_cell: Mapping[tuple[str, int], Run], found: SweepRatings) -> None:

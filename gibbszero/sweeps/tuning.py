@@ -5,6 +5,7 @@ Nothing is kept but the runs. Starting again tells a new Optuna study what they 
 
 import contextlib
 import functools
+import itertools
 import logging
 import math
 import os
@@ -30,6 +31,7 @@ from gibbszero.runs.stopping import limits_of
 from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.caveats import without_finals
+from gibbszero.sweeps.packing import packed
 from gibbszero.sweeps.ranges import Span, Tuning, load_tuning
 from gibbszero.sweeps.results import final_values, load_sweep, measures_named, within_budget
 from gibbszero.sweeps.running import Sweeper
@@ -122,7 +124,8 @@ def _refuse_idle_ranges(tuning: Tuning) -> None:
         tuning.refuse_idle_ranges()
     else:
         with contextlib.closing(Worker(Place({"JAX_PLATFORMS": "cpu"}))) as worker:
-            worker.call(tuning.refuse_idle_ranges)
+            classes = packed(tuning.study({}), itertools.chain(*tuning.ranges.values()))
+            worker.call(classes, tuning.refuse_idle_ranges)
 
 
 def _refuse_unattacked_end(tuning: Tuning) -> None:

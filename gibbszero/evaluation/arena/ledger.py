@@ -96,7 +96,8 @@ class Ledger:
             for row in map(_migrated, files.read_rows(folder / MATCHES)):
                 if row.get("settings") == self._conditions and all(one in players for one in row["players"]):
                     records = tuple(map(_record, row["records"]))
-                    entry = Entry(tuple(row["players"]), Evidence(*map(row.get, Evidence._fields)), records)
+                    evidence = Evidence(*(row[name] for name in Evidence._fields))
+                    entry = Entry(tuple(row["players"]), evidence, records)
                     found.setdefault(frozenset(entry.players), entry)
         return list(found.values())
 
@@ -114,12 +115,12 @@ class Ledger:
 
 
 def _plain(record: Record) -> dict[str, Any]:
-    values = record._replace(start=sources.digest(record.start)[:8])._asdict()  # type: ignore[arg-type]
+    values = record._asdict() | {"start": sources.digest(record.start)[:8]}
     return {name: value for name, value in values.items() if value not in (None, "")}
 
 
 def _record(values: dict[str, Any]) -> Record:
-    return Record(**values | {"moves": tuple(values["moves"]), "start": values["start"].encode()})
+    return Record(**values)._replace(moves=tuple(values["moves"]), start=values["start"].encode())
 
 
 def _migrated(row: dict[str, Any]) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class Tournament:
 
         anchor, count = self.players[self.anchor], len(self.fit.elos)
         by_colour = Fit(2 * count, self._colour_results(count))
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for kind, estimates in (
             ("elo", self.fit.above(anchor)),
             ("elo_black", by_colour.above(anchor)[:count]),

@@ -116,11 +116,11 @@ class _Venue:
 
     def numbered(self, pairs: Iterable[tuple[str, str]]) -> list[tuple[int, int]]:
         """Without those of twins."""
-        pairs = [tuple(map(str, pair)) for pair in pairs]  # type: ignore[misc]
-        for pair in pairs:
+        named = [tuple(map(str, pair)) for pair in pairs]
+        for pair in named:
             if len(pair) != 2 or not set(pair) <= self.players.keys():
                 raise UsageError(f"each of pairs must be the names of two of the agents, not {pair}")
-        return [(self.players[a], self.players[b]) for a, b in pairs if self.players[a] != self.players[b]]
+        return [(self.players[a], self.players[b]) for a, b in named if self.players[a] != self.players[b]]
 
     def keep_only(self, pairs: Sequence[tuple[int, int]]) -> None:
         """Refuses pairs that leave some players off the others' scale."""
@@ -165,11 +165,12 @@ class _Venue:
         return self._sides[self._names[number]]
 
     def _match(self, pair: tuple[int, int]) -> MatchResult:
-        (a, b), sides = pair, list(map(self._side, pair))
-        settings = self._settings | {"seed": self._ledger.seed((self._digests[a], self._digests[b]))}
+        a, b = pair
+        settings = dict(self._settings, seed=self._ledger.seed((self._digests[a], self._digests[b])))
         if settings["cache"] == "auto" and settings["games"]:
-            settings["cache"] = cache_for_series(sides, settings["games"])
-        return dataclasses.replace(match(*sides, **settings), names=(self._names[a], self._names[b]))
+            settings["cache"] = cache_for_series(map(self._side, pair), settings["games"])
+        result = match(self._side(a), self._side(b), **settings)
+        return dataclasses.replace(result, names=(self._names[a], self._names[b]))
 
 
 @contextlib.contextmanager
@@ -234,7 +235,7 @@ def _explain(held: Tournament) -> None:
             ", ".join(unrated),
             held.anchor,
         )
-    names = {number: name for name, number in reversed(held.players.items())}
+    names = {number: name for name, number in held.players.items()}
     for first, second in held.records:
         if unplayed := held.match(names[first], names[second]).unplayed():
             _log.warning("%s against %s is rated%s", names[first], names[second], unplayed)
