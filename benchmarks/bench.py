@@ -28,7 +28,7 @@ USUAL = (
     "pace",
     "scaling",
 )
-BENCHMARKS = (*USUAL, "race")  # The race takes hours, so it runs only when named.
+BENCHMARKS = (*USUAL, "tournament", "race")  # These two take long, so they run only when named.
 MACHINE = "machine.txt"
 _PACKAGES = ("jax", "flax", "mctx", "pgx")
 _COLUMNS = (
@@ -138,7 +138,9 @@ def run(name: str, out: Path, resume: bool) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)} [all but race]")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)} [all but the last two]"
+    )
     parser.add_argument("--out", type=Path, default=Path("runs/bench"), help="for results [runs/bench]")
     parser.add_argument(
         "--resume", action="store_true", help="use the results that are saved, and go on with the race's runs"
