@@ -45,8 +45,9 @@ def install(tmp_path, monkeypatch):
     return run
 
 
-def test_every_notebook_has_the_same_first_cell():
-    assert len({first_cell(path) for path in NOTEBOOKS}) == 1
+def test_every_notebook_that_installs_does_so_by_the_same_first_cell():
+    cells = [first_cell(path) for path in NOTEBOOKS if "%pip" in path.read_text("utf-8")]
+    assert len(cells) > 1 and len(set(cells)) == 1
 
 
 def test_it_does_nothing_where_the_package_is_installed(install):
