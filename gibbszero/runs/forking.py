@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import os
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +12,7 @@ import jax
 from agents.learning.learner import LearnerState
 from agents.settings.registry import find
 from gibbszero.buckets.folders import fetched
+from gibbszero.config.files import added_to
 from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError
 from gibbszero.layout import MODEL_PARAMS
@@ -53,6 +55,23 @@ def read_fork(config: Config, like: LearnerState) -> Fork:
     offset = generations_before(run.config) if config.init_offset is None else config.init_offset
     config = dataclasses.replace(config, init_from=source, init_with=pinned, init_offset=offset)
     return Fork(config, params, {_PARTS[name]: part for name, part in taken.items()}, inherited)
+
+
+def refuse_newer_defaults(config: Config, idle: Collection[str]) -> None:
+    """A default that has changed since the source began would alter a fork that the user left unchanged.
+
+    A config cannot tell a default from a value that was asked for, so neither value is taken in silence.
+    """
+    run = load_run(locate(config.init_from)[0])
+    if config.init_with != "available" or (run.path / MODEL_PARAMS).exists():
+        return
+    for leaf, older in added_to("search").items():
+        there, here, default = (getattr(one.search, leaf) for one in (run.config, config, Config()))
+        if there == older != default == here and f"search.{leaf}" not in idle:
+            raise UsageError(
+                f"search.{leaf} is {there} in {config.init_from}, and the default is now {here}: "
+                f"set it to {there} to go on as that run did, or set init_with to both to change it"
+            )
 
 
 def _last_attack(

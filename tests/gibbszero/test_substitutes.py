@@ -6,7 +6,9 @@ import tiny
 
 import gibbszero as gz
 from gibbszero.assembly import state_shapes
-from gibbszero.runs.forking import check_parts_fit
+from gibbszero.config.files import to_toml
+from gibbszero.evaluation.inert import idle_settings
+from gibbszero.runs.forking import check_parts_fit, refuse_newer_defaults
 
 
 @pytest.mark.parametrize(
@@ -36,3 +38,23 @@ def test_a_fork_takes_labels_of_other_settings_only_if_told_to():
         check_parts_fit("a", source, state, fork, state)
     for allowed in (source.replace({"search_free.temperature": 1}), fork.replace({"init_with": "both"})):
         check_parts_fit("a", source, state, allowed, state)
+
+
+@pytest.fixture
+def older_fork(tmp_path):
+    """An unchanged fork of a run that was saved before `search.noise_alpha_by` was a setting."""
+    pytest.importorskip("pgx")
+    config = tiny.CONFIG.replace({"game": "pgx:gardner_chess", "search.kind": "puct", "grading.solve": False})
+    (tmp_path / "config.toml").write_text(to_toml(config, {"search.noise_alpha_by": "legal"}))
+    return config.replace({"init_from": tmp_path})
+
+
+@pytest.mark.ci
+def test_a_newer_default_does_not_change_a_fork_unless_it_is_told_to(older_fork):
+    def check(changes):
+        refuse_newer_defaults(config := older_fork.replace(changes), idle_settings(config))
+
+    with pytest.raises(gz.UsageError, match=r"noise_alpha_by is all in .* set it to all .* init_with"):
+        check({})
+    for changes in {"search.noise_alpha_by": "all"}, {"init_with": "both"}, {"search.kind": "gumbel"}:
+        check(changes)
