@@ -25,7 +25,7 @@ def publish(path: Path) -> None:
     What the bucket has already is not sent again. Someone who may only read it keeps the results here.
 
     Raises:
-      TrainingError: if the upload fails in any other way.
+      TrainingError: if the upload fails in any other way, as when the credentials no longer let one read.
     """
     if not url_of(path.parent):
         return
@@ -35,14 +35,15 @@ def publish(path: Path) -> None:
     found = [file for file in (path, *path.glob("*")) if file.is_file()]
     names = {file.relative_to(path.parent).as_posix(): file for file in found}
     try:
-        for name, file in names.items():
-            if not _holds(store, name, file):
-                store.put(name, file)
-        for item in store.list(path.name).collect() if path.is_dir() else ():
-            if item["path"] not in names:
-                store.delete(item["path"])
-    except (PermissionDeniedError, UnauthenticatedError):
-        _log.warning("You may only read %s, so %s is kept only on this machine", named(path.parent), path)
+        new = [name for name, file in names.items() if not _holds(store, name, file)]
+        there = {item["path"] for item in store.list(path.name).collect()} if path.is_dir() else set()
+        try:
+            for name in new:
+                store.put(name, names[name])
+            for name in there - names.keys():
+                store.delete(name)
+        except (PermissionDeniedError, UnauthenticatedError):
+            _log.warning("You may only read %s, so %s is kept only on this machine", named(path.parent), path)
     except (BaseError, FileNotFoundError) as error:
         raise TrainingError(
             f"cannot write to {named(path)}: {cause_of(error)}. It is kept in {path}, "

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gibbszero.buckets import notes, results
+from gibbszero.buckets.places import url_of
 from gibbszero.errors import UsageError
 from gibbszero.files import read_rows
-from gibbszero.layout import METRICS, PROVENANCE
+from gibbszero.layout import METRICS, PROVENANCE, TENSORBOARD
 from gibbszero.runs import boards, sources
 from gibbszero.runs.tracked import Log, name_and_group, nested, numbers_of, settings_of
 
@@ -29,7 +31,12 @@ class Trackers(NamedTuple):
 
     @contextlib.contextmanager
     def logging_to(self, run: Path) -> Iterator[Log]:
-        """Gives a function that logs a row. The rows that the run has already are logged first."""
+        """Gives a function that logs a row. The rows that the run has already are logged first.
+
+        TensorBoard's files go to the run's bucket at the end, and until then a sweep's cell is not finished.
+        """
+        uploads = self.tensorboard and bool(url_of(run))
+        notes.set_owing(run, uploads)
         with contextlib.ExitStack() as stack:
             logs = [stack.enter_context(boards.logging_to(run))] if self.tensorboard else []
             logs += [stack.enter_context(_wandb(run, self.wandb))] if self.wandb else []
@@ -39,6 +46,9 @@ class Trackers(NamedTuple):
                     one(row)
 
             yield log
+        if uploads:
+            results.publish(run / TENSORBOARD)
+            notes.set_owing(run, False)
 
 
 @contextlib.contextmanager

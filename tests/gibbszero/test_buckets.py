@@ -7,6 +7,7 @@ import shutil
 import sys
 import threading
 import time
+import types
 
 import pytest
 import tiny
@@ -15,9 +16,9 @@ from watching import free_port, on_loopback, wait_for
 
 import gibbszero as gz
 from gibbszero import files
-from gibbszero.buckets import folders, lease, mirror, notes, places, uploading
+from gibbszero.buckets import folders, lease, mirror, notes, places, results, uploading
 from gibbszero.config.files import to_toml
-from gibbszero.sweeps import cells, folder, running
+from gibbszero.sweeps import cells, folder, running, tuning
 from gibbszero.training.member import Member
 
 pytestmark = pytest.mark.ci
@@ -689,15 +690,65 @@ def test_a_result_that_is_not_uploaded_fails_its_call_and_goes_up_once(emulator,
     assert asked == [0, 1] and len(puts) == 1 and gz.load_run(URL).metrics.mine.tolist() == [7, 7]
 
 
-def test_the_members_of_a_population_wait_out_their_leases_together(emulator, machine, monkeypatch, caplog):
+@pytest.mark.parametrize("status", ["401 Unauthorized", "403 Forbidden"])
+def test_credentials_that_lapse_are_not_taken_for_a_readers(emulator, machine, status):
+    save(URL, "first", range(1))
+    (places.local(URL) / "mine.csv").write_text("7")
+    emulator.fault = lambda method, path: (status, b"")
+    with pytest.raises(gz.TrainingError, match=r"mine\.csv.*the same command"):
+        results.publish(places.local(URL) / "mine.csv")
+
+
+def test_a_cell_is_not_finished_while_its_bucket_lacks_its_events(emulator, machine, tmp_path):
+    settings = to_toml(tiny.CONFIG.replace({"generations": 1})).replace("seed = 0\n", "")
+    (study := tmp_path / "study.toml").write_text(settings + "[arms.a]\n[arms.b]\n")
+    (again, without), out = gz.load_study(study).cells, places.local(URL)
+    emulator.fault = lambda method, path: method == "PUT" and "/tensorboard/" in path
+    for cell in again, without:
+        with pytest.raises(gz.TrainingError, match=r"tensorboard.*the same command"):
+            cells.complete(out, cell, tensorboard=True)
+    emulator.fault = None
+    cells.complete(out, again, tensorboard=True)
+    cells.complete(out, without)
+    assert [key.split("/")[2] for key in emulator.bucket.keys if "/tensorboard/" in key] == ["a"]
+
+
+def test_a_tunings_winner_and_a_sweeps_report_reach_the_bucket(emulator, machine, monkeypatch, command):
+    def train(self, study, out):
+        folder.record(path := places.local(out), study)
+        for cell in study.cells:
+            with mirror.writing(run := path / cell.name) as copy, copy.changing():
+                (run / "config.toml").write_text(to_toml(cell.config))
+                files.write_rows(run / "provenance.jsonl", [{"started": 0}])
+                rows = [
+                    {"generation": n, "seconds": n, "loss": cell.config.search.simulations} for n in (0, 1)
+                ]
+                files.write_rows(run / "metrics.jsonl", rows)
+        return running.Outcome([], [], {})
+
+    monkeypatch.setattr(running.Sweeper, "run", train)
+    monkeypatch.setattr(tuning, "_refuse_idle_ranges", lambda tuning: None)
+    tables = {"game": "hex:size=3", "generations": 1, "ranges": {"search.simulations": [4, 8]}}
+    found = gz.tune(tables | {"tune": {"minimise": "loss", "trials": 2, "stages": 1, "fresh_seeds": 2}}, URL)
+    machine()
+    assert command("report", f"{URL}/fresh", "--measures", "loss")[0] == 0
+    store = places.store_of(places.local(URL))
+    assert bytes(store.get("winner.toml").bytes()).decode() == to_toml(found.config)
+    assert {"fresh/report.png", "fresh/arms.csv"} <= mirror.objects(store).keys()
+
+
+def test_the_members_of_a_population_wait_out_their_leases_together(emulator, machine, monkeypatch):
     configs = {f"{URL}/{seed}": tiny.CONFIG.replace({"generations": 0, "seed": seed}) for seed in range(3)}
     for url in configs:
         places.store_of(places.local(url)).put(lease.OBJECT, b'{"owner": "preempted", "released": false}')
-    monkeypatch.setattr(files, "LEASE_SECONDS", 5.0)
+    monkeypatch.setattr(files, "LEASE_SECONDS", 120.0)
     monkeypatch.setattr(Member, "first_state", lambda *_: 1 / 0)
-    with caplog.at_level("INFO", "gibbszero"), pytest.raises(ZeroDivisionError):
+    pauses = []
+    clock = {"monotonic": lambda: time.monotonic() + sum(pauses), "time": time.time, "sleep": pauses.append}
+    monkeypatch.setattr(lease, "time", types.SimpleNamespace(**clock))
+    with pytest.raises(ZeroDivisionError):
         gz.train_population(configs)
-    assert caplog.text.count("Waiting to see") < 3
+    assert 0 < sum(pauses) < 1.1 * files.LEASE_SECONDS
 
 
 def test_a_process_that_must_exit_lets_go_of_its_leases_even_in_a_save(emulator, machine):
