@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import itertools
 import json
-import logging
 import signal
 import threading
 from collections.abc import Iterator
@@ -12,14 +11,12 @@ from collections.abc import Iterator
 from rich.console import Console
 
 from agents.settings import changed
-from envs import Env
 from gibbszero.cli.arguments import given_game, given_settings
 from gibbszero.evaluation.arena.match import match
 from gibbszero.evaluation.arena.result import MatchResult
 from gibbszero.evaluation.arena.saving import UnsavedMatch
 from gibbszero.evaluation.arena.settings import MatchSettings
-from gibbszero.evaluation.grading.labels import heading, pinned, search_label
-from gibbszero.players.loading import is_player, load_agent
+from gibbszero.evaluation.grading.labels import heading, pinned
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -27,7 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     def show(result: MatchResult) -> None:
         chosen = changed(MatchSettings(), **settings)
-        first, second = (_search(name, result.env, chosen.temperature) for name in sides)
+        first, second = result.searches
         lengths = " or ".join(map(str, sorted({record.opening for record in result.records})))
         openings = f"{chosen.openings}, of length {lengths}, seed {chosen.seed}"
         if arguments.json:
@@ -51,17 +48,6 @@ def run(arguments: argparse.Namespace) -> None:
         show(error.result)
         raise
     show(result)
-
-
-def _search(name: str, env: Env, temperature: float) -> str:
-    if is_player(name):
-        return "its own"
-    logging.disable(logging.WARNING)  # The match has loaded it too, and has said what there was to say.
-    try:
-        agent = load_agent(name, env)
-    finally:
-        logging.disable(logging.NOTSET)
-    return search_label(agent.replace(temperature=temperature or agent.temperature))
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ import envs
 import gibbszero as gz
 from gibbszero.evaluation.grading.labels import pinned, search_label, was_held_out
 from gibbszero.evaluation.grading.suite import Suite, find_suite
+from gibbszero.players import loading
 
 SAVED = Path(__file__).parent / "saved_runs"
 RUN = SAVED / "format-1/npz"
@@ -69,6 +70,25 @@ def test_match_names_both_searches_and_the_openings(command):
     assert (found["agent"], found["agent_search"]) == (f"{RUN}@1:simulations=2", "gumbel, 2 simulations")
     last = "Search: gumbel, 2 simulations; against none. Openings: random, of length 2, seed 0."
     assert command(*words)[1].splitlines()[-1] == last
+
+
+@pytest.mark.ci
+def test_a_match_labels_the_agents_that_played_and_loads_each_once(command, monkeypatch):
+    loaded, make = [], loading._untrained
+    monkeypatch.setattr(loading, "_untrained", lambda name, *rest: loaded.append(name) or make(name, *rest))
+    flags = "--game", "hex:size=3", "--games", 2, "--temperature", 0.5, "--json"
+    found = json.loads(command("match", "random", "random:temperature=2", *flags)[1])
+    assert found["agent_search"] == found["opponent_search"] == "none, sampled at temperature 0.5"
+    assert loaded == ["random", "random"]
+
+
+@pytest.mark.ci
+def test_analyze_names_the_generation_and_its_search(command, tmp_path):
+    (tmp_path / "game.txt").write_text("a1")
+    words = "analyze", tmp_path / "game.txt", f"{RUN}:simulations=0"
+    assert command(*words)[1].startswith(f"Agent: {RUN}@1:simulations=0. Search: none.\n")
+    found = json.loads(command(*words, "--json")[1])
+    assert (found["agent"], found["search"]) == (f"{RUN}@1:simulations=0", "none")
 
 
 @pytest.mark.ci

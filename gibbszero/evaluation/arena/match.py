@@ -24,6 +24,7 @@ from gibbszero.evaluation.arena.referee import referee
 from gibbszero.evaluation.arena.result import MatchResult, Record
 from gibbszero.evaluation.arena.saving import UnsavedMatch, check_target, save_sgf
 from gibbszero.evaluation.arena.settings import MOST_GAMES, MatchSettings
+from gibbszero.evaluation.grading.labels import search_label
 from gibbszero.files import as_path
 from gibbszero.hardware.memory import check_agent_fits, require, tree_bytes
 from gibbszero.players.loading import load_sides
@@ -63,9 +64,14 @@ def match(
             names = [_name(given, default) for given, default in ((agent, "agent"), (other, "opponent"))]
             if sgf is not None:
                 check_target(sides[0].env, as_path(sgf))
-            return _collect(
-                MatchResult(sides[0].env, (names[0], names[1]), ()), _play(sides, chosen, on_game), sgf
-            )
+            first, second = (_at(side, chosen.temperature) for side in sides)
+            searches = search_label(first), search_label(second)
+            empty = MatchResult(first.env, (names[0], names[1]), (), searches)
+            return _collect(empty, _play([first, second], chosen, on_game), sgf)
+
+
+def _at(side: Agent | Player, temperature: float) -> Agent | Player:
+    return side.replace(temperature=temperature) if temperature and isinstance(side, Agent) else side
 
 
 def _collect(empty: MatchResult, games: Iterator[Record], sgf: str | os.PathLike[str] | None) -> MatchResult:
@@ -98,11 +104,6 @@ def _play(
     opening_key, play_key = jax.random.split(jax.random.key(np.uint32(settings.seed)))
     openings = _openings(env, settings, opening_key)
     count = settings.games or 2 * len(openings.moves)
-    if settings.temperature:
-        sides = [
-            side.replace(temperature=settings.temperature) if isinstance(side, Agent) else side
-            for side in sides
-        ]
     batched = settings.clock is None and all(isinstance(side, Agent) for side in sides)
     starts, deals = arena.identities(env, openings), arena.deals(openings)
     if batched:

@@ -43,6 +43,7 @@ class MatchResult:
     env: Env
     names: tuple[str, str]
     records: tuple[Record, ...] = dataclasses.field(repr=False)
+    searches: tuple[str, str] = ("", "")
 
     @property
     def outcomes(self) -> np.ndarray:
