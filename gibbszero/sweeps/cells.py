@@ -20,11 +20,12 @@ from gibbszero.buckets.places import local, url_of
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, as_usage_error
 from gibbszero.evaluation.grading.examiner import Examiner
+from gibbszero.evaluation.inert import idle_settings
 from gibbszero.hardware import compiling, memory
 from gibbszero.layout import CONFIG, METRICS
 from gibbszero.runs import edits, sources
 from gibbszero.runs.claiming import claim
-from gibbszero.runs.forking import check_network_fits, check_parts_fit, read_fork
+from gibbszero.runs.forking import check_network_fits, check_parts_fit, read_fork, refuse_newer_defaults
 from gibbszero.runs.run import Run
 from gibbszero.runs.stopping import limits_of
 from gibbszero.sweeps import folder
@@ -83,6 +84,7 @@ def measure_arms(out: Path, study: Study, device: jax.Device, sharers: int | Non
                             source, arms[source].config, shapes(source), cell.config, shapes(cell.arm)
                         )
             if cell.config.init_from and not cell.source and not (out / cell.name / CONFIG).exists():
+                refuse_newer_defaults(cell.config, idle_settings(configs[cell.arm]))
                 read_fork(cell.config, shapes(cell.arm))
     return {arm: traced(first[kinds[arm]])[1] for arm in arms}
 

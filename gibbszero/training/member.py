@@ -15,21 +15,21 @@ from agents.learning.flops import FlopRates, flop_rates
 from agents.learning.learner import Learner, LearnerState
 from envs.chance import foresight
 from gibbszero.assembly import build_learner, try_out
-from gibbszero.buckets import mirror, places, results
+from gibbszero.buckets import mirror, places
 from gibbszero.config.settings import Config
 from gibbszero.errors import MISTAKES, TrainingError, UsageError, as_usage_error
 from gibbszero.evaluation.exploits.metrics import Survey
 from gibbszero.evaluation.grading.examiner import Examiner
-from gibbszero.evaluation.inert import inert_notes
+from gibbszero.evaluation.inert import idle_settings, inert_notes
 from gibbszero.evaluation.opening import opening_row
 from gibbszero.files import read_rows
 from gibbszero.hardware import hosts, memory
-from gibbszero.layout import CONFIG, METRICS, PROVENANCE, TENSORBOARD
+from gibbszero.layout import CONFIG, METRICS, PROVENANCE
 from gibbszero.runs import edits, provenance
 from gibbszero.runs.attacked import Attacked, last_attacked, with_inherited
 from gibbszero.runs.claiming import check_folder, claim
 from gibbszero.runs.flops import RATES, with_flops
-from gibbszero.runs.forking import counted_on, read_fork
+from gibbszero.runs.forking import counted_on, read_fork, refuse_newer_defaults
 from gibbszero.runs.resuming import newest_whole
 from gibbszero.runs.run import Run
 from gibbszero.runs.stopping import Reached, limits_of
@@ -111,6 +111,8 @@ class Member:
         notes = config.refuse_faulty_classes() if is_new else []
         for note in notes + inert_notes(config, len(devices) if is_new else None):
             _log.warning("%s", note)
+        if config.init_from and is_new:
+            refuse_newer_defaults(config, idle_settings(config))
         self._code = edits.code_of(config)
         self._edited = edits.edited_since_training(self.path, self._code)
         if self._edited and not accept_edits:
@@ -171,8 +173,6 @@ class Member:
             holes = self.exploiter.holes([]) if config.wants_holes() else None
             self.learner = self.learner.replace(held_out=self.examiner.held_out(), holes=holes)
             yield
-        if trackers.tensorboard and hosts.is_leader():
-            results.publish(path / TENSORBOARD)
 
     def _resume(self) -> None:
         if whole := newest_whole(Run(self.path), self.like):

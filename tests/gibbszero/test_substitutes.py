@@ -58,3 +58,10 @@ def test_a_newer_default_does_not_change_a_fork_unless_it_is_told_to(older_fork)
         check({})
     for changes in {"search.noise_alpha_by": "all"}, {"init_with": "both"}, {"search.kind": "gumbel"}:
         check(changes)
+
+
+@pytest.mark.ci
+def test_such_a_fork_does_not_start(older_fork, tmp_path):
+    with pytest.raises(gz.UsageError, match="noise_alpha_by is all"):
+        gz.train(older_fork, tmp_path / "fork")
+    assert not (tmp_path / "fork").exists()
