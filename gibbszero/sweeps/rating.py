@@ -1,6 +1,8 @@
 """Rating all the arms of a sweep on one scale."""
 
+import collections
 import itertools
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,9 +12,8 @@ import numpy as np
 
 from gibbszero.buckets.folders import fetched
 from gibbszero.buckets.results import publish
-from gibbszero.errors import UsageError, as_usage_error
+from gibbszero.errors import UsageError, as_usage_error, suggestion
 from gibbszero.evaluation.arena.arms import contrast, meetings
-from gibbszero.evaluation.arena.elo import Estimate
 from gibbszero.evaluation.arena.fit import Result
 from gibbszero.evaluation.arena.rating import Entrant, Name, pinned_entrant, rating_settings
 from gibbszero.evaluation.arena.tournament import hold
@@ -24,6 +25,8 @@ from gibbszero.sweeps.results import final_values, load_sweep, sweep_runs
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_log = logging.getLogger("gibbszero")
 
 
 class SweepRatings(NamedTuple):
@@ -66,23 +69,31 @@ def rate_sweep(sweep: str | os.PathLike[str], anchor: Name | None = None, **sett
         earlier = [n for n in run.generations if chosen.every and n % chosen.every == 0 and n < end]
         rated |= {(arm, seed, n): Entrant.of(run).at(n) for n in [*earlier, end]}
         finals[arm].append(rated[arm, seed, end].name)
-    entrants = [*rated.values(), *filter(None, [outsider])]
+    simulations, sides = chosen.simulations or 0, {}
+    if outsider:
+        with as_usage_error(f"the anchor is not an arm{suggestion(outsider.base, names)}, and as an agent: "):
+            sides[outsider.name] = outsider.side(None, simulations)
     with as_usage_error():
-        sides = {one.name: one.side(None, chosen.simulations or 0) for one in entrants}
+        sides = {one.name: one.side(None, simulations) for one in rated.values()} | sides
     folders = [path / SWEEP_MATCHES, *(run.path for run in by_cell.values())]
-    held = hold(sides, None, entrants[-1].name, chosen, folders, meetings(list(finals.values())))
+    held = hold(sides, None, list(sides)[-1], chosen, folders, meetings(list(finals.values())))
+    if np.isinf(held.fit.errors()).any():
+        _log.warning(
+            "Only clean sweeps separate some networks from the rest, so the measure elo understates their "
+            "distance. An interval across that gap is a bound, and one across two has no number"
+        )
 
     arms, each = [[held.players[name] for name in finals[arm]] for arm in names], np.eye(len(names))
-    elos, covariance = held.fit.elos, held.fit.covariance
-    zero = held.players[outsider.name] if outsider else None
-    origin = np.zeros(len(names)) if outsider else each[names.index(anchor)] if anchor else each.mean(0)
-    means = [contrast(weights - origin, arms, elos, covariance, zero) for weights in each]
-    if zero is not None:
-        players = held.fit.above(zero)
-        means = [_bounded(mean, [players[one] for one in arm]) for mean, arm in zip(means, arms, strict=True)]
-    elos = elos - (origin @ [elos[arm].mean() for arm in arms] if zero is None else elos[zero])
+    if outsider:
+        zero = held.players[outsider.name]
+        means = [contrast(weights, arms, held.fit, zero) for weights in each]
+        elos = held.fit.elos - held.fit.elos[zero]
+    else:
+        origin = each[names.index(anchor)] if anchor else each.mean(0)
+        means = [contrast(weights - origin, arms, held.fit) for weights in each]
+        elos = held.fit.elos - origin @ [held.fit.elos[arm].mean() for arm in arms]
     gaps = [
-        (names[b], names[a], *contrast(each[b] - each[a], arms, elos, covariance))
+        (names[b], names[a], *contrast(each[b] - each[a], arms, held.fit))
         for a, b in itertools.combinations(range(len(arms)), 2)
     ]
     found = SweepRatings(
@@ -102,12 +113,6 @@ def rate_sweep(sweep: str | os.PathLike[str], anchor: Name | None = None, **sett
     return found
 
 
-def _bounded(mean: Estimate, runs: Sequence[Estimate]) -> Estimate:
-    """An arm's interval lacks any end that one of its runs' does."""
-    low = -np.inf if any(run.low == -np.inf for run in runs) else mean.low
-    return Estimate(mean.elo, low, np.inf if any(run.high == np.inf for run in runs) else mean.high)
-
-
 def _save(path: Path, by_cell: Mapping[tuple[str, int], Run], found: SweepRatings) -> None:
     """A run that was not rated loses its Elo, which was on another scale."""
     for (arm, seed), run in by_cell.items():
@@ -122,9 +127,14 @@ def _save(path: Path, by_cell: Mapping[tuple[str, int], Run], found: SweepRating
 
 def _cross_table(arms: list[list[int]], results: Sequence[Result]) -> np.ndarray:
     points, games = np.zeros((2, len(arms), len(arms)))
+    arms_of = collections.defaultdict(list)  # Twins are one player, who may be in several.
+    for number, arm in enumerate(arms):
+        for player in set(arm):
+            arms_of[player].append(number)
     for first, second, result, _ in results:
-        met = np.outer([first in arm for arm in arms], [second in arm for arm in arms])
-        points += result.games * (met * result.score + met.T * (1 - result.score))
-        games += result.games * (met * 1.0 + met.T)
+        for one, other, score in (first, second, result.score), (second, first, 1 - result.score):
+            cells = np.ix_(arms_of[one], arms_of[other])
+            points[cells] += result.games * score
+            games[cells] += result.games
     np.fill_diagonal(games, 0)
     return points / np.where(games > 0, games, np.nan)

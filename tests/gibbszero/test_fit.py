@@ -9,6 +9,7 @@ import pytest
 from scipy.special import expit
 
 import envs
+from gibbszero.evaluation.arena.arms import contrast
 from gibbszero.evaluation.arena.elo import evidence
 from gibbszero.evaluation.arena.fit import Fit, Result
 from gibbszero.evaluation.arena.ledger import Entry
@@ -104,8 +105,28 @@ def test_a_clean_sweep_gives_a_bound_and_opposite_ones_give_nothing():
 def test_a_far_player_widens_no_error_but_its_own():
     near = [Result(a, b, EVEN) for a, b in itertools.combinations(range(6), 2)]
     alone, with_far = Fit(6, near).errors(), Fit(7, [*near, Result(0, 6, SWEEP)]).errors()
-    np.testing.assert_allclose(with_far[:6], alone, rtol=0.05)
-    assert with_far[6] > 10 * alone[0]
+    np.testing.assert_allclose(with_far[:6], alone, rtol=0.01)
+    assert with_far[6] == math.inf and np.isinf(Fit(2, [Result(0, 1, SWEEP)]).errors()).all()
+
+
+def test_a_long_ladder_of_clean_sweeps_keeps_every_step_and_bound():
+    ladder = Fit(120, [Result(rung + 1, rung, SWEEP) for rung in range(119)])
+    np.testing.assert_allclose(np.diff(ladder.elos), 400 * math.log10(64.5 / 0.5))
+    all_meet = Fit(13, [Result(b, a, SWEEP, 0.5) for a, b in itertools.combinations(range(13), 2)])
+    assert all(0 < one.low < one.elo for one in all_meet.above(0)[1:])
+
+
+def test_an_arm_that_only_clean_sweeps_connect_to_another_gets_a_bound():
+    def ends(fit, arms, weights):
+        return np.isfinite(contrast(weights, arms, fit)).tolist()
+
+    arms = [[0, 1], [2, 3], [4, 5]]
+    fit = Fit(6, [*(Result(*arm, EVEN) for arm in arms), Result(2, 0, SWEEP), Result(4, 2, SWEEP)])
+    assert ends(fit, arms, [-1, 1, 0]) == [True, True, False]
+    assert ends(fit, arms, [1, 0, -1]) == [True, False, True]
+    assert ends(fit, arms, [-1 / 3, 2 / 3, -1 / 3]) == [False] * 3
+    # Each of these has one seed below the gap and one above, so the gap cancels.
+    assert ends(fit, [[0, 2], [1, 3]], [-1, 1]) == [True] * 3
 
 
 @pytest.mark.ci

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from gibbszero.evaluation.arena.elo import Estimate
+from gibbszero.evaluation.arena.fit import Fit
 
 Member = TypeVar("Member")
 _ALL_MEET = 8  # Of more arms, each meets those 1, 2, 4, ... places on.
@@ -25,8 +26,7 @@ def meetings(arms: Sequence[Sequence[Member]]) -> Iterator[tuple[Member, Member]
 def contrast(
     weights: Sequence[float] | np.ndarray,
     arms: Sequence[Sequence[int]],
-    elos: np.ndarray,
-    covariance: np.ndarray,
+    fit: Fit,
     minus: int | None = None,
 ) -> Estimate:
     """The weighted sum of arms' mean Elo, with a 95% interval for the luck of seeds and of games.
@@ -34,7 +34,8 @@ def contrast(
     The spread of an arm's runs holds both. What the fit's covariance says that games add to it is taken out,
     and their error in the sum itself is put in. The degrees of freedom are Satterthwaite's, never more than
     equal spreads would give, and fewer by the share of the spread that was taken out, whose noise stays.
-    Where seeds hardly differ, the interval is too wide.
+    Where seeds hardly differ, the interval is too wide. An end that only clean sweeps speak for is infinite,
+    and with two such ends there is no number.
 
     Args:
       arms: each one's players. If one with a weight has a single run, the interval's ends are NaN.
@@ -42,6 +43,7 @@ def contrast(
     """
     from scipy import stats
 
+    elos, covariance = fit.elos, fit.covariance
     by_player, seen, terms = np.zeros(len(elos)), 0.0, []
     if minus is not None:
         by_player[minus] = -1
@@ -60,4 +62,7 @@ def contrast(
         if 0 < variance < spreads.sum():
             degrees *= variance / spreads.sum()
         half = float(stats.t.ppf(0.975, degrees) * variance**0.5)
-    return Estimate(value, value - half, value + half)
+    has_low, has_high = fit.has_upper_end(-by_player), fit.has_upper_end(by_player)
+    if not has_low and not has_high:
+        return Estimate(np.nan, np.nan, np.nan)
+    return Estimate(value, value - half if has_low else -np.inf, value + half if has_high else np.inf)
