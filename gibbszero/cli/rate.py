@@ -32,7 +32,8 @@ def run(arguments: argparse.Namespace) -> None:
     held, table = rated(names, arguments.anchor, given_game(arguments), chosen)
     if arguments.json:
         return print(table.assign(anchor=held.anchor, matches=_matches(chosen)).to_json(orient="records"))
-    print(heading({"matches": _matches(chosen)}), held, sep="\n")
+    shared = {"search": table.search[0]} if table.search.nunique() == 1 else {}
+    print(heading(shared | {"matches": _matches(chosen)}), held, sep="\n")
     if 1 < len(table) <= _WIDEST_CROSS_TABLE:
         numbered = [f"{place} {name}" for place, name in enumerate(table.agent, 1)]
         _print_scores(held.scores.set_axis(numbered).set_axis(range(1, len(table) + 1), axis=1))

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -6,6 +8,13 @@ import pytest
 import tiny
 
 import gibbszero as gz
+from gibbszero.evaluation import reports
+from gibbszero.evaluation.arena import tournament
+from gibbszero.evaluation.arena.elo import evidence
+from gibbszero.evaluation.arena.fit import Result
+from gibbszero.evaluation.arena.standings import Tournament
+
+SAVED = Path(__file__).parent / "saved_runs"
 
 
 def cached(run):
@@ -80,6 +89,65 @@ def test_a_report_draws_the_runs_own_figures(copy):
     assert panels["Elo, with 95% intervals"].lines[0].get_ydata().tolist() == gz.rate(copy).elo.tolist()
     assert len(panels["generation 4"].patches) == 9 + 5
     assert (copy.path / "report.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.ci
+def test_an_older_versions_matches_are_played_again_rather_than_mixed_with_new_ones(tmp_path, command):
+    run = shutil.copytree(SAVED / "format-1/npz", tmp_path / "run")
+    fresh = shutil.copytree(run, tmp_path / "fresh", ignore=shutil.ignore_patterns("ratings"))
+    ratings = [gz.rate(folder, "random", games=8).elo.tolist() for folder in (run, fresh)]
+    assert ratings[0] == ratings[1]
+    assert "0 played, 3 cached" in command("rate", run, "random", "--games", 8)[2]
+
+
+@pytest.mark.ci
+def test_a_read_only_runs_matches_are_kept_in_the_cache(copy, command, read_only, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    before = read_only(copy.path)
+    for counts in "10 played", "0 played, 10 cached":
+        assert counts in command("rate", copy.path, "--games", 40)[2]
+    assert tiny.contents(copy.path) == before
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    ("sweeps", "curve", "below", "above"),
+    [
+        ({1}, [1, 2, 3, 4], [], []),
+        ({1, 2}, [2, 3, 4], [1], []),
+        ({4}, [0, 1, 2, 3], [], [4]),
+        ({1, 2, 3, 4}, [4], [1, 2, 3], []),
+    ],
+)
+def test_a_report_draws_a_generation_beyond_a_clean_sweep_as_a_bound(
+    copy, monkeypatch, sweeps, curve, below, above
+):
+    """Each generation meets the one before, and those of `sweeps` win every game."""
+    scores = {n: np.ones(64) if n in sweeps else np.resize([1.0, 1, 0, 0], 64) for n in range(1, 5)}
+    results = [Result(n, n - 1, evidence(games)) for n, games in scores.items()]
+    held = Tournament(copy.config.game, "0", {str(n): n for n in range(5)}, {}, results, {})
+    monkeypatch.setattr(reports, "rated", lambda *_: (held, held.ratings.assign(generation=range(5))))
+    (axis,) = gz.report(copy, measures=["elo"]).axes
+    assert axis.lines[-1].get_xdata().tolist() == curve and not axis.lines[-1].get_ydata().round(3).any()
+    lower, higher = (marks.get_offsets() for marks in axis.collections[1:])
+    assert (lower[:, 0].tolist(), higher[:, 0].tolist()) == (below, above)
+    assert (lower[:, 1] < 0).all() and (higher[:, 1] > 0).all()
+    assert [text.get_text()[:19] for text in axis.texts] == (["generation 0: below"] if 1 in sweeps else [])
+
+
+@pytest.mark.ci
+def test_matches_that_are_played_at_once_are_all_kept_and_the_same(copy, monkeypatch):
+    found = []
+    for cores in 1, 4:
+        monkeypatch.setattr(tournament, "own_cores", lambda count=cores: range(count))
+        shutil.rmtree(copy.path / "ratings", ignore_errors=True)
+        found.append((gz.rate(copy, games=40).to_json(), sorted(cached(copy))))
+    assert found[0] == found[1] and len(found[0][1]) == 10
+
+
+def test_rate_refuses_what_is_not_a_name():
+    with pytest.raises(gz.UsageError, match="not a list"):
+        gz.rate(["random", "perfect"], env="hex:size=3")
 
 
 def test_a_runs_name_stays_text_in_svg(copy, command, tmp_path):

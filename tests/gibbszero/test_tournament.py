@@ -9,6 +9,8 @@ import pytest
 import agents
 import envs
 import gibbszero as gz
+from gibbszero import files
+from gibbszero.evaluation.arena.ledger import identity
 
 pytestmark = pytest.mark.ci
 
@@ -22,6 +24,10 @@ class Lowest(agents.Agent):
     def decide(self, keys, states, moves):
         legal = jax.vmap(self.env.legal_action_mask)(states)
         return agents.unsearched(legal.argmax(-1), legal / legal.sum(-1, keepdims=True), jnp.zeros(len(keys)))
+
+
+class Keyed(Lowest, kw_only=True):
+    key: jax.Array
 
 
 class Quitter(gz.AgentPlayer):
@@ -70,11 +76,80 @@ def test_an_added_agent_plays_only_its_own_matches_and_other_settings_play_all(t
     assert len(list(map(json.loads, (tmp_path / "ratings/matches.jsonl").read_text().splitlines()))) == 12
 
 
+def kept(folder):
+    return (folder / "ratings/matches.jsonl").read_text().splitlines()
+
+
+def test_a_folder_gets_the_games_that_were_kept_elsewhere_and_a_read_only_one_is_refused(tmp_path, read_only):
+    gz.tournament(NAMES, HEX)
+    for _ in range(2):
+        gz.tournament(NAMES, HEX, out=tmp_path / "paper")
+    (cache,) = (tmp_path / "cache/gibbszero/tournaments").iterdir()
+    assert kept(tmp_path / "paper") == kept(cache) and len(kept(cache)) == 3
+    read_only(tmp_path / "paper")
+    with pytest.raises(gz.UsageError, match="may write to"):
+        gz.tournament(NAMES, HEX, out=tmp_path / "paper")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("{", "\0"),
+        ('"worth"', '"w"'),
+        ('"score": ', '"score": 7'),
+        ('"moves"', '"m"'),
+        ("{", '{"match": 3, '),
+    ],
+)
+def test_a_damaged_line_costs_only_its_match(old, new, tmp_path, caplog):
+    whole = gz.tournament(NAMES, HEX, out=tmp_path).ratings
+    first, *others = kept(tmp_path)
+    (tmp_path / "ratings/matches.jsonl").write_text("\n".join([first.replace(old, new, 1), *others]))
+    assert gz.tournament(NAMES, HEX, out=tmp_path).ratings.equals(whole)
+    assert "Line 1 of" in caplog.text and "1 played, 2 cached" in caplog.text
+    assert kept(tmp_path)[1:] == [*others, first]
+
+
+def test_an_interrupted_tournament_keeps_its_matches_and_shuts_no_other_out(tmp_path, caplog):
+    class Interrupting(gz.AgentPlayer):
+        def genmove(self, ms_left=None):
+            with files.locked(tmp_path / "ratings/.lock", "the tournament holds it"):
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        gz.tournament([*NAMES, Interrupting(Lowest(env=HEX))], out=tmp_path)
+    gz.tournament(NAMES, HEX, out=tmp_path)
+    assert "1 played, 2 cached" in caplog.text
+
+
+def test_the_seed_decides_a_players_games_too():
+    def games(seed):
+        pool = {"mine": gz.AgentPlayer(Lowest(env=HEX)), "random": "random"}
+        return gz.tournament(pool, games=8, seed=seed).match("mine", "random").records
+
+    assert games(0) == games(0) != games(1)
+
+
+def test_an_odd_number_of_games_favours_neither_of_two_equals():
+    held = gz.tournament(["perfect", "perfect:node_limit=100000"], HEX, games=7, openings="none")
+    assert held.scores.iloc[0, 1] == 0.5 and held.ratings.elo[1] == pytest.approx(0, abs=1e-6)
+
+
+def test_twins_are_named_and_agents_that_differ_in_anything_are_none():
+    assert "a and b are the same agent" in str(gz.tournament({"a": "random", "b": "random"}, HEX))
+    names = ["random", "random:temperature=1", "rollout", "rollout:exploration=2", "rollout:simulations=3"]
+    games = ["hex:size=3", "hex:size=3,swap=true", "go:size=3,komi=1", "go:size=3,komi=2"]
+    pool = [gz.load_agent(name, game) for name in names for game in games]
+    pool += [Keyed(env=HEX, key=jax.random.key(seed)) for seed in (0, 1)]
+    assert len(set(map(identity, pool))) == len(pool)
+
+
 def test_two_agents_have_an_elo_for_each_colour_and_without_the_advantage_that_of_their_match():
     held = gz.tournament(["random", "perfect"], HEX, advantage=False)
     played = held.match("random", "perfect")
     assert held.difference(*played.names).elo == pytest.approx(played.elo.elo, abs=1e-3)
     assert held.ratings.elo_black[1] > 0 and held.ratings.elo_white[1] > 0
+    assert "first move" not in str(held)
 
 
 def test_a_player_that_loses_every_game_gets_a_bound_and_is_never_taken_from_the_cache(caplog):
@@ -103,6 +178,9 @@ def test_agents_that_only_lost_to_a_third_get_no_number(caplog):
         (["random", "random"], {}, "twice"),
         (["random"], {}, "at least two"),
         ("random", {}, "a list"),
+        (None, {}, "a list"),
+        (NAMES, {"pairs": [1, 2]}, "names of two of the agents"),
+        (NAMES, {"out": __file__}, "must be a folder"),
         (NAMES, {"gmaes": 2}, "gmaes"),
     ],
 )

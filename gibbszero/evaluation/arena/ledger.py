@@ -1,20 +1,22 @@
 """The matches that tournaments have played, kept under digests of their players."""
 
-import contextlib
+import collections
 import dataclasses
 import json
+import logging
 import os
 import re
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from agents.agent import Agent, SearchingAgent
 from agents.search import SearchSettings
+from envs.typed_keys import untyped
 from gibbszero import files
 from gibbszero.buckets.folders import fetched
 from gibbszero.buckets.results import publish
@@ -30,6 +32,8 @@ from gibbszero.runs.run import Run
 
 MATCHES = f"{RATINGS_FOLDER}/matches.jsonl"
 _CONDITIONS = ("games", "seed", "openings", "opening_moves", "temperature", "clock")
+_LOCK_SECONDS = 60
+_log = logging.getLogger("gibbszero")
 
 
 class Entry(NamedTuple):
@@ -48,8 +52,8 @@ class Entry(NamedTuple):
 def identity(side: Agent | Player) -> str:
     """A digest of all that an agent plays by, the user's code included, and of nothing else.
 
-    So no kept match is ever stale, and twins such as a fork and its source are one player. There is no
-    telling what a Player, such as an outside engine, plays by, so each is unlike any other.
+    So twins, such as a fork and its source, are one player. Our own code counts by its name alone. There is
+    no telling what a Player, such as an outside engine, plays by, so each is unlike any other.
     """
     if not isinstance(side, Agent):
         return secrets.token_hex(8)
@@ -60,8 +64,11 @@ def identity(side: Agent | Player) -> str:
     described = re.sub(r" at 0x[0-9a-f]+", "", repr((structure, edits.play_digests(side))))
     # Stored matches were named before `search.noise_alpha_by` was a setting, so its default is left out.
     described = described.replace(f" {SearchSettings.noise_alpha_by!r},", "")
-    numbers = (np.asarray(leaf, np.float32 if np.isscalar(leaf) else None).tobytes() for leaf in leaves)
-    return sources.digest(b"".join([described.encode(), *numbers]))
+    return sources.digest(b"".join([described.encode(), *map(_as_bytes, leaves)]))
+
+
+def _as_bytes(leaf: Any) -> bytes:
+    return (np.asarray(leaf, np.float32) if np.isscalar(leaf) else np.asarray(untyped(leaf))).tobytes()
 
 
 def run_behind(side: object) -> Run | None:
@@ -73,45 +80,89 @@ def run_behind(side: object) -> Run | None:
 
 
 class Ledger:
-    """The matches of these settings in all these folders. New ones go into the first, if it is writable."""
+    """The matches of these settings in all these folders. Threads and processes may share them.
+
+    The first folder keeps all that a tournament uses. If it is read-only, the last keeps the new ones.
+    """
 
     def __init__(self, folders: Sequence[Path], settings: Mapping[str, Any]) -> None:
-        self._folders, self._path = folders, folders[0] / MATCHES
+        self._paths = [folder / MATCHES for folder in folders]
         self._conditions = {name: settings[name] for name in _CONDITIONS}
-        self._writable = files.is_writable(self._path.parent)
+        writable = (path for path in (self._paths[0], self._paths[-1]) if _can_append(path))
+        self._target = next(writable, None)
 
-    @contextlib.contextmanager
-    def held(self) -> Iterator[Self]:
-        lock = files.locked(self._path.with_name(".lock"), "it is being rated by another process")
-        with lock if self._writable else contextlib.nullcontext():
-            if self._writable and files.is_cut_short(self._path):
-                files.write_rows(self._path, files.read_rows(self._path))
-            yield self
-            publish(self._path)
-
-    def among(self, players: Mapping[str, object]) -> list[Entry]:
+    def among(self, players: Container[str]) -> list[Entry]:
         """One for each pair of them that has met. A match under a clock is never the same twice."""
+        if self._conditions["clock"] is not None:
+            return []
         found: dict[frozenset[str], Entry] = {}
-        for folder in self._folders if self._conditions["clock"] is None else ():
-            for row in map(_migrated, files.read_rows(folder / MATCHES)):
-                if row.get("settings") == self._conditions and all(one in players for one in row["players"]):
-                    records = tuple(map(_record, row["records"]))
-                    evidence = Evidence(*(row[name] for name in Evidence._fields))
-                    entry = Entry(tuple(row["players"]), evidence, records)
-                    found.setdefault(frozenset(entry.players), entry)
+        for path in self._paths:
+            for row, entry in self._read(path, players):
+                pair = frozenset(entry.players)
+                if pair not in found or (entry.records and not found[pair].records):
+                    found[pair] = entry
+                    if self._target == self._paths[0] and path != self._target:
+                        self._append(row)
         return list(found.values())
 
-    def seed(self, players: tuple[str, str]) -> int:
+    def seed(self, players: Sequence[str]) -> int:
         """Each match has openings of its own, so that their luck averages out over a tournament."""
         return int(sources.digest(json.dumps([players, self._conditions]).encode())[:8], 16)
 
     def add(self, players: tuple[str, str], result: MatchResult) -> Entry:
         entry = Entry(players, result.evidence, result.records)
-        if self._writable:
-            row = {"players": players, "names": result.names, "settings": self._conditions}
-            records = [_plain(record) for record in entry.records]
-            files.append_row(self._path, row | entry.evidence._asdict() | {"records": records})
+        row = {"players": players, "names": result.names, "settings": self._conditions}
+        self._append(row | entry.evidence._asdict() | {"records": list(map(_plain, entry.records))})
         return entry
+
+    def publish(self) -> None:
+        publish(self._paths[0])
+
+    def _read(self, path: Path, players: Container[str]) -> Iterator[tuple[dict[str, Any], Entry]]:
+        """A line at a time, since the file only grows. A damaged line costs no more than its match."""
+        if not path.is_file():
+            return
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    row = _migrated(json.loads(line))
+                    if row["settings"] == self._conditions and all(one in players for one in row["players"]):
+                        yield row, _entry(row)
+                except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                    if line.strip() and line.endswith(b"\n"):  # The last may be cut short.
+                        _log.warning("Line %d of %s is damaged, so its match is left out", number, path)
+
+    def _append(self, row: dict[str, Any]) -> None:
+        if path := self._target:
+            with files.locked(path.with_name(".lock"), "it is being rated by another process", _LOCK_SECONDS):
+                _end_last_line(path)
+                files.append_row(path, row)
+
+
+def _can_append(path: Path) -> bool:
+    return files.is_writable(path) and files.is_writable(path.parent)
+
+
+def _end_last_line(path: Path) -> None:
+    """A line that a kill cut short is dropped."""
+    with path.open("a+b") as file:
+        file.seek(max(file.tell() - 1, 0))
+        if file.read() in (b"", b"\n"):
+            return
+        file.seek(0)
+        last = collections.deque(file, maxlen=1).pop()
+        if files.parse_row(last.decode(errors="replace")) is None:
+            file.truncate(file.tell() - len(last))
+        else:
+            file.write(b"\n")
+
+
+def _entry(row: dict[str, Any]) -> Entry:
+    first, second = row["players"]
+    games, score, worth = (float(row[name]) for name in Evidence._fields)
+    if not (games > 0 and 0 <= score <= 1 and worth > 0):
+        raise ValueError("no match has this result")
+    return Entry((first, second), Evidence(games, score, worth), tuple(map(_record, row["records"])))
 
 
 def _plain(record: Record) -> dict[str, Any]:

@@ -44,6 +44,11 @@ class Entrant:
     @classmethod
     def of(cls, name: Name) -> "Entrant":
         given = name.path if isinstance(name, Run) else name
+        if not isinstance(given, str | os.PathLike):
+            raise UsageError(
+                f"rate takes runs and names of agents, one by one, not a {type(given).__name__}: "
+                "gz.tournament takes a list, and agents themselves"
+            )
         if not is_trained(given):
             return cls(os.fspath(given))
         base, options = split_options(given)
@@ -83,7 +88,7 @@ def rate(
 
     Args:
       anchor: it joins the others if it is not one of them. By default it is the first.
-      settings: those of `tournament`, `simulations` and `every`.
+      settings: `games`, the other settings of `tournament`, `simulations` and `every`.
     """
     return rated(agents, anchor, env, rating_settings(settings))[1]
 

@@ -34,14 +34,21 @@ class MatchSettings:
 @dataclasses.dataclass(frozen=True)
 class TournamentSettings(MatchSettings):
     games: int | None = setting(
-        None, "in each match [64, or two for each of all openings]", kind=int, low=2, high=MOST_GAMES
+        None,
+        "in each match, rounded up to even [64, or two for each of all openings]",
+        kind=int,
+        low=2,
+        high=MOST_GAMES,
     )
     opponents: int = setting(12, "how many others each agent meets, at least", low=2, high=100_000)
     advantage: bool = setting(True, "allow for the first move's advantage; false fits the scores alone")
 
     def of_match(self) -> dict[str, Any]:
+        """An odd game would give one side the first move more often."""
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(MatchSettings)}
-        return values if self.games or self.openings == "all" else values | {"games": 64}
+        if self.games:
+            return values | {"games": self.games + self.games % 2}
+        return values if self.openings == "all" else values | {"games": 64}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -40,7 +40,8 @@ class Tournament:
         """A row for each `agent`, with its `search`. Each Elo is above the anchor's of the same kind.
 
         `elo`, `elo_black` and `elo_white` have 95% intervals, as in `elo_low` and `elo_black_high`. An
-        infinite end makes the other a bound. `error` is half the interval of the Elo above the pool's mean.
+        infinite end makes the other a bound. `error` is half the interval of the Elo above the pool's mean,
+        and infinite if that is a bound.
         """
         import pandas as pd
 
@@ -74,7 +75,7 @@ class Tournament:
 
     @property
     def advantage(self) -> float:
-        """What the first move is worth after these openings, in Elo."""
+        """What the first move is worth after these openings, in Elo. NaN if it was not fitted."""
         return self.fit.advantage
 
     def difference(self, agent: str, other: str) -> Estimate:
@@ -114,17 +115,21 @@ class Tournament:
             "agent": table.agent,
             "Elo": table.elo.map("{:+z.0f}".format, na_action="ignore"),
             "95% interval": texts("elo", "{0.low:+z.0f} to {0.high:+z.0f}".format),
-            "error": table.error.where(table.elo.notna()).map("±{:.0f}".format, na_action="ignore"),
+            "error": table.error.where(np.isfinite(table.error)).map("±{:.0f}".format, na_action="ignore"),
             "as Black": texts("elo_black", "{0.elo:+z.0f}".format),
             "as White": texts("elo_white", "{0.elo:+z.0f}".format),
             "search": table.search,
         }
-        return (
-            f"{spec_of(self.env)}, in Elo above {self.anchor}. "
-            f"The first move is worth {self.advantage:+z.0f}.\n"
-            "The interval is of the distance to that anchor, and the error of that to the pool's mean.\n"
-            + table[[]].assign(**columns).to_string(index=False, na_rep="-")
-        )
+        worth = "" if math.isnan(self.advantage) else f" The first move is worth {self.advantage:+z.0f}."
+        lines = [
+            f"{spec_of(self.env)}, in Elo above {self.anchor}.{worth}",
+            "The interval is of the distance to that anchor, and the error of that to the pool's mean.",
+            table[[]].assign(**columns).to_string(index=False, na_rep="-"),
+        ]
+        for _, names in table.agent.groupby(list(self.players.values())):
+            if len(names) > 1:
+                lines.append(f"{' and '.join(names)} are the same agent.")
+        return "\n".join(lines)
 
     __repr__ = __str__
 
