@@ -12,7 +12,7 @@ import numpy as np
 from envs import BoardEnv, Env, spec_of
 from gibbszero.choices import AXES
 from gibbszero.errors import UsageError
-from gibbszero.evaluation.arena.rating import RATINGS, rate
+from gibbszero.evaluation.arena.rating import RATINGS, rated, rating_settings
 from gibbszero.evaluation.figures import (
     add_legend,
     best_columns,
@@ -192,30 +192,34 @@ def _panels(measures: Sequence[str]) -> dict[str, dict[str, str]]:
     return panels
 
 
-def _ratings(run: Run) -> "pd.DataFrame":
-    """With the settings last used. The saved ratings may be of networks that have since been replaced."""
-    header = (read_rows(run.path / RATINGS) or [{}])[0]
-    return rate(run, **header.get("settings", {}))
-
-
 def _draw_elo(axis: "Axes", run: Run, metrics: "pd.DataFrame", x: str) -> str:
     """Gives the panel's title. The band is for comparing the generations with each other.
 
-    A first generation that never scored is only known to be far below, so it cannot be the scale's zero.
+    A generation that only clean sweeps connect to the others has a bound, and cannot be the scale's zero.
     """
-    ratings, first = _ratings(run), run.generations[0]
-    anchor = f" above generation {first}" if first else ""
-    if np.isinf(ratings.high[1:]).all():
-        ratings, anchor = ratings[1:], f" above generation {ratings.generation.iloc[-1]}"
-        note = f"generation {first}: below {-ratings.low.iloc[-1]:z.0f}"
+    # With the settings last used. The saved ratings may be of networks that have since been replaced.
+    header = (read_rows(run.path / RATINGS) or [{}])[0]
+    held, ratings = rated([run], None, None, rating_settings(header.get("settings", {})))
+    first, core = ratings.iloc[0], ratings[np.isfinite(ratings.error)]
+    zero = first if np.isfinite(first.error) else (core if len(core) else ratings).iloc[-1]
+    ratings[["elo", "low", "high"]] = [held.difference(agent, zero.agent) for agent in ratings.agent]
+
+    if ratings.low[0] == -np.inf:  # It is often so far below that it would flatten the curve.
+        note = f"generation {first.generation}: below {ratings.high[0]:z.0f}".replace("-", "\N{MINUS SIGN}")
         axis.plot(0.03, 0.05, "v", color="C0", transform=axis.transAxes, scalex=False, scaley=False)
         axis.text(0.06, 0.05, note, va="center", fontsize="small", transform=axis.transAxes)
-        ratings = ratings.assign(elo=ratings.elo - ratings.elo.iloc[-1])
         axis.margins(y=0.15)
+        ratings = ratings[1:]
     ratings = ratings.merge(metrics[list({"generation", x})], on="generation")
-    axis.plot(ratings[x], ratings.elo, marker=".", color="C0")
-    axis.fill_between(ratings[x], ratings.elo - ratings.error, ratings.elo + ratings.error, alpha=0.2)
-    return f"Elo{anchor}, with 95% intervals"
+    curve = ratings[np.isfinite(ratings.low) & np.isfinite(ratings.high)]
+    axis.plot(curve[x], curve.elo, marker=".", color="C0")
+    axis.fill_between(curve[x], curve.elo - curve.error, curve.elo + curve.error, alpha=0.2)
+    below, above = ratings[ratings.low == -np.inf], ratings[ratings.high == np.inf]
+    axis.scatter(below[x], below.high, marker="v", color="C0")
+    axis.scatter(above[x], above.low, marker="^", color="C0")
+
+    anchor = f" above generation\N{NO-BREAK SPACE}{zero.generation}" if zero.generation else ""
+    return f"Elo{anchor}, with 95% {'intervals and bounds' if len(below) + len(above) else 'intervals'}"
 
 
 def _draw_curves(axis: "Axes", lines: Mapping[str, str], metrics: "pd.DataFrame", x: str) -> None:

@@ -47,12 +47,7 @@ def test_an_arms_interval_covers_its_true_elo_95_times_in_100(seeds, noise, arms
             results.append(Result(a, b, elo.evidence(wins.astype(float))))
         fit = Fit(arms * seeds, results)
         weights = each[0] - 1 / arms, each[-1] - each[0]
-        covered.append(
-            [
-                (found := contrast(w, players, fit.elos, fit.covariance)).low <= w @ truth <= found.high
-                for w in weights
-            ]
-        )
+        covered.append([(found := contrast(w, players, fit)).low <= w @ truth <= found.high for w in weights])
     print(np.mean(covered, 0))
     assert least <= np.mean(covered) <= most
 
@@ -187,6 +182,7 @@ def test_a_sweep_is_rated_above_an_arm_or_any_agent(sweep, command):
     assert gz.load_sweep(sweep).elo.dropna().tolist() == pytest.approx(alone.tolist())
     status, _, errors = command("rate", sweep, "--anchor", "nobody")
     assert status == 2 and "nobody" in errors
+    assert "did you mean early" in command("rate", sweep, "--anchor", "eraly")[2]
 
 
 def test_the_report_warns_of_a_rating_that_training_has_passed(sweep):
