@@ -19,7 +19,8 @@ import cloudpickle
 import jax
 from flax import struct
 
-from envs.specs import MAIN
+from agents.settings.nnx_classes import declared
+from envs.specs import MAIN, path_of
 from gibbszero.errors import UsageError
 from gibbszero.runs.sources import in_main
 from gibbszero.sweeps.study import Study
@@ -28,12 +29,12 @@ from gibbszero.sweeps.study import Study
 def packed(study: Study, choices: Iterable[object] = ()) -> bytes:
     """A pickled dict of the study's classes in `__main__`, by name, with all that they refer to.
 
-    `choices` are further values of settings, which may name such classes too.
+    `choices` are further values of settings, which may be such classes too, or name them.
     """
     values = [value for cell in study.arms.values() for value in cell.config.flat().values()]
-    named = in_main([*values, *choices])
+    values += [path_of(choice) if isinstance(choice, type) else choice for choice in choices]
     scope = vars(sys.modules[MAIN])
-    classes = [name for name in sorted(named) if isinstance(scope.get(name), type)]
+    classes = [name for name in sorted(in_main(values)) if isinstance(scope.get(name), type)]
     annotations = [word for name in classes for word in _in_annotations(scope[name]) if word in scope]
     file = io.BytesIO()
     try:
@@ -48,7 +49,7 @@ def packed(study: Study, choices: Iterable[object] = ()) -> bytes:
 
 def _in_annotations(cls: type) -> Iterator[str]:
     """An annotation that is a text is evaluated in its class's module."""
-    for base in cls.__mro__:
+    for base in declared(cls).__mro__:
         for annotation in inspect.get_annotations(base).values():
             if base.__module__ == MAIN and isinstance(annotation, str):
                 yield from re.findall(r"\w+", annotation)

@@ -6,6 +6,7 @@ is noticed even during start-up.
 
 import contextlib
 import functools
+import io
 import os
 import pickle
 import queue
@@ -18,7 +19,7 @@ from multiprocessing.connection import Connection, Pipe
 from types import ModuleType
 from typing import IO, Any, NamedTuple
 
-from envs.specs import MAIN
+from envs.specs import MAIN, import_class, is_redefined, path_of
 from gibbszero.buckets import lease
 from gibbszero.config import local_modules
 from gibbszero.errors import UsageError
@@ -33,6 +34,14 @@ class Place(NamedTuple):
 
 class WorkerDied(RuntimeError):
     pass
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """A class that a notebook has since defined again stands for the newest, as it does in a config."""
+        if isinstance(value, type) and is_redefined(value):
+            return import_class, (path_of(value),)
+        return NotImplemented
 
 
 class Worker:
@@ -53,8 +62,10 @@ class Worker:
 
     def call(self, classes: bytes, function: Callable[..., Any], *arguments: Any) -> Any:
         """The result of a module's function, or its exception. `classes` are from `packing.packed`."""
+        pickled = io.BytesIO()
+        _Pickler(pickled).dump((function, arguments))
         try:
-            self._line.send((self._modules, classes, pickle.dumps((function, arguments))))
+            self._line.send((self._modules, classes, pickled.getvalue()))
             result, error = self._line.recv()
         except (EOFError, OSError):
             self.close()
