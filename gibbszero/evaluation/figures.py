@@ -72,6 +72,12 @@ def x_column(against: str) -> str:
     return AXES[against]
 
 
+def axis_advice(x: str) -> str:
+    """For a run that lacks this metric."""
+    counting = ", or have an older run's counted by `gibbszero train RUN/config.toml --out RUN`"
+    return f"choose another axis with --against{counting if x == 'flops' else ''}"
+
+
 def best_columns(panels: int, size: Size, choices: Sequence[int]) -> int:
     """The number of columns that leaves each panel the most room, at a shape of 4 to 3."""
 
@@ -86,7 +92,8 @@ def new_figure(size: Size, rows: int, columns: int, title: str) -> Iterator["Fig
     """A figure to draw so many panels in, with type to suit them. Its text is then made to fit."""
     import matplotlib
     from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from matplotlib.figure import Figure
+
+    from gibbszero.interactive.notebook_figure import NotebookFigure
 
     width, height = size[0] / columns, size[1] / rows
     if width < _SMALLEST_PANEL[0] or height < _SMALLEST_PANEL[1]:
@@ -100,7 +107,7 @@ def new_figure(size: Size, rows: int, columns: int, title: str) -> Iterator["Fig
         "lines.markersize": points / 2.4,
     }
     with matplotlib.rc_context(style):
-        figure = Figure(figsize=size, layout="constrained")
+        figure = NotebookFigure(figsize=size, layout="constrained")
         FigureCanvasAgg(figure)  # To measure text with.
         if title:
             figure.suptitle(plain(title), fontsize="medium")

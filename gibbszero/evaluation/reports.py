@@ -15,6 +15,7 @@ from gibbszero.errors import UsageError
 from gibbszero.evaluation.arena.rating import RATINGS, rated, rating_settings
 from gibbszero.evaluation.figures import (
     add_legend,
+    axis_advice,
     best_columns,
     checked_path,
     checked_size,
@@ -117,12 +118,12 @@ def report(
         raise UsageError(f"{run.path} has no metrics yet")
     known = [name for name in metrics.select_dtypes(["number", "bool"]) if metrics[name].notna().any()]
     if x not in known:
-        raise UsageError(f"{run.path} has no metric {x}: choose another axis with --against")
+        raise UsageError(f"{run.path} has no metric {x}: {axis_advice(x)}")
     extras = [_ELO, _BOARDS] if elo and newest else [_BOARDS]
     if missing := sources.missing_class(run.path / CONFIG):
         if set(measures) & set(extras):
             raise UsageError(missing)
-        _log.warning("Elo and the first moves are left out, since %s", missing)
+        _log.warning("The run's own Elo and its first moves are left out, since %s", missing)
         extras = []
     asked = known_names(measures, [*known, *extras], f"{run.path} has no measure")
     labels = Labels.checked(labels, [*metrics, _ELO, _BOARDS, *_PANELS])

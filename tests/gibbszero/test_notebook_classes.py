@@ -216,3 +216,41 @@ assert running.checked(study, Path(__file__).with_name("out"), None, None, False
     status, _, errors = tiny.finish(tiny.launch([sys.executable, script]))
     assert status == 0, errors
     assert (tmp_path / "script.py.log").read_text() == "ran\n"
+
+
+def test_a_tunings_choices_may_be_classes_and_an_nnx_modules_annotations_travel(kernel):
+    network = """
+from __future__ import annotations
+from flax import nnx
+from gibbszero.sweeps import ranges, tuning
+
+class Mlp(nnx.Module):
+    def __init__(self, num_actions, settings, width: typing.Optional[int] = None):
+        pass
+"""
+    study = """
+study = TINY | {"tune": {"minimise": "loss"}, "ranges": {"learner": [Mine, "alphazero"]}}
+"""
+    check = """
+tuning.backends.started = lambda: False  # So that a worker checks.
+tuning._refuse_idle_ranges(ranges.load_tuning(study))
+
+study = gz.load_study(TINY | {"network.name": Mlp, "network.width": 3})
+with contextlib.closing(worker.Worker(worker.Place({}))) as other:
+    assert other.call(packing.packed(study), study.cells[0].config.completed).flat()["network.width"] == 3
+"""
+    kernel(LOSS, network, study, LOSS, check)
+
+
+def test_a_figure_shows_itself_where_pyplot_has_not_been_used(kernel):
+    kernel("""
+import io, sys
+from matplotlib.image import imread
+from gibbszero.evaluation.figures import new_figure
+
+with new_figure((2, 3), 1, 1, "Title") as figure:
+    pass
+shown, _ = get_ipython().display_formatter.format(figure)
+assert imread(io.BytesIO(shown["image/png"])).shape[:2] == (330, 220)
+assert "matplotlib.pyplot" not in sys.modules
+""")
