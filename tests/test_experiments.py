@@ -63,7 +63,7 @@ def test_differences_are_those_that_a_sweeps_report_gives():
     for names, paired in (["t1", "t1.25"], False), (["left-alone", "rescued"], True):
         table = judging.arms(runs, {"hard_searched": ""}, names, paired=paired)
         rows = pd.concat(runs[runs.arm == name] for name in names)
-        theirs = gz.arms_table(rows, ["hard_searched"], paired=paired)
+        theirs = gz.arms_table(rows.assign(hard_share=rows.hard_searched), ["hard_share"], paired=paired)
         assert table[1][1] in theirs and table[2][1].text in theirs
 
 
@@ -123,3 +123,11 @@ def test_the_differences_that_verdicts_rest_on(study, table, row, column, stands
     """If new results change one, its page's verdict has to change too."""
     heading, *rows = (line[2:-2].split(" | ") for line in tables_of(study)[table].splitlines())
     assert next(cells for cells in rows if cells[0] == row)[heading.index(column)].startswith("**") == stands
+
+
+def test_a_shares_interval_is_the_products_and_stays_within_0_and_1():
+    scores = pd.Series([0.37, 0.845, 0.675], name="score")
+    runs = pd.DataFrame({"arm": "a", "seed": range(3), "won_share": scores})
+    assert judging.mean(scores, 2) == "0.63 [0.12, 0.96]"
+    assert judging.mean(scores) in gz.arms_table(runs, ["won_share"])
+    assert judging.mean(scores.rename("elo"), 2) == "0.63 ± 0.60"

@@ -6,8 +6,13 @@ from typing import NamedTuple
 import pandas as pd
 from scipy import stats
 
-from gibbszero.sweeps.comparison import FALSE_DISCOVERY_RATE, corrected, t_test
+from gibbszero.sweeps.comparison import FALSE_DISCOVERY_RATE, Mean, corrected, share_intervals, t_test
 from gibbszero.sweeps.tables import markdown_table, plus_minus, with_difference
+
+_SHARES = {"attack", "defence", "block_four", "score", "black_wins", "opening_top_share"}
+_SHARES |= {"hard", "hard_alone", "hard_searched", "value_accuracy", "value_sign_accuracy"}
+_SHARES |= {"premature", "locked", "evenness", "perfect_evenness"}
+_SHARES |= {"beaten", "beaten_after_two", "unlearning", "worst_fall"}
 
 
 class Tested(NamedTuple):
@@ -22,7 +27,13 @@ Table = Sequence[Sequence[Cell]]  # The heading comes first.
 
 
 def mean(values: pd.Series, digits: int = 3) -> str:
-    return plus_minus(t_test(values), digits)
+    return share(values, digits) if values.name in _SHARES else plus_minus(t_test(values), digits)
+
+
+def share(values: pd.Series, digits: int = 3) -> str:
+    """The mean of a measure that lies between 0 and 1, as its interval then does."""
+    _, *interval = (column[0] for column in share_intervals(values.to_numpy(float)[None]))
+    return plus_minus(Mean(*interval), digits)
 
 
 def against(values: pd.Series, null: float, digits: int = 3) -> Tested:

@@ -25,6 +25,7 @@ from .judging import (
     markdown,
     match_p,
     mean,
+    share,
 )
 
 STUDIES = Path(__file__).parents[1]
@@ -179,7 +180,7 @@ def random_play() -> Table:
         seeds = [run.rating.to_numpy() for _, run in ratings.groupby("seed")]
         ordered = pd.Series([(rating[winning, None] > rating[~winning]).mean() for rating in seeds])
         distance = (ratings.rating - ratings.playouts).abs().groupby(ratings.seed).mean()
-        table.append([f"{env.size}x{env.size}", mean(ordered), mean(distance)])
+        table.append([f"{env.size}x{env.size}", share(ordered), share(distance)])
     return table
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from experiments.evidence.judging import Cell, Table, arms, difference, mean
+from experiments.evidence.judging import Cell, Table, arms, difference, share
 
 from . import verdicts
 from .verdicts import read, read_runs
@@ -35,7 +35,7 @@ def the_map() -> Iterator[Table]:
         return difference(rows[variant], rows["1"], 2, paired=True) if rows[variant].notna().all() else ""
 
     def row(title: str, rows: pd.DataFrame) -> list[Cell]:
-        return [title, mean(rows["1"], 2), *(against_one(rows, variant) for variant in TEMPERATURES[1:])]
+        return [title, share(rows["1"], 2), *(against_one(rows, variant) for variant in TEMPERATURES[1:])]
 
     yield [["Search", *(f"T = {t}" for t in TEMPERATURES)]] + [
         row(f"{title}, {', '.join(counts)}", beaten.loc[search].loc[counts])
@@ -45,7 +45,7 @@ def the_map() -> Iterator[Table]:
     sides = [beaten.loc[search, "32"] for search in SEARCHES]
     yield [
         ["At 32 simulations", *SEARCHES.values()],
-        ["1", *(mean(side["1"], 2) for side in sides)],
+        ["1", *(share(side["1"], 2) for side in sides)],
         *([title, *(against_one(side, name) for side in sides)] for name, title in ALTERNATIVES.items()),
     ]
     again = {f"puct,32,{t}": f"T = {t}" for t in (1, 1.25, 2)}

@@ -93,23 +93,30 @@ def corrected(ps: Sequence[float]) -> np.ndarray:
 
 
 def mean_intervals(values: np.ndarray, measure: str) -> tuple[np.ndarray, ...]:
-    """For each row, less its NaNs: its size, its mean, and the two ends of Student's interval.
+    """For each row, less its NaNs: its size, its mean, and the two ends of Student's interval."""
+    return share_intervals(values) if _are_shares(measure, values) else _plain_intervals(values)
 
-    A share's interval is taken on the logit scale, by the delta method. So it stays within 0 and 1, and near
-    either, where seeds are skewed, it covers the truth more often than the plain one does.
+
+def share_intervals(values: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The same for a share, whose interval is taken on the logit scale, by the delta method.
+
+    So it stays within 0 and 1, and near either, where seeds are skewed, it covers the truth more often than
+    the plain one does.
     """
     from scipy.special import expit, logit
 
-    are_shares = _are_shares(measure, values)
-    samples = _Samples.of(values.clip(0, 1) if are_shares else values)
+    size, mean, low, high = _plain_intervals(values.clip(0, 1))
+    varies = (high > mean) & (mean > 0) & (mean < 1)
+    centre = mean[varies]
+    half = (high[varies] - centre) / (centre * (1 - centre))
+    low[varies] = np.minimum(expit(logit(centre) - half), centre)
+    high[varies] = np.maximum(expit(logit(centre) + half), centre)
+    return size, mean, low.clip(0, 1), high.clip(0, 1)
+
+
+def _plain_intervals(values: np.ndarray) -> tuple[np.ndarray, ...]:
+    samples = _Samples.of(values)
     mean, low, high, _, _ = _t_tests([samples])
-    if are_shares:
-        varies = (high > mean) & (mean > 0) & (mean < 1)
-        centre = mean[varies]
-        half = (high[varies] - centre) / (centre * (1 - centre))
-        low[varies] = np.minimum(expit(logit(centre) - half), centre)
-        high[varies] = np.maximum(expit(logit(centre) + half), centre)
-        low, high = low.clip(0, 1), high.clip(0, 1)
     return samples.size, mean, low, high
 
 
