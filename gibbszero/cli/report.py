@@ -15,7 +15,6 @@ def run(arguments: argparse.Namespace) -> None:
     folder = fetched(arguments.run, "metrics")
     out = arguments.out or folder / "report.png"
     shared: dict[str, Any] = {
-        "against": arguments.against,
         "measures": [name for word in arguments.measures or () for name in word.split(",") if name],
         "labels": dict(arguments.label or ()),
         "title": arguments.title,
@@ -26,6 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
         result = report_sweep(
             folder,
             arguments.out,
+            arguments.against,
             arms=arguments.arms or (),
             panels=arguments.panels or (),
             better=dict(arguments.better or ()),
@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         for flag in ("arms", "panels", "better"):
             if getattr(arguments, flag):
                 raise UsageError(f"--{flag} is for a sweep, and {folder} is not one")
-        report(arguments.run, out, elo=not arguments.no_elo, **shared)
+        report(arguments.run, out, arguments.against or "generations", elo=not arguments.no_elo, **shared)
     print(f"The report is {out}")
 
 

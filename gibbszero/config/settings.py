@@ -19,7 +19,9 @@ from agents.settings.search import SearchSettings
 from envs.specs import MAIN, is_redefined, split_spec
 from gibbszero.errors import UsageError, as_usage_error, suggestion
 
-STOPPING_RULE = ("generations", "seconds", "evaluations", "flops")
+BUDGETS = ("evaluations", "flops")
+"""The limits on compute."""
+STOPPING_RULE = ("generations", "seconds", *BUDGETS)
 SCHEDULES = "schedules."
 DEEPEST = 8
 """How far tables may nest."""

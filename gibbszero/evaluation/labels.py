@@ -63,6 +63,8 @@ _LABELS = {
     **{name: Label(name.replace("_", " ").capitalize(), better="higher") for name in _TACTICS},
     "search.softmax_temp": Label("Softmax temperature"),
     "search.kind": Label("Search"),
+    "network.name": Label("Network"),
+    "game.name": Label("Game"),
     "search.c_puct": Label("c_puct"),
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gibbszero.buckets.places import named
-from gibbszero.config.settings import Config
+from gibbszero.config.settings import BUDGETS, Config
 from gibbszero.errors import MISTAKES, UsageError
 from gibbszero.evaluation.exploits.metrics import EXPLOIT_METRICS
 from gibbszero.evaluation.inert import idle_in_all, inert_notes
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_NAMED = 6
+_NEARLY_EQUAL = 1.1  # The most that one arm may spend, as a multiple of what another does.
 
 
 def refuse_idle_arms(study: Study, out: Path, devices: int | None = 1) -> None:
@@ -76,6 +77,7 @@ def caveats(
         ),
         *without_finals(sweep, table, measures),
         *_budgets(rules, table),
+        *_overspent(rules, table),
         *_edits(runs),
     ]
 
@@ -137,6 +139,21 @@ def _budgets(rules: Mapping[str, Mapping[str, Any]], table: "pd.DataFrame") -> I
         yield "The budgets differ: " + "; ".join(
             f"{one} for {_listed(arms)}" for one, arms in budgets.items()
         )
+
+
+def _overspent(rules: Mapping[str, Mapping[str, Any]], table: "pd.DataFrame") -> Iterator[str]:
+    """Arms that reach one budget may pass it by different amounts."""
+    ends = table[table.finished].groupby(["arm", "seed"]).tail(1)
+    for unit in (unit for unit in BUDGETS if unit in ends):
+        limits = ends.arm.map({arm: rule.get(unit) for arm, rule in rules.items()}).astype(float)
+        for _, runs in ends[ends[unit] >= limits].groupby(limits):
+            spent = runs.groupby("arm")[unit].mean()
+            if spent.max() > _NEARLY_EQUAL * spent.min():
+                yield (
+                    f"{spent.idxmax()} spent {spent.max() / spent.min() - 1:.0%} more {unit} than "
+                    f"{spent.idxmin()}, since a run ends with a whole generation: raise the budget, "
+                    "or make generations shorter"
+                )
 
 
 def _edits(runs: Mapping[tuple[str, int], Run]) -> Iterator[str]:

@@ -57,15 +57,15 @@ def frontier(
 
     It has a row for each point that beats all cheaper ones, in the order of compute, with the columns
     `measure`, x, `arm`, `seeds`, `mean`, `low` and `high`. Unfinished runs and untrained networks are left
-    out. The best of noisy means is flattered, and its 95% interval does not allow for that.
+    out, and so are forks if any run is not one, since their compute lacks their source's. The best of noisy
+    means is flattered, and its 95% interval does not allow for that.
 
     Args:
       better: `higher` or `lower`. It is needed unless that is known of the measure, as it is of `elo`.
     """
     import pandas as pd
 
-    finished = table[table.finished] if "finished" in table else table.assign(finished=True)
-    curves = arm_curves(finished, measure, x)
+    curves = arm_curves(contenders(table), measure, x)
     sign = 1 if direction(measure, better) == "higher" else -1
     points = [
         (at, mean, arm, values)
@@ -79,6 +79,20 @@ def frontier(
             best = sign * mean
             rows.append((measure, at, arm, *(column[0] for column in mean_intervals(values[None], measure))))
     return pd.DataFrame(rows, columns=["measure", x, *FRONTIER_COLUMNS])
+
+
+def contenders(table: "pd.DataFrame") -> "pd.DataFrame":
+    """The rows of the runs that may be on a frontier."""
+    table = table[~has_head_start(table)]
+    return table[table.finished] if "finished" in table else table.assign(finished=True)
+
+
+def has_head_start(table: "pd.DataFrame") -> np.ndarray:
+    """Whether each row is of a fork, in a table that has other runs too."""
+    if "init_from" not in table:  # Then all runs agree in it.
+        return np.zeros(len(table), bool)
+    is_fork = (table.init_from.notna() & (table.init_from != "")).to_numpy()
+    return is_fork & ~is_fork.all()
 
 
 def direction(measure: str, better: str | None) -> str:

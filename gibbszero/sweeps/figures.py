@@ -1,5 +1,6 @@
 """Drawing arms on Matplotlib axes. Each function takes a table such as `load_sweep` gives."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from gibbszero.evaluation.figures import set_measure, set_x
 from gibbszero.evaluation.labels import Labels, known_names, label_of, name_list, plain
 from gibbszero.sweeps.comparison import mean_intervals, summarise_arms
-from gibbszero.sweeps.curves import arm_curves, frontier
+from gibbszero.sweeps.curves import arm_curves, contenders, frontier
 from gibbszero.sweeps.labels import chosen, value_text
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ def draw_frontier(
     """
     table, labels = chosen(table, arms, labels)
     best, styles = frontier(table, measure, x, better), _styles(table.arm.unique())
-    curves = arm_curves(table[table.finished] if "finished" in table else table, measure, x)
+    curves = arm_curves(contenders(table), measure, x)
     log = is_log(table, x, log)
     for arm, (_, at, values) in curves.items():
         at, mean, steps = at[at > 0], np.nanmean(values[at > 0], 1), best[x][best.arm == arm]
@@ -148,23 +149,29 @@ def draw_grid(
 ) -> None:
     """From a table with a row for each run: a heat map of the mean over seeds, by two settings' columns.
 
-    The settings' values are sorted, or else in the order in which `arms` first has them.
+    Numbers are sorted. Other values, or all if `arms` is given, go in the order of the arms.
     """
     runs, labels = chosen(runs, arms, labels)
     known_names([measure, across, down], runs.columns, "the table has no column")
     means = runs.groupby([down, across])[measure].mean().unstack().astype(float) * label_of(measure).scale
-    if len(arms):
-        means = means.iloc[_first_seen(means.index, runs[down]), _first_seen(means.columns, runs[across])]
+    rows, columns = (in_order(runs[setting], arms) for setting in (down, across))
+    means = means.iloc[_places(rows, means.index), _places(columns, means.columns)]
     image = axis.imshow(means, cmap="cividis", aspect="auto")
     for (row, column), value in np.ndenumerate(means):
         if means.size <= 100 and not np.isnan(value):
             ink = "black" if value > np.mean(image.get_clim()) else "white"
-            text = f"{value:.0f}" if 100 <= abs(value) < 1e5 else f"{value:.3g}"
+            text = _cell_text(value, largest=np.abs(image.get_clim()).max())
             axis.text(column, row, text, ha="center", va="center", color=ink, fontsize="small")
     axis.set_xticks(range(means.shape[1]), [plain(value_text(value)) for value in means.columns])
     axis.set_yticks(range(means.shape[0]), [plain(value_text(value)) for value in means.index])
     axis.set(xlabel=plain(labels.column(across)), ylabel=plain(labels.column(down)))
     axis.figure.colorbar(image, ax=axis, label=plain(labels.column(measure)))
+
+
+def in_order(column: "pd.Series", arms: Sequence[str]) -> list[Any]:
+    """A setting's values, each once. Numbers are sorted, unless the arms were given an order."""
+    values = list(column.dropna().unique())
+    return sorted(values) if column.dtype.kind in "biuf" and not len(arms) else values
 
 
 def is_log(table: "pd.DataFrame", x: str, asked: bool | None) -> bool:
@@ -195,9 +202,14 @@ def _styles(arms: Sequence[Any]) -> dict[Any, dict[str, Any]]:
     }
 
 
-def _first_seen(values: "pd.Index", column: "pd.Series") -> list[int]:
-    """The places of `values`, in the order in which the column first has them."""
-    return sorted(range(len(values)), key=lambda place: list(column).index(values[place]))
+def _places(values: list[Any], index: "pd.Index") -> list[int]:
+    return [list(index).index(value) for value in values if value in list(index)]
+
+
+def _cell_text(value: float, largest: float) -> str:
+    """With the decimals that give a heat map's largest value three figures."""
+    form = f"z.{max(2 - math.floor(math.log10(largest)), 0)}f" if 1e-3 <= largest < 1e5 else ".3g"
+    return format(value, form).replace("-", "\N{MINUS SIGN}")
 
 
 def _has_few_seeds(table: "pd.DataFrame") -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.figures import Size, add_legend, best_columns, new_figure
 from gibbszero.evaluation.labels import Labels, label_of, plain
+from gibbszero.sweeps.curves import has_head_start
 from gibbszero.sweeps.figures import (
     COLOURS,
     band_meaning,
@@ -19,6 +20,7 @@ from gibbszero.sweeps.figures import (
     draw_frontier,
     draw_grid,
     frame,
+    in_order,
     is_log,
 )
 from gibbszero.sweeps.labels import chosen, value_text
@@ -87,7 +89,7 @@ def sweep_figure(
         for number, group in enumerate(groups):
             shared = None
             for place, panel in enumerate(group, number * slots):
-                stop = (number + 1) * slots if panel is group[-1] else place + 1
+                stop = (number + 1) * slots if panel is group[-1] and not panel.heading else place + 1
                 axis = figure.add_subplot(places[place:stop], sharey=shared if panel.heading else None)
                 axis.set_title(plain(panel.heading))
                 panel.draw(axis)
@@ -158,7 +160,7 @@ class _Layout:
             kinds.append("curves")
         if len(self.ends) and self._wants_frontier(measure):
             kinds.append("frontier")
-        if len(self.ends):
+        if self.ends[measure].notna().any():
             kinds.append("grid" if self.grid and not self.is_labelled else "finals")
         return kinds[: self.room] or ["finals"]
 
@@ -171,9 +173,10 @@ class _Layout:
         """Each has the values of `varied` in the same order, and so in the same colours."""
         arms, parts = self.table.drop_duplicates("arm"), {}
         ordered = arms.iloc[arms[varied].factorize()[0].argsort(kind="stable")]
-        for value, rows in ordered.groupby(fixed, sort=not self.choices.arms):
+        names = {value: list(rows.arm) for value, rows in ordered.groupby(fixed, sort=False)}
+        for value in in_order(ordered[fixed], self.choices.arms):
             heading = f"{self.choices.labels.column(fixed)} {value_text(value)}"
-            parts[heading] = chosen(self.table, list(rows.arm))[0]
+            parts[heading] = chosen(self.table, names[value])[0]
         return parts
 
     def _curves(self, measure: str, part: "pd.DataFrame", axis: "Axes") -> None:
@@ -208,6 +211,8 @@ def _caption(table: "pd.DataFrame", kinds: set[str]) -> str:
         "finals": "Squares are final means, with 95% intervals.",
         "grid": "Heat maps are final means.",
     }
+    if has_head_start(table).any():
+        sentences["frontier"] += " Forks are left out of it."
     if seeds.max() == 1:
         sentences |= {"curves": "", "finals": "Squares are final values."}
     return " ".join(

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,9 +10,17 @@ from gibbszero.buckets.folders import fetched
 from gibbszero.buckets.results import publish
 from gibbszero.choices import PANELS
 from gibbszero.errors import UsageError, suggestion
-from gibbszero.evaluation.figures import FORMATS, checked_path, checked_size, save_figure, x_column
+from gibbszero.evaluation.figures import (
+    FORMATS,
+    axis_advice,
+    checked_path,
+    checked_size,
+    save_figure,
+    x_column,
+)
 from gibbszero.evaluation.labels import checked_text, known_names, label_of, name_list, refuse_twins
 from gibbszero.files import is_writable, write_text
+from gibbszero.runs.stopping import Limits
 from gibbszero.sweeps import folder
 from gibbszero.sweeps.caveats import caveats
 from gibbszero.sweeps.comparison import compare_arms, summarise_arms
@@ -52,7 +60,7 @@ class SweepReport(NamedTuple):
 def report_sweep(
     sweep: str | os.PathLike[str],
     out: str | os.PathLike[str] | None = None,
-    against: str = "generations",
+    against: str | None = None,
     measures: Sequence[str] = (),
     *,
     arms: Sequence[str] = (),
@@ -69,7 +77,8 @@ def report_sweep(
     they go beside the figure. The result has `figure`, `caption`, `arms`, `differences` and `frontier`.
 
     Args:
-      against: `generations`, `evaluations`, `flops` or `time`.
+      against: `generations`, `evaluations`, `flops` or `time`. By default the compute that limits every arm,
+        or else generations.
       measures: the metrics to show; by default the study's.
       arms: those to show, in order. Differences are from the first.
       labels: plain text for any arm, measure, setting or x axis, by its name. `arm:NAME` is only an arm.
@@ -81,12 +90,13 @@ def report_sweep(
       log: whether x has a log scale. By default `flops` has, and `evaluations` if the arms differ tenfold.
     """
     sweep = fetched(sweep, "metrics")
-    path, x, size = checked_path(out or sweep / "report.png"), x_column(against), checked_size(size)
+    path, size = checked_path(out or sweep / "report.png"), checked_size(size)
     title = title if title is None else checked_text(title, "the title")
     arms, panels = name_list(arms), known_names(panels, PANELS, "there is no panel")
     table, labels = chosen(load_sweep(sweep), arms, labels)
-    _check_axis(table, x)
     manifest = folder.read_manifest(sweep)
+    x = x_column(_usual_axis(table, manifest["arms"].values()) if against is None else against)
+    _check_axis(table, x)
     shown = _shown(sweep, table, name_list(measures), manifest["measures"])
     refuse_twins({name: labels.get(name, name) for name in shown})
     better = _directions(shown, better or {})
@@ -118,11 +128,18 @@ def report_sweep(
     return SweepReport(figure=figure, last=manifest["last"], caption=caption, **found)
 
 
+def _usual_axis(table: "pd.DataFrame", rules: Collection[Limits]) -> str:
+    for unit in ("flops", "evaluations"):
+        if all(rule.get(unit) is not None for rule in rules) and unit in table and table[unit].notna().all():
+            return unit
+    return "generations"
+
+
 def _check_axis(table: "pd.DataFrame", x: str) -> None:
     counts = table.reindex(columns=["arm", "seed", x]).groupby(["arm", "seed"], sort=False)[x].count()
     if lacking := [cell_name(*cell) for cell in counts.index[counts == 0]]:
         others = f", nor have {len(lacking) - 1} more runs" if lacking[1:] else ""
-        raise UsageError(f"{lacking[0]} has no metric {x}{others}: choose another axis with --against")
+        raise UsageError(f"{lacking[0]} has no metric {x}{others}: {axis_advice(x)}")
 
 
 def _shown(sweep: Path, table: "pd.DataFrame", asked: list[str], studys: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ import envs
 from envs.limits import Rule, check_value
 from gibbszero.choices import MOST_CELLS
 from gibbszero.config.files import from_tables, read_toml
-from gibbszero.config.settings import DEEPEST, Config, flatten, plain_name
+from gibbszero.config.settings import BUDGETS, DEEPEST, Config, flatten, plain_name
 from gibbszero.errors import UsageError, as_usage_error, suggestion
 from gibbszero.runs.run import split_generation
 from gibbszero.runs.stopping import limits_of
@@ -23,7 +23,8 @@ LOGS = "logs"
 _OWN_KEYS = ("arms", "grid", "seeds", "measures", "last")
 _ARM_NAME = re.compile(r"[A-Za-z0-9][\w.=,+-]{0,199}", re.ASCII)
 _OWN_FILES = re.compile(
-    rf"{LOGS}|(sweep|report|arms|differences|elo|cross-table)\.(json|png|svg|pdf|csv|md|tex)", re.IGNORECASE
+    rf"{LOGS}|frontier\.csv|(sweep|report|arms|differences|elo|cross-table)\.(json|png|svg|pdf|csv|md|tex)",
+    re.IGNORECASE,
 )
 
 
@@ -197,7 +198,7 @@ def _arms(named: Any, grid: Any, seeds: int) -> dict[str, dict[str, Any]]:
     for (given, table), point in itertools.product(
         (named or {None: {}}).items(), itertools.product(*grid.values())
     ):
-        parts = [f"{label}={_label(value)}" for label, value in zip(labels, point, strict=True)]
+        parts = list(map(_part, labels, point))
         name, own = ",".join(parts if given is None else [given, *parts]), flatten(table)
         name = name if named or grid else "base"
         if not _ARM_NAME.fullmatch(name) or _OWN_FILES.fullmatch(name):
@@ -216,6 +217,12 @@ def _arms(named: Any, grid: Any, seeds: int) -> dict[str, dict[str, Any]]:
         taken.add(name.lower())
         arms[name] = own | flatten(dict(zip(grid, point, strict=True)))
     return arms
+
+
+def _part(setting: str, value: Any) -> str:
+    """Of an arm's name. A budget reads as 1e+14, and not with all its zeros."""
+    is_budget = setting in BUDGETS and isinstance(value, float)
+    return f"{setting}={np.format_float_scientific(value, trim='-') if is_budget else _label(value)}"
 
 
 def _label(value: Any) -> str:

@@ -144,7 +144,7 @@ def test_a_mistake_is_refused_and_nothing_is_written(options, cause, three):
 def test_a_run_without_flops_is_named_and_can_be_left_out(sweep, tmp_path):
     metrics = sweep / "w16/seed-1/metrics.jsonl"
     write_rows(metrics, [{n: v for n, v in row.items() if n != "flops"} for row in read_rows(metrics)])
-    with pytest.raises(gz.UsageError, match="w16/seed-1 has no metric flops"):
+    with pytest.raises(gz.UsageError, match=r"w16/seed-1 has no metric flops.*gibbszero train"):
         gz.report_sweep(sweep, against="flops")
     options = {"arms": ["w8"], "better": {"mine": "lower"}, "size": COLUMN}
     best = gz.report_sweep(sweep, tmp_path / "a.png", "flops", ["mine"], **options).frontier
@@ -213,3 +213,28 @@ def test_a_sweep_that_has_only_begun_has_a_report(rows, panels, tmp_path):
     made_up.sweep(tmp_path, lambda cell: list(made_up.scaling(cell))[:rows], generations=8, **named(8, 16))
     result = gz.report_sweep(tmp_path, tmp_path / "a.svg", "flops", panels=panels)
     assert result.arms.empty and result.frontier.empty and "finished" not in (tmp_path / "a.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("limits", "x"), [({"flops": 2e9}, "flops"), ({"evaluations": 5000}, "evaluations"), ({}, "generation")]
+)
+def test_a_report_is_drawn_against_the_budget_that_the_arms_share(limits, x, tmp_path):
+    result = gz.report_sweep(
+        scaling(tmp_path, **named(8, 16), **limits), tmp_path / "a.svg", measures=["elo"]
+    )
+    assert result.frontier.columns[1] == x
+
+
+def test_a_heat_map_follows_the_study_and_none_is_empty(tmp_path):
+    def rows(cell):
+        elo = {"resnet": -122, "dense": -92.4}[cell.config.network.name]
+        return [{"elo": elo, "early": 1}, {"elo": elo, "early": 2}, {"elo": elo}]
+
+    grid = {"network.name": ["resnet", "dense"], "network.channels": [16, 8]}
+    sweep = made_up.sweep(tmp_path, rows, generations=2, grid=grid)
+    figure = gz.report_sweep(sweep, tmp_path / "a.svg", measures=["elo", "early"]).figure
+    (heat,) = (axis for axis in figure.axes if axis.images)
+    assert [text.get_text() for text in heat.get_xticklabels()] == legend_of(figure) == ["resnet", "dense"]
+    assert heat.get_xlabel() == "Network"
+    assert [text.get_text() for text in heat.get_yticklabels()] == ["8", "16"]
+    assert [text.get_text() for text in heat.texts] == ["\N{MINUS SIGN}122", "\N{MINUS SIGN}92"] * 2

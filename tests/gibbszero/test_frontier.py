@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import gibbszero as gz
-from gibbszero.sweeps.caveats import _budgets
+from gibbszero.sweeps.caveats import _budgets, _overspent
 
 
 def table_of(rows):
@@ -62,3 +62,21 @@ def test_arms_of_unequal_length_may_have_one_budget(unit, small, large, spent, w
     }
     expected = [f"The budgets differ: {warning.format(unit=unit)}"] if warning else []
     assert list(_budgets(rules, table)) == expected
+
+
+@pytest.mark.parametrize(
+    ("limit", "spent", "warnings"), [(100, 108, []), (100, 255, ["large spent 150% more"]), (250, 255, [])]
+)
+def test_arms_that_pass_one_budget_by_very_different_amounts_are_named(limit, spent, warnings):
+    rows = [("small", 0, True, 102, 0), ("large", 0, True, spent, 0), ("cut", 0, True, 10, 0)]
+    rules = {"small": {"flops": 100}, "large": {"flops": limit}, "cut": {"flops": 100, "generations": 1}}
+    assert [note.partition(" flops than small")[0] for note in _overspent(rules, table_of(rows))] == warnings
+
+
+def test_a_fork_is_not_credited_with_what_its_source_learnt():
+    rows = [("fresh", 0, True, 10, 0), ("fresh", 0, True, 20, 300), ("fork", 0, True, 10, 400)]
+    table = table_of(rows).assign(init_from=["", "", "fresh/seed-0@2"])
+    assert gz.frontier(table, "elo")["mean"].tolist() == [0, 300]
+    gz.draw_frontier(axis := Figure().add_subplot(), table, "elo")
+    assert [line.get_label() for line in axis.lines] == ["fresh", "Frontier"]
+    assert gz.frontier(table.assign(init_from="hex5"), "elo")["mean"].tolist() == [400]

@@ -106,6 +106,13 @@ def test_a_class_that_no_name_finds_is_refused():
         gz.load_study(tiny.CONFIG)
 
 
+def test_a_budget_names_its_arm_without_all_its_zeros_and_no_arm_has_a_tables_name():
+    grid = {"flops": [1e14, 2.5e14]}
+    assert list(gz.load_study({"preset": "hex5", "grid": grid}).arms) == ["flops=1e+14", "flops=2.5e+14"]
+    with pytest.raises(gz.UsageError, match="an arm cannot be called"):
+        gz.load_study({"preset": "hex5", "arms": {"frontier.csv": {}}})
+
+
 def test_a_file_as_people_save_it(study):
     clean = 'preset = "hex5"\nseeds = [1]\nmeasures = ["loss"]\n[arms.a]\nsearch.softmax_temp = 2\n'
     messy = (
