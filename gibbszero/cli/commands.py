@@ -2,6 +2,7 @@
 
 import argparse
 
+from agents.settings.registry import KINDS, has_settings
 from agents.settings.rules import Typed
 from envs.specs import parse_value
 from gibbszero.choices import (
@@ -107,7 +108,11 @@ def add_game_flags(parser: argparse.ArgumentParser, words: list[str]) -> None:
     The config refuses one that is no setting.
     """
     ours = {"--" + name.replace("_", "-") for name, _ in setting_fields()}
-    may_name_class = any(":" in word for word in words) or not set(preset_names()) & set(words[1:2])
+    values = [word.rpartition("=")[2].lower() for word in words]
+    names_class = any(":" in word for word in words) or any(
+        has_settings(kind, value) for kind in KINDS for value in values
+    )
+    may_name_class = names_class or not set(preset_names()) & set(words[1:2])
     tables = _OPEN_TABLES + _SHARED_TABLES if may_name_class else _OPEN_TABLES
     for flag in {word.partition("=")[0] for word in words if word.startswith(tables)} - ours:
         parser.add_argument(
@@ -164,7 +169,7 @@ def report(parser: argparse.ArgumentParser) -> None:
     """Draw a run's learning curves, exact grades, Elo and opening policy; or compare a sweep's arms."""
     parser.add_argument("run", metavar="RUN_OR_SWEEP")
     parser.add_argument(
-        "--against", type=str.lower, choices=AXES, default="generations", help="the x axis [generations]"
+        "--against", type=str.lower, choices=AXES, help="the x axis [a sweep's budget, or generations]"
     )
     parser.add_argument(
         "--out", type=local_path, metavar="FILE", help="a .png, .svg or .pdf [report.png in the folder]"

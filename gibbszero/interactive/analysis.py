@@ -154,9 +154,9 @@ def worst_moves(table: "pd.DataFrame", count: int) -> "pd.DataFrame":
 
 def draw_win_rate(table: "pd.DataFrame", worst: int = 5) -> "Figure":
     """The curve of an analysis, with its worst moves marked."""
-    from matplotlib.figure import Figure
+    from gibbszero.interactive.notebook_figure import NotebookFigure
 
-    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    figure = NotebookFigure(figsize=(8, 3.2), layout="constrained")
     scale = scale_in(table)
     axis = figure.add_subplot(xlabel="Moves played", ylabel=f"Black's {scale.title}")
     axis.set_ylim(scale.of(-1.2), scale.of(1.2))

@@ -157,3 +157,9 @@ def test_a_games_option_may_have_capitals(tmp_path):
     config = gz.Config(game=Capital(N=3))
     assert load(tmp_path, to_toml(config).encode()) == config
     assert config.replace({"game.n": 4}).game.N == 4
+
+
+@pytest.mark.parametrize("optimiser", [["--training.optimiser", "sgd"], ["--training.optimiser=sgd"]])
+def test_sgds_momentum_is_a_flag_beside_a_preset(optimiser, command, tmp_path):
+    status, _, errors = command("train", "hex5", "--out", tmp_path, *optimiser, "--training.momentum", 1)
+    assert status == 2 and "training.momentum must be a number from 0 to" in errors
