@@ -22,12 +22,9 @@ def first_host(variables: Mapping[str, str]) -> str | None:
     """None anywhere else. The metadata is asked only where JAX itself would ask it."""
     if not (variables.get("TPU_LIBRARY_PATH") or importlib.util.find_spec("libtpu")):
         return None
-    found = re.search(
-        rf"^\s*{_MULTISLICE}\s*:[ \t']*([^\s']+)", _metadata(variables, "tpu-env"), re.MULTILINE
-    )
     listed = (
         variables.get(_MULTISLICE)
-        or (found and found[1])
+        or _first_slice(variables)
         or variables.get("TPU_PROCESS_ADDRESSES")
         or variables.get("TPU_WORKER_HOSTNAMES")
     )
@@ -36,6 +33,12 @@ def first_host(variables: Mapping[str, str]) -> str | None:
     else:  # Each is HOST or NAME:ID:ADDRESS.
         host = _metadata(variables, "worker-network-endpoints").split(",")[0].rpartition(":")[2].strip()
     return _once_known(host) if host else None
+
+
+def _first_slice(variables: Mapping[str, str]) -> str | None:
+    settings = _metadata(variables, "tpu-env")
+    found = re.search(rf"^\s*{_MULTISLICE}\s*:[ \t']*([^\s']+)", settings, re.MULTILINE)
+    return found[1] if found else None
 
 
 def _metadata(variables: Mapping[str, str], attribute: str) -> str:

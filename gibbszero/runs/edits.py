@@ -70,6 +70,16 @@ def play_digests(agent: Agent) -> dict[str, str]:
     return {name: digest or secrets.token_hex() for name, digest in found.items()}
 
 
+def program_of(agent: Agent) -> str:
+    """A digest of the rules and of how an agent moves, whoever wrote them, but not of its numbers.
+
+    One that asks a solver on the host cannot be traced whole, so its source and the solver's stand in.
+    """
+    classes = [type(part) for part in (agent, getattr(agent, "solver", None)) if part is not None]
+    move = _traced(_move, agent) or [sources.source_digest(cls, True) for cls in classes]
+    return sources.digest(repr((_rules(agent.env), move)).encode())
+
+
 def _holds_users_code(value: object) -> bool:
     """Whether it or any of its fields is of a user's class, names one, or is a function."""
     if isinstance(value, str):

@@ -9,8 +9,10 @@ import pytest
 import agents
 import envs
 import gibbszero as gz
+from agents import baselines
 from gibbszero import files
 from gibbszero.evaluation.arena.ledger import identity
+from gibbszero.runs import edits
 
 pytestmark = pytest.mark.ci
 
@@ -142,6 +144,22 @@ def test_twins_are_named_and_agents_that_differ_in_anything_are_none():
     pool = [gz.load_agent(name, game) for name in names for game in games]
     pool += [Keyed(env=HEX, key=jax.random.key(seed)) for seed in (0, 1)]
     assert len(set(map(identity, pool))) == len(pool)
+
+
+def test_an_edit_to_our_own_code_plays_the_matches_of_that_agent_again(caplog, monkeypatch):
+    pool = ["random", "rollout:simulations=2", "perfect"]
+    gz.tournament(pool, HEX, games=4)
+    monkeypatch.setattr(
+        baselines, "random_action", lambda env, key, state: env.legal_action_mask(state).argmax()
+    )
+    jax.clear_caches()  # As in a new process.
+    edits._traced_once.cache_clear()
+    try:
+        gz.tournament(pool, HEX, games=4)
+    finally:
+        jax.clear_caches()
+        edits._traced_once.cache_clear()
+    assert "2 played, 1 cached" in caplog.text
 
 
 def test_two_agents_have_an_elo_for_each_colour_and_without_the_advantage_that_of_their_match():

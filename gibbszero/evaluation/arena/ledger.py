@@ -7,7 +7,7 @@ import logging
 import os
 import re
 import secrets
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,8 +52,8 @@ class Entry(NamedTuple):
 def identity(side: Agent | Player) -> str:
     """A digest of all that an agent plays by, the user's code included, and of nothing else.
 
-    So twins, such as a fork and its source, are one player. Our own code counts by its name alone. There is
-    no telling what a Player, such as an outside engine, plays by, so each is unlike any other.
+    So twins, such as a fork and its source, are one player. Our own code counts here by its name alone. There
+    is no telling what a Player, such as an outside engine, plays by, so each is unlike any other.
     """
     if not isinstance(side, Agent):
         return secrets.token_hex(8)
@@ -91,8 +91,11 @@ class Ledger:
         writable = (path for path in (self._paths[0], self._paths[-1]) if _can_append(path))
         self._target = next(writable, None)
 
-    def among(self, players: Container[str]) -> list[Entry]:
-        """One for each pair of them that has met. A match under a clock is never the same twice."""
+    def among(self, players: Mapping[str, str]) -> list[Entry]:
+        """One for each pair that has met, of these identities with these programs.
+
+        A match under a clock is never the same twice.
+        """
         if self._conditions["clock"] is not None:
             return []
         found: dict[frozenset[str], Entry] = {}
@@ -109,16 +112,16 @@ class Ledger:
         """Each match has openings of its own, so that their luck averages out over a tournament."""
         return int(sources.digest(json.dumps([players, self._conditions]).encode())[:8], 16)
 
-    def add(self, players: tuple[str, str], result: MatchResult) -> Entry:
+    def add(self, players: tuple[str, str], programs: Sequence[str], result: MatchResult) -> Entry:
         entry = Entry(players, result.evidence, result.records)
-        row = {"players": players, "names": result.names, "settings": self._conditions}
+        row = {"players": players, "programs": programs, "names": result.names, "settings": self._conditions}
         self._append(row | entry.evidence._asdict() | {"records": list(map(_plain, entry.records))})
         return entry
 
     def publish(self) -> None:
         publish(self._paths[0])
 
-    def _read(self, path: Path, players: Container[str]) -> Iterator[tuple[dict[str, Any], Entry]]:
+    def _read(self, path: Path, players: Mapping[str, str]) -> Iterator[tuple[dict[str, Any], Entry]]:
         """A line at a time, since the file only grows. A damaged line costs no more than its match."""
         if not path.is_file():
             return
@@ -126,7 +129,9 @@ class Ledger:
             for number, line in enumerate(file, 1):
                 try:
                     row = _migrated(json.loads(line))
-                    if row["settings"] == self._conditions and all(one in players for one in row["players"]):
+                    programs = [players.get(one) for one in row["players"]]
+                    is_current = None not in programs and row.get("programs", programs) == programs
+                    if is_current and row["settings"] == self._conditions:
                         yield row, _entry(row)
                 except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                     if line.strip() and line.endswith(b"\n"):  # The last may be cut short.

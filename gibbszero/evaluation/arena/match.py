@@ -64,13 +64,13 @@ def match(
             names = [_name(given, default) for given, default in ((agent, "agent"), (other, "opponent"))]
             if sgf is not None:
                 check_target(sides[0].env, as_path(sgf))
-            first, second = (_at(side, chosen.temperature) for side in sides)
+            first, second = (at_temperature(side, chosen.temperature) for side in sides)
             searches = search_label(first), search_label(second)
             empty = MatchResult(first.env, (names[0], names[1]), (), searches)
             return _collect(empty, _play([first, second], chosen, on_game), sgf)
 
 
-def _at(side: Agent | Player, temperature: float) -> Agent | Player:
+def at_temperature(side: Agent | Player, temperature: float) -> Agent | Player:
     return side.replace(temperature=temperature) if temperature and isinstance(side, Agent) else side
 
 
