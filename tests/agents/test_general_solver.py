@@ -12,6 +12,7 @@ from plain_response import graph
 import envs
 import gibbszero as gz
 from agents.games import new_game
+from agents.perfect import PerfectAgent
 from agents.solvers import Unsolved, solver_for
 from agents.solvers.general import GeneralSolver
 from agents.solvers.index import Index
@@ -114,9 +115,9 @@ def test_a_position_that_recurs_is_named_as_a_fault():
 
 
 def test_perfect_resists_in_a_lost_position():
-    """It leaves the fewest winning replies, and so does better against `random` than the first legal move."""
+    """Without lengths it leaves the fewest winning replies, which the first legal move often does not."""
     env = envs.Hex(3)
-    whole, perfect = graph(env), gz.load_agent("perfect", env)
+    whole, perfect = graph(env), PerfectAgent(env=env, solver=GeneralSolver(env))
     lost = [n for n, moves in enumerate(whole.moves) if moves and whole.worth(n) == 2 * whole.players[n] - 1]
     actions, differs = perfect.analyze(jax.tree.map(lambda x: x[lost], whole.batch)).action, 0
     for node, action in zip(lost, actions.tolist(), strict=True):

@@ -11,7 +11,6 @@ from sgfmill import boards
 
 import envs
 import gibbszero as gz
-from agents.perfect import PerfectAgent
 from agents.solvers import Unsolved
 from agents.solvers.go import GoSolver
 from agents.solvers.hex import HexSolver
@@ -193,16 +192,6 @@ def test_perfect_holds_out_longest_at_any_temperature(swap):
             assert lengths[int(found.action)] == max(lengths.values()) and found.policy.max() == 1
             lost += len(set(lengths.values())) > 1
     assert lost >= 5
-
-
-@pytest.mark.ci
-def test_without_lengths_perfect_leaves_the_fewest_winning_replies():
-    env = envs.Hex(3)
-    agent, state = PerfectAgent(env=env, solver=HexSolver(env), temperature=1.0), env.play("a2")
-    counts = {move: (solve(env, env.play([3, move])).values > 0).sum() for move in range(9) if move != 3}
-    found = agent.analyze(state)
-    assert counts[int(found.action)] == min(counts.values()) < max(counts.values())
-    assert found.policy.max() == 1
 
 
 def test_perfect_works_under_jit_and_refuses_outside_it():

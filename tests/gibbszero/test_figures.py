@@ -189,6 +189,7 @@ def test_evaluations_have_a_log_scale_if_the_arms_are_far_apart(three):
 def test_a_runs_panel_can_be_drawn_alone(copy, tmp_path, command):
     rows = [{n: v for n, v in row.items() if n != "flops"} for row in read_rows(copy.path / "metrics.jsonl")]
     write_rows(copy.path / "metrics.jsonl", rows)
+    (copy.path / "provenance.jsonl").unlink()  # It has the rates from which they would follow.
     assert "has no metric flops" in command("report", copy.path, "--against", "flops")[2]
     assert "did you mean draw_rate" in command("report", copy.path, "--measures", "draw_rat")[2]
     assert "is for a sweep" in command("report", copy.path, "--arms", "a")[2]

@@ -211,7 +211,7 @@ def runs_with(out, rows, **tables):
 
 @pytest.mark.parametrize("games", [0, 1])
 def test_a_cell_that_has_learnt_nothing_is_named_with_the_results(games, tmp_path, caplog):
-    made_up(tmp_path, [{"positions": 0, "games": 0}, {"positions": 8, "games": games, "loss": None}])
+    runs_with(tmp_path, [{"positions": 0, "games": 0}, {"positions": 8, "games": games, "loss": None}])
     gz.load_sweep(tmp_path)
     assert ("base/seed-1 has learnt nothing" in caplog.text) == (games == 0)
 

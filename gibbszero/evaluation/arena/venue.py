@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 
@@ -119,7 +119,7 @@ class Venue:
     def _match(self, pair: tuple[int, int]) -> Entry:
         """It is kept as soon as it ends, whatever becomes of those beside it."""
         a, b = self._field[pair[0]], self._field[pair[1]]
-        settings = dict(self._settings, seed=self._ledger.seed((a.key, b.key)))
+        settings: dict[str, Any] = dict(self._settings, seed=self._ledger.seed((a.key, b.key)))
         if settings["cache"] == "auto" and settings["games"]:
             settings["cache"] = cache_for_series([a.side, b.side], settings["games"])
         result = dataclasses.replace(match(a.side, b.side, **settings), names=(a.name, b.name))
