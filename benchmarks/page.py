@@ -109,7 +109,7 @@ def go5(row: Result) -> Cells:
 
 
 def go7(row: Result) -> Cells:
-    return {"Against": row["opponent"], **othello_curve(row)}
+    return {"Against": row["opponent"], "Seed of the openings": row["seed"], **match(row)}
 
 
 def othello(row: Result) -> Cells:

@@ -167,3 +167,9 @@ def test_the_shipped_go_network_alone_does_not_pass_a_won_game_away():
 def test_a_flag_may_stand_between_the_two_agents(command):
     status, output, _ = command("match", "random", "--games", 2, "random", "--game", "hex:size=3", "--json")
     assert status == 0 and json.loads(output)["games"] == 2
+
+
+def test_the_shipped_go_model_is_what_its_preset_trains_and_that_ends_with_whole_games():
+    config = gz.preset("go7")
+    assert gz.load_config(SHIPPED / "go7/config.toml").completed() == config.completed()
+    assert gz.make_learner(config).at(config.generations).self_play_settings.played_out_share == 1
