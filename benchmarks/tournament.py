@@ -7,17 +7,13 @@ from pathlib import Path
 import numpy as np
 from measuring import Figure, Row, emit, gibbszero
 
-import gibbszero as gz
 from gibbszero.evaluation.arena.rating import rated, rating_settings
 
 LARGE, SMALL, SIMULATIONS = 200, 25, 16
-SHORT_GENERATIONS = {
-    "generations": LARGE - 1,
-    "self_play.games": 96,
-    "training": {"updates": 12, "decay_updates": 2400},
-    "grading": {"suite": "none", "exploit_every": 0},
-    "checkpoints": {"format": "npz", "state_every": LARGE},
-}
+SHORT_GENERATIONS = f"""
+    --generations {LARGE - 1} --self-play.games 96 --training.updates 12 --training.decay-updates 2400
+    --grading.suite none --grading.exploit-every 0 --checkpoints.format npz --checkpoints.state-every {LARGE}
+"""
 
 
 def neighbours(names: list[str]) -> Figure:
@@ -30,8 +26,9 @@ def neighbours(names: list[str]) -> Figure:
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        run = gz.train(gz.preset("hex5", SHORT_GENERATIONS), Path(folder) / "run")
-        names = [f"{run.path}@{generation}" for generation in range(LARGE)]
+        run = Path(folder) / "run"  # Not trained here, since a child's peak memory starts at its parent's.
+        gibbszero("train", "hex5", "--out", run, *SHORT_GENERATIONS.split(), cache=Path(folder) / "training")
+        names = [f"{run}@{generation}" for generation in range(LARGE)]
         flags = "--simulations", SIMULATIONS
         small = gibbszero(
             "rate", *names[:: LARGE // SMALL], *flags, "--seed", 1, cache=Path(folder) / "small"

@@ -40,7 +40,7 @@ class TournamentSettings(MatchSettings):
         low=2,
         high=MOST_GAMES,
     )
-    opponents: int = setting(12, "how many others each agent meets, at least", low=2, high=100_000)
+    opponents: int = setting(20, "how many others each agent meets, at least", low=2, high=100_000)
     advantage: bool = setting(True, "allow for the first move's advantage; false fits the scores alone")
 
     def of_match(self) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def tournament(
       games: in each match, rounded up to an even number; by default 64.
       pairs: the names of those who meet, in place of the tournament's own choice.
       out: a folder for the games; by default that of the first run among the agents, or else a cache.
-      settings: those of `match`; `opponents`, how many others each agent meets at least (12); and
+      settings: those of `match`; `opponents`, how many others each agent meets at least (20); and
         `advantage`, whether the fit allows for the first move's (true).
     """
     with as_usage_error():
