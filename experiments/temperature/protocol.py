@@ -1,114 +1,85 @@
-"""What is measured of each study's runs, and in which generations."""
+"""The parts of the study of unlearning, and what is measured of their runs.
 
-import functools
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+Pilots chose the settings and the thresholds, on seeds from 1000 on. In five pilots of the control on Hex,
+the standard deviation was 0.35 of the mean for `lost`, and 0.6 of it for `premature` and `mistakes`. If it
+shrinks with the mean, 15 seeds have an 80% chance to catch a halving of any of them, and 6 one of `lost`.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from agents import Agent
-from agents.solvers import solver_for
-from agents.solvers.best_response import best_responses
-from agents.solvers.replies import Replies
-from agents.solvers.starts import Start
-from envs import Env
-from gibbszero.evaluation.exploits.starts import choose_starts
-from gibbszero.evaluation.opening import opening_metrics
-
-from . import holds, locks
-from .courses import Generation
-
-LOCKED_FOR = 20
-"""Generations that a losing top move must last. The stretches do not overlap."""
-_SIGHT = ("concentrated", "misjudged", "premature", "evenness")
-_LATE = ("black_wins", "opening_top_share", "evenness", "beaten_after_two")
+import gibbszero as gz
 
 
-class Protocol(NamedTuple):
+class Part(NamedTuple):
     """Attributes:
-    every: a row is taken in every so many generations.
-    budget: of a best response from each opening, in every row; 0: there is none.
-    solved: whether a solver reaches the whole game.
-    sight: every so many generations, the solver judges the policy in its own self-play; 0: never.
-    two_moves: whether every two-move opening is attacked too, with the agent on its winning side.
+    study: the TOML file that has its arms.
+    solved: whether a solver judges the policies, and the relapses in self-play are traced to their causes.
     """
 
-    every: int
-    budget: int = 0
-    solved: bool = True
-    sight: int = 0
-    two_moves: bool = False
+    study: str
+    arms: tuple[str, ...]
+    seeds: Sequence[int]
+    solved: bool = False
 
 
-PROTOCOLS = {
-    "table": Protocol(every=10, sight=10),
-    "hex5-swap": Protocol(every=5, budget=300, sight=10),
-    "go4": Protocol(every=5, budget=1000, solved=False),
-    "go4-remedies": Protocol(every=5, budget=1000, solved=False),
-    "map": Protocol(every=30, budget=50_000, two_moves=True),
-    "go7": Protocol(every=5, budget=20_000, solved=False),
+CLAIMS = ("t1", "t1.25", "sai")
+FACTORS = ("t1.5", "random_temp", "blunders", "sampled", "window", "openings")
+RECIPES = ("lc0", "katago", "cap", "averaging", "gumbel")
+PARTS = {
+    "claims": Part("unlearning-hex", CLAIMS, range(201, 217), solved=True),
+    "factors": Part("unlearning-hex", FACTORS + RECIPES, range(201, 207)),
+    "go": Part("unlearning-go", CLAIMS, range(201, 211)),
+    "go7": Part("go7", CLAIMS, range(201, 209)),
 }
 
-
-@functools.cache
-def _two_move_starts(env: Env) -> list[Start]:
-    def legal(*moves: int) -> list[int]:
-        return np.flatnonzero(env.legal_action_mask(env.play(moves))).tolist()
-
-    return choose_starts(env, [(first, second) for first in legal() for second in legal(first)])[0]
-
-
-def _beaten_after_two_moves(agent: Agent, budget: int) -> float:
-    found = best_responses(Replies(agent), _two_move_starts(agent.env), solver_for(agent.env), budget)
-    return float(np.mean([finding.verdict == "beaten" for finding in found]))
+PANEL_ARMS, PANEL_SEED = (*CLAIMS, "sampled"), 200
+PANEL_STAGES = (0.4, 0.6, 0.8, 1.0)
+"""The panel has each of its runs at these shares of its length."""
+STRENGTH_EVERY = 2
+EARLY, LATE = range(5, 61, 5), range(60, 151, 30)
+"""The generations in which the solver judges claim 3, and claim 5."""
+CONCENTRATED, VALUE_RIGHT = 0.25, 0.9
+"""The shares of self-play's positions from which a policy counts as concentrated, and a value as right."""
+SETTLED = 30
+"""Before this generation, White's share of self-play says nothing about its skill."""
 
 
-def _rows(course: Iterable[Generation], protocol: Protocol) -> Iterator[dict[str, Any]]:
-    watch, black_wins = None, []
-    for number, agent, records, wins in course:
-        black_wins.append(wins)
-        if watch:
-            watch.see(agent)
-        if number % protocol.every:
-            continue
-        solver = solver_for(agent.env) if protocol.solved else None
-        row: dict[str, Any] = {
-            "generation": number,
-            "black_wins": pd.Series(black_wins).mean(),
-            "opening_top_share": opening_metrics(agent)["opening_merged_top_share"],
-        }
-        if protocol.budget:
-            row["attack"] = holds.attack(agent, solver, protocol.budget)
-        if protocol.two_moves:
-            row["beaten_after_two"] = _beaten_after_two_moves(agent, protocol.budget)
-        if solver and protocol.sight:
-            row |= dict.fromkeys((*_SIGHT, "locked"), np.nan)
-            if number % protocol.sight == 0:
-                met = locks.meet(solver, records)
-                row |= locks.first_sight(agent, met)
-                if number % LOCKED_FOR == 0:
-                    row["locked"], watch = watch.locked if watch else np.nan, locks.Watch(agent, met)
-        black_wins = []
-        yield row
+def sight(run: gz.Run, generation: int) -> dict[str, float] | None:
+    return gz.concentration(run, generation) if generation in (*EARLY, *LATE) else None
 
 
-def curve(course: Iterable[Generation], protocol: Protocol) -> pd.DataFrame:
-    """`black_wins` is of self-play since the row before, and `locked` of the stretch that ends here."""
-    return pd.DataFrame(_rows(course, protocol))
+def self_play_relapses(curves: pd.DataFrame) -> pd.DataFrame:
+    return gz.relapses(curves[curves.generation >= SETTLED], "white_win_rate", learnt=0.9, fall=0.4)
 
 
 def summary(curve: pd.DataFrame) -> dict[str, float]:
-    """One run's measures. The late ones are means over its second half."""
-    late = curve[curve.generation > curve.generation.max() / 2]
-    found = {name: late[name].mean() for name in _LATE if name in late}
-    found |= {name: curve[name].mean() for name in ("premature", "locked") if name in curve}
-    if "attack" in curve:
-        found["beaten"] = late.attack.map(holds.beaten_share).mean()
-        if len(curve) > holds.LEARNT_AFTER:
-            chances, falls, worst = holds.falls(curve.attack)
-            found |= {"unlearning": falls / chances if chances else np.nan, "worst_fall": worst}
-    return found
+    """One run's measures. Its strengths are means over its second half."""
+    falls, late = gz.relapses(curve), curve[curve.generation > curve.generation.max() / 2]
+    found = {
+        "relapses": len(falls),
+        "lost": falls.depth.sum(),
+        "self_play_relapses": len(self_play_relapses(curve)),
+        "white_strength": late.white_strength.mean(),
+        "black_strength": late.black_strength.mean(),
+    }
+    if "premature_share" not in curve:
+        return found
+    early = curve[curve.generation.isin(EARLY)]
+
+    def first(reached: pd.Series) -> float:
+        return np.min([*early.generation[reached], EARLY[-1]])
+
+    return found | {
+        "concentrated_at": first(early.concentrated_share >= CONCENTRATED),
+        "value_right_at": first(early.value_right_share >= VALUE_RIGHT),
+        "premature": early.premature_share.mean(),
+        "mistakes": early.confident_mistake_share.mean(),
+        "unevenness": 1 - curve[curve.generation.isin(LATE)].own_evenness.mean(),
+    }
 
 
 def runs(curves: pd.DataFrame) -> pd.DataFrame:

@@ -1,68 +1,40 @@
-"""The rule for each of SAI's five claims, and its verdict from results/.
+"""The rule for each of SAI's five claims, and its verdict from results/."""
 
-python -m experiments.temperature.verdicts
-"""
-
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from scipy import stats
 
-from experiments.evidence.judging import Table, markdown
-from gibbszero.sweeps.comparison import FALSE_DISCOVERY_RATE, corrected, t_test
+from gibbszero.sweeps.comparison import FALSE_DISCOVERY_RATE, Mean, corrected, t_test
 
 from . import protocol
 
 RESULTS = Path(__file__).parent / "results"
-POWER, FAIR_SHARE = 0.8, 0.5
-
-
-class Setting(NamedTuple):
-    study: str
-    cold: str
-    warm: str
-
-
-SETTINGS = {
-    "Table": Setting("table", *(f"noise_weight=0.25,softmax_temp={t}" for t in (1.0, 1.25))),
-    "Table, no noise": Setting("table", *(f"noise_weight=0.0,softmax_temp={t}" for t in (1.0, 1.25))),
-    "Hex 5x5": Setting("hex5-swap", "t1,noise_weight=0.25", "sai,noise_weight=0.25"),
-    "Hex 5x5, no noise": Setting("hex5-swap", "t1,noise_weight=0.0", "sai,noise_weight=0.0"),
-    "Go 4x4": Setting("go4", "t1", "sai"),
-}
-_SOLVED = tuple(SETTINGS)[:4]
+CONTROL, WARM = protocol.CLAIMS[0], protocol.CLAIMS[1:]
+FAIR_SHARE = 0.5
 
 
 class Rule(NamedTuple):
-    """Attributes:
-    sign: of the change that the claim expects from warmth.
-    floor: what the 95% interval of the warm arm's mean must lie above.
-    """
+    """SAI expects warmth to lower `measure`. `shows` says which of the control's runs have the fault."""
 
     claim: int
+    part: str
     measure: str
-    sign: int
-    settings: tuple[str, ...]
-    floor: float = -np.inf
+    shows: Callable[[pd.DataFrame], pd.Series]
 
 
 RULES = (
-    Rule(3, "premature", -1, _SOLVED),
-    Rule(3, "locked", -1, _SOLVED),
-    Rule(4, "unlearning", -1, ("Hex 5x5", "Go 4x4")),
-    Rule(5, "evenness", +1, _SOLVED, FAIR_SHARE),
+    Rule(3, "claims", "premature", lambda runs: runs.concentrated_at < runs.value_right_at),
+    Rule(3, "claims", "mistakes", lambda runs: runs.concentrated_at < runs.value_right_at),
+    Rule(4, "claims", "lost", lambda runs: runs.relapses > 0),
+    Rule(4, "go", "lost", lambda runs: runs.relapses > 0),
+    Rule(5, "claims", "unevenness", lambda runs: runs.unevenness > FAIR_SHARE),
 )
 
 
 def read(name: str) -> pd.DataFrame:
     return pd.read_csv(RESULTS / f"{name}.csv")
-
-
-def read_runs(study: str) -> pd.DataFrame:
-    return protocol.runs(read(study))
 
 
 def model_claims(model: pd.DataFrame) -> dict[int, bool]:
@@ -74,57 +46,36 @@ def model_claims(model: pd.DataFrame) -> dict[int, bool]:
     return {1: bool(collapses), 2: bool(settles)}
 
 
-def _compare(cold: pd.Series, warm: pd.Series, comparisons: int) -> dict[str, float]:
-    """Welch's test. `detectable` has the chance POWER to pass even the strictest step of the correction."""
-    cold, warm = cold.dropna(), warm.dropna()
-    gap, error = t_test(warm, cold), np.hypot(cold.sem(), warm.sem())
-    t = stats.t(gap.degrees)
-    errors = t.isf(FALSE_DISCOVERY_RATE / 2 / comparisons) + t.ppf(POWER)
-    agreed = gap.low == gap.high  # No seed differs from another, so any gap is certain.
-    return {
-        "cold": cold.mean(),
-        "warm": warm.mean(),
-        "warm_low": t_test(warm).low,
-        "gap": gap.value,
-        "half": gap.high - gap.value,
-        "p": float(gap.value == 0) if agreed else gap.p,
-        "detectable": 0.0 if agreed else errors * error,
-    }
+def verdict(shown: float, gap: Mean, q: float, beyond_half: Mean) -> str:
+    """`beyond_half` is the warm arm's mean, less half of the control's."""
+    if shown <= 0.5:
+        return "Not tested"
+    if q < FALSE_DISCOVERY_RATE:
+        if gap.value > 0:
+            return "Worse"
+        return "Better, but not halved" if beyond_half.low > 0 else "Better"
+    return "Not halved" if beyond_half.low > 0 else "Undecided"
 
 
 def judge(runs: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """A row for each rule and setting, from each study's runs. They are corrected together, and alone."""
-    comparisons = sum(len(rule.settings) for rule in RULES)
+    """A row for each rule and warm arm, from each part's runs. They are corrected together."""
 
     def rows() -> Iterator[dict[str, object]]:
         for rule in RULES:
-            for name in rule.settings:
-                study, *arms = SETTINGS[name]
-                cold, warm = (runs[study][rule.measure][runs[study].arm == arm] for arm in arms)
-                yield {**rule._asdict(), "setting": name, **_compare(cold, warm, comparisons)}
+            arms = dict(list(runs[rule.part].groupby("arm")))
+            cold, shows = arms[CONTROL][rule.measure], rule.shows(arms[CONTROL])
+            for arm in WARM:
+                warm = arms[arm][rule.measure]
+                yield rule._asdict() | {
+                    "arm": arm,
+                    "shown": shows.sum(),
+                    "seeds": len(shows),
+                    "cold": cold.mean(),
+                    "gap": t_test(warm, cold),
+                    "beyond_half": t_test(warm, cold / 2),
+                }
 
     found = pd.DataFrame(rows())
-    found["corrected"] = corrected(found.p)
-    stands, expected = found.corrected < FALSE_DISCOVERY_RATE, found.gap * found.sign > 0
-    found["verdict"] = np.select(
-        [~stands, ~expected, found.warm_low <= found["floor"]],
-        ["Not reproduced", "Reversed", "More even, but not fair"],
-        "Reproduced",
-    )
-    return found
-
-
-def table() -> Table:
-    lines = [["Claim", "Measure", "Setting", "At 1", "At 1.25", "Difference", "Corrected p", "Verdict"]]
-    for claim, holds in model_claims(read("model")).items():
-        lines.append([str(claim), "share", "Model", *[""] * 4, "Reproduced" if holds else "Not reproduced"])
-    for _, row in judge({each.study: read_runs(each.study) for each in SETTINGS.values()}).iterrows():
-        caught = f"; would have caught {row.detectable:.3f}" if row.verdict == "Not reproduced" else ""
-        p = f"{row.corrected:.3f}" if row.corrected >= 0.001 else "< 0.001"
-        means = f"{row.cold:.3f}", f"{row.warm:.3f}", f"{row.gap:+z.3f} ± {row.half:.3f}"
-        lines.append([str(row.claim), row.measure, row.setting, *means, p, row.verdict + caught])
-    return lines
-
-
-if __name__ == "__main__":
-    print(*markdown([table()]))
+    found["q"] = corrected([gap.p for gap in found.gap])
+    given = found.shown / found.seeds, found.gap, found.q, found.beyond_half
+    return found.assign(verdict=list(map(verdict, *given)))
