@@ -1,6 +1,7 @@
 """Batched games between two agents, and the openings that they start from."""
 
 import functools
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ from jax import Array
 
 from agents.agent import Agent
 from agents.games import Game, advance, new_game
+from agents.search import Analysis, fold_in, temperatures
 from envs import BoardEnv, Env, GameError, State
 
 _LONGEST_OPENING = 10
@@ -140,3 +142,56 @@ def random_openings(env: Env, key: Array, count: int, moves: int | None = None) 
     different = {identity: index for index, identity in enumerate(identities(env, games))}
     games = take(games, np.resize(list(different.values()), count))
     return games._replace(opening=games.moves)
+
+
+class Team(Agent, kw_only=True):
+    """K agents that differ only in their arrays. Each in turn plays the next Kth of a batch."""
+
+    members: Agent  # Every leaf starts with K.
+
+    @classmethod
+    def of(cls, members: Sequence[Agent]) -> "Team":
+        return cls(env=members[0].env, members=jax.tree.map(lambda *each: jnp.stack(each), *members))
+
+    def decide(self, keys: Array, states: State, moves: Array) -> Analysis:
+        def decide(part: tuple[Agent, Array, State, Array]) -> Analysis:
+            member, keys, states, moves = part
+            return _decided(member, keys, states, moves)
+
+        count = len(jax.tree.leaves(self.members)[0])
+        parts = jax.tree.map(lambda x: x.reshape(count, -1, *x.shape[1:]), (keys, states, moves))
+        found = jax.lax.map(decide, (self.members, *parts))
+        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), found)
+
+
+def _decided(agent: Agent, keys: Array, states: State, moves: Array) -> Analysis:
+    """As `analyze`, but it draws nothing at temperature 0, which would cost more than a small network."""
+    found = agent.decide(fold_in(keys, 0), states, moves)
+
+    def sampled() -> Array:
+        temperature = jnp.full(len(keys), agent.temperature)
+        return temperatures.sample(fold_in(keys, 1), found.policy, temperature, found.action)
+
+    return found._replace(action=jax.lax.cond(agent.temperature > 0, sampled, lambda: found.action))
+
+
+@jax.jit
+def black_rewards(black: Agent, white: Agent, games: Game, key: Array) -> Array:
+    """float[B]: how `play_games` would end, from one program, for many quick games of small networks."""
+    env = black.env
+
+    def step(carry: tuple[Game, Array]) -> tuple[Game, Array]:
+        games, key = carry
+        key, move_key = jax.random.split(key)
+        movers, actions = _movers(env, games), games.moves
+
+        def act(agent: Agent) -> Array:
+            return _decided(agent, jax.random.split(move_key, len(movers)), games.state, games.moves).action
+
+        for player, agent in enumerate((black, white)):
+            chosen = jax.lax.cond((movers == player).any(), act, lambda _: games.moves, agent)
+            actions = jnp.where(movers == player, chosen, actions)
+        return _advance(env, games, actions), key
+
+    games, _ = jax.lax.while_loop(lambda carry: (_movers(env, carry[0]) >= 0).any(), step, (games, key))
+    return jax.vmap(env.rewards)(games.state)[:, 0]

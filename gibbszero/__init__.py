@@ -23,9 +23,12 @@ if TYPE_CHECKING:
     from gibbszero.evaluation.figures import save_figure
     from gibbszero.evaluation.grading.grades import grade
     from gibbszero.evaluation.grading.lock_in import lock_ins
+    from gibbszero.evaluation.grading.narrowing import concentration
     from gibbszero.evaluation.grading.own_games import grade_games
     from gibbszero.evaluation.measuring import measure
     from gibbszero.evaluation.reports import report
+    from gibbszero.evaluation.stability.falls import relapse_cause, relapses
+    from gibbszero.evaluation.stability.panel import Panel
     from gibbszero.interactive.analysis import analyze, draw_win_rate
     from gibbszero.interactive.clicking import play
     from gibbszero.interactive.drawing import draw_board

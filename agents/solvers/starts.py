@@ -36,9 +36,11 @@ class Start(NamedTuple):
         return self.worth != self.floor
 
 
-def positions_after(env: Env, records: Sequence[Sequence[int]]) -> Positions:
+def positions_after(env: Env, records: Sequence[Sequence[int]], length: int | None = None) -> Positions:
+    """Calls with as many records share a compilation if they give a `length` to pad them to."""
     keys = jax.random.split(jax.random.key(0), len(records))
-    return describe(env, replay_records(env, keys, pad_records(records))[0].state)
+    padded = pad_records(records, (len(records), length) if length else None)
+    return describe(env, replay_records(env, keys, padded)[0].state)
 
 
 def dues(positions: Positions, seats: np.ndarray, solver: Solver | None, doubtful: np.ndarray) -> np.ndarray:

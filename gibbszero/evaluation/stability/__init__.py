@@ -1,0 +1,1 @@
+"""Whether a run keeps what it has learnt."""
