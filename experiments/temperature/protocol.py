@@ -3,27 +3,35 @@
 Pilots chose the settings and the thresholds, on seeds from 1000 on. In five pilots of the control on Hex,
 the standard deviation was 0.35 of the mean for `lost`, and 0.6 of it for `premature` and `mistakes`. If it
 shrinks with the mean, 15 seeds have an 80% chance to catch a halving of any of them, and 6 one of `lost`.
+
+The remedy was chosen on Hex alone, from the factors and a pilot of three mixtures of them. It wins if it
+loses less strength than `t1` and `sai` on fresh seeds and on Go, and neither colour is weaker.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 
 import gibbszero as gz
+from agents import arena
+from gibbszero.players.loading import generation_agent
 
 
 class Part(NamedTuple):
     """Attributes:
     study: the TOML file that has its arms.
     solved: whether a solver judges the policies, and the relapses in self-play are traced to their causes.
+    replayed: whether self-play is played again as the control plays it, from the empty board.
     """
 
     study: str
     arms: tuple[str, ...]
     seeds: Sequence[int]
     solved: bool = False
+    replayed: bool = False
 
 
 CLAIMS = ("t1", "t1.25", "sai")
@@ -32,14 +40,15 @@ RECIPES = ("lc0", "katago", "cap", "averaging", "gumbel")
 PARTS = {
     "claims": Part("unlearning-hex", CLAIMS, range(201, 217), solved=True),
     "factors": Part("unlearning-hex", FACTORS + RECIPES, range(201, 207)),
-    "go": Part("unlearning-go", CLAIMS, range(201, 211)),
-    "go7": Part("go7", CLAIMS, range(201, 209)),
+    "remedy": Part("unlearning-hex", ("t1", "sai", "remedy"), range(301, 307), replayed=True),
+    "go": Part("unlearning-go", (*CLAIMS, "remedy"), range(201, 211), replayed=True),
+    "go7": Part("go7", (*CLAIMS, "remedy"), range(201, 209)),
 }
 
 PANEL_ARMS, PANEL_SEED = (*CLAIMS, "sampled"), 200
 PANEL_STAGES = (0.4, 0.6, 0.8, 1.0)
 """The panel has each of its runs at these shares of its length."""
-STRENGTH_EVERY = 2
+STRENGTH_EVERY, REPLAYED_GAMES = 2, 48
 EARLY, LATE = range(5, 61, 5), range(60, 151, 30)
 """The generations in which the solver judges claim 3, and claim 5."""
 CONCENTRATED, VALUE_RIGHT = 0.25, 0.9
@@ -52,8 +61,17 @@ def sight(run: gz.Run, generation: int) -> dict[str, float] | None:
     return gz.concentration(run, generation) if generation in (*EARLY, *LATE) else None
 
 
+def replay(run: gz.Run, generation: int, control: gz.Config) -> dict[str, float]:
+    """Random openings and sampled moves keep White's own share of self-play too low to fall."""
+    agent = generation_agent(run, generation).replace(search=control.search)
+    starts = arena.random_openings(agent.env, jax.random.key(0), REPLAYED_GAMES, 0)
+    rewards = arena.black_rewards(agent, agent, starts, jax.random.key(generation))
+    return {"replayed_win_rate": float(np.mean(rewards < 0))}
+
+
 def self_play_relapses(curves: pd.DataFrame) -> pd.DataFrame:
-    return gz.relapses(curves[curves.generation >= SETTLED], "white_win_rate", learnt=0.9, fall=0.4)
+    measure = "replayed_win_rate" if "replayed_win_rate" in curves else "white_win_rate"
+    return gz.relapses(curves[curves.generation >= SETTLED], measure, learnt=0.9, fall=0.4)
 
 
 def summary(curve: pd.DataFrame) -> dict[str, float]:
