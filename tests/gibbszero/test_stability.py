@@ -1,5 +1,6 @@
 """The measures of unlearning catch a planted fault, and find none in a steady run."""
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +14,7 @@ import envs
 import gibbszero as gz
 from agents import arena
 from gibbszero.evaluation.grading import narrowing
-from gibbszero.evaluation.stability.falls import split_fall
+from gibbszero.evaluation.stability import falls
 
 HEX, SWAP = envs.from_spec("hex:size=3"), envs.from_spec("hex:size=3,swap=true")
 
@@ -146,7 +147,7 @@ def test_a_fall_is_put_down_to_the_colour_that_changed():
     starts = arena.random_openings(SWAP, jax.random.key(0), 1, 0)
 
     def cause(earlier, later):
-        return split_fall(*(Split(env=SWAP, black=b, white=w) for b, w in (earlier, later)), starts)
+        return falls.split_fall(*(Split(env=SWAP, black=b, white=w) for b, w in (earlier, later)), starts)
 
     lost = Stubborn(env=SWAP, black=8.0, white=3.0)
     assert cause((perfect, perfect), (perfect, poor)) == {"new_line": 0, "unlearnt": 1}
@@ -166,6 +167,12 @@ def test_a_relapses_cause_adds_up_to_the_fall_in_self_play(tmp_path):
     for onset, trough in (0, 4), (3, 2), (1, 9):
         with pytest.raises(gz.UsageError):
             gz.relapse_cause(run, onset, trough)
+
+
+def test_the_cause_is_sought_in_the_networks_that_began_the_games(copy, monkeypatch):
+    """These games are about a generation long."""
+    monkeypatch.setattr(falls, "split_fall", lambda earlier, later, starts: [earlier.params, later.params])
+    chex.assert_trees_all_equal(gz.relapse_cause(copy, 2, 4), [copy.params(0), copy.params(2)])
 
 
 def met(*games):

@@ -91,7 +91,7 @@ def relapse_cause(
 ) -> dict[str, float]:
     """Splits a fall in White's share of self-play between two generations into each colour's doing.
 
-    The networks that played those generations' games meet again, with self-play's own search and noise.
+    The networks that began those generations' games meet again, with self-play's own search and noise.
 
     Returns:
       `new_line`, how much less the earlier White scores against the later Black than against its own, and
@@ -103,8 +103,11 @@ def relapse_cause(
         raise UsageError(f"onset must be at least 1, and before trough: they are {onset} and {trough}")
     learner = build_learner(run.config.completed())
 
-    def player(generation: int) -> Agent:
-        """A generation's games come before its updates."""
+    lengths = {row["generation"]: row.get("game_length") or 0 for row in run.logged_rows()}
+
+    def player(ended: int) -> Agent:
+        """A game counts in the generation in which it ends, and a generation plays before its updates."""
+        generation = max(ended - round(lengths.get(ended, 0) / learner.self_play_settings.moves), 1)
         then, params = learner.at(counted_on(run.config, generation)), run.params(generation - 1)
         check_params(f"{run.path}@{generation - 1}", run.config, params)
         return then.agent(jax.device_put(params), then.search)
