@@ -10,7 +10,6 @@ import pytest
 
 import gibbszero as gz
 from experiments.evidence import judging, pages
-from experiments.temperature import verdicts
 from experiments.temperature.measure import concentration
 from gibbszero.evaluation.arena import elo
 
@@ -39,19 +38,12 @@ def tables_of(study):
     return pages.tables(study)
 
 
-def test_the_answer_to_each_claim_is_the_verdict_of_all_its_rows():
-    page = (ROOT / "experiments/temperature/README.md").read_text()
-    answers = re.findall(r"^\| (\d) \| [^|]+ \| \*\*([^*]+)\*\*", page, re.MULTILINE)
-    assert sorted({(row[0], row[-1].split(";")[0]) for row in verdicts.table()[1:]}) == answers
-
-
 @pytest.mark.parametrize("study", pages.PAGES)
 def test_a_pages_tables_are_those_of_its_results(study):
-    page = (ROOT / "experiments" / study / "README.md").read_text()
+    path = ROOT / "experiments" / study
+    page = (path / "README.md" if path.is_dir() else path).read_text()
     tables = [table.strip() for table in re.findall(r"(?:^\|.*\n)+", page, re.MULTILINE)]
-    measured = [
-        table for table in tables if re.search(r"\d\.\d{3}|±|\d, \d+, \d", table) and "Verdict" not in table
-    ]
+    measured = [table for table in tables if re.search(r"\d\.\d{3}|±|\d, \d+, \d", table)]
     expected = tables_of(study)
     assert [table for table in tables if table in expected + measured] == expected, (
         f"run: python -m experiments.evidence.pages {study}"
@@ -89,17 +81,22 @@ def test_a_difference_that_stands_alone_may_fall_among_the_many_of_a_page():
 @pytest.mark.parametrize(
     ("study", "table", "row", "column", "stands"),
     [
-        ("temperature", 1, "PUCT, 8", "T = 1.5", False),
-        ("temperature", 1, "PUCT, 32, 128", "T = 1.25", False),
-        ("temperature", 1, "PUCT, 32, 128", "T = 1.5", True),
-        ("temperature", 3, "T = 2", "Beaten after two moves", True),
-        ("temperature", 4, "`t1.25`", "Alone", True),
-        ("temperature", 8, "`t1.25`", "Alone", False),
-        ("temperature", 10, "T = 1.5", "Locked", True),
-        ("temperature", 11, "`sai`", "Beaten", True),
-        ("temperature", 11, "`t1`, no noise", "Top first move", True),
-        ("temperature", 12, "`averaging`", "Unlearning", False),
-        ("temperature", 12, "`window`", "Unlearning", True),
+        ("temperature", 1, "`t1.25`", "Strength lost", False),
+        ("temperature", 1, "`t1.25`", "White", True),
+        ("temperature", 1, "`t1.25`", "Black", True),
+        ("temperature", 1, "`openings`", "Strength lost", True),
+        ("temperature", 1, "`sampled`", "Strength lost", False),
+        ("temperature", 2, "`remedy`", "Strength lost", True),
+        ("temperature", 2, "`remedy`", "White", True),
+        ("temperature", 3, "`t1.25`", "Black", True),
+        ("temperature", 3, "`sai`", "Strength lost", True),
+        ("temperature", 3, "`remedy`", "Strength lost", True),
+        ("temperature/further.md", 1, "`t1.25`", "Alone", True),
+        ("temperature/further.md", 5, "`t1.25`", "Alone", False),
+        ("temperature/further.md", 6, "PUCT, 8", "T = 1.5", False),
+        ("temperature/further.md", 6, "PUCT, 32, 128", "T = 1.25", False),
+        ("temperature/further.md", 6, "PUCT, 32, 128", "T = 1.5", True),
+        ("temperature/further.md", 8, "T = 2", "Beaten after two moves", True),
         ("efficiency", 0, "`wide`", "Elo", True),
         ("efficiency", 0, "`rising`", "Elo", True),
         ("efficiency", 0, "`dense`", "Elo at equal seconds", True),

@@ -9,10 +9,9 @@ from scipy import stats
 from gibbszero.sweeps.comparison import FALSE_DISCOVERY_RATE, Mean, corrected, share_intervals, t_test
 from gibbszero.sweeps.tables import markdown_table, plus_minus, with_difference
 
-_SHARES = {"attack", "defence", "block_four", "score", "black_wins", "opening_top_share"}
+_SHARES = {"attack", "defence", "block_four", "score", "white_strength", "black_strength"}
 _SHARES |= {"hard", "hard_alone", "hard_searched", "value_accuracy", "value_sign_accuracy"}
-_SHARES |= {"premature", "locked", "evenness", "perfect_evenness"}
-_SHARES |= {"beaten", "beaten_after_two", "unlearning", "worst_fall"}
+_SHARES |= {"perfect_evenness", "beaten", "beaten_after_two"}
 
 
 class Tested(NamedTuple):

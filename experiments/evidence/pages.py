@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import envs
-from experiments.temperature.tables import temperature
+from experiments.temperature.tables import further, temperature
 
 from .judging import (
     Cell,
@@ -242,7 +242,8 @@ def exploits() -> Iterator[Table]:
 
 PAGES = {
     page.__name__: page for page in (temperature, efficiency, renju, othello, cards, search_free, exploits)
-}
+} | {"temperature/further.md": further}
+"""By a study's folder, for its README, or by the path of another page."""
 
 
 def tables(study: str) -> list[str]:

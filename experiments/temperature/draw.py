@@ -10,22 +10,13 @@ from matplotlib.figure import Figure
 import gibbszero as gz
 
 HERE = Path(__file__).parent
-TITLES = {
-    "opening_top_share": "The top first move's share, %",
-    "beaten": "First moves from which White is beaten",
-    "black_wins": "Black's wins in self-play",
-    "premature": "Premature moves",
-    "locked": "Games that meet a lock",
-    "evenness": "Evenness over winning moves",
-}
+DPI = 90
+ARMS = {"t1": "Temperature 1", "t1.25": "Temperature 1.25", "sai": "SAI's recipe", "remedy": "The remedy"}
 SEARCHES = {"puct": "PUCT", "gumbel": "Gumbel"}
 
 
 def read(name: str) -> pd.DataFrame:
-    table = pd.read_csv(HERE / "results" / f"{name}.csv")
-    if "attack" in table:
-        table["beaten"] = table.attack.str.count("x") / table.attack.str.len()
-    return table
+    return pd.read_csv(HERE / "results" / f"{name}.csv")
 
 
 def panels(rows: int, columns: int, title: str) -> tuple[Figure, np.ndarray]:
@@ -37,7 +28,7 @@ def panels(rows: int, columns: int, title: str) -> tuple[Figure, np.ndarray]:
 def save(figure: Figure, name: str, legend_from: Axes | None = None) -> None:
     if legend_from:
         figure.legend(*legend_from.get_legend_handles_labels(), loc="outside lower center", ncols=6)
-    figure.savefig(HERE / f"{name}.png", dpi=90)
+    figure.savefig(HERE / f"{name}.png", dpi=DPI)
 
 
 def model() -> None:
@@ -63,7 +54,7 @@ def model() -> None:
 
 def answer() -> None:
     """The map, beside what the same change does on positions from random play."""
-    runs = read("map")
+    runs = read("map-runs")
     runs[["search", "simulations", "variant"]] = runs.arm.str.split(",", expand=True)
     runs = runs.assign(temperature=pd.to_numeric(runs.variant, "coerce")).dropna(subset="temperature")
     figure, axes = panels(1, 3, "Lower is better. Lines: means. Dots: seeds")
@@ -96,37 +87,46 @@ def answer() -> None:
     save(figure, "map", axes[0, 0])
 
 
-def by_noise(study: str, title: str, measures: tuple[str, ...]) -> None:
-    curves = read(study)
-    figure, axes = panels(2, len(measures), f"{title}. Thin lines: seeds. Bands: {gz.band_meaning(curves)}")
-    noisy = curves.arm.str.contains("noise_weight=0.25")
-    curves["arm"] = curves.arm.str.replace(r",?noise_weight=[\d.]+,?", "", regex=True)
-    for row, (name, rows) in zip(axes, (("Root noise", noisy), ("No noise", ~noisy)), strict=True):
-        for axis, measure in zip(row, measures, strict=True):
-            gz.draw_arms(axis, curves[rows], measure)
-            axis.set(title=TITLES[measure], ylabel="")
-        row[0].set_ylabel(name)
-    save(figure, study, axes[0, 0])
+def strengths(curves: pd.DataFrame) -> Figure:
+    """A panel for each arm, with both colours."""
+    count = curves.arm.nunique()
+    figure, axes = panels(-(-count // 3), min(count, 3), "Thin lines: every seed. Thick: the first")
+    for axis in axes.flat[count:]:
+        axis.remove()
+    for axis, (arm, rows) in zip(axes.flat, curves.groupby("arm", sort=False), strict=False):
+        for colour, ink in ("white", "C0"), ("black", "C1"):
+            seeds = 100 * rows.pivot(index="generation", columns="seed", values=f"{colour}_strength").dropna()
+            axis.plot(seeds, color=ink, linewidth=0.6, alpha=0.4)
+            axis.plot(seeds.iloc[:, 0], color=ink, linewidth=1.8, label=f"As {colour.capitalize()}")
+        axis.set(title=ARMS.get(str(arm), arm), xlabel="Generation", ylim=(0, 100))
+    for axis in axes[:, 0]:
+        axis.set_ylabel("Score against the panel (%)")
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
 
 
-def go4() -> None:
-    curves = pd.concat([read("go4"), read("go4-remedies")])
-    figure, axes = panels(1, 3, "Go 4x4. Dark: a best response beats White after this first move")
-    for axis, arm in zip(axes[0], ("t1", "sai"), strict=False):
-        run = curves[(curves.arm == arm) & (curves.seed == 0)]
-        beaten = np.array([[mark == "x" for mark in marks] for marks in run.attack]).T
-        axis.pcolormesh(run.generation, range(len(beaten)), beaten, cmap="Greys", vmax=1.3)
-        axis.set(title=f"{arm}, seed 0", xlabel="generation", ylabel="Black's first move", yticks=[])
-    for arm, rows in curves.groupby("arm", sort=False):
-        axes[0, 2].plot(rows.groupby("generation").beaten.mean(), label=arm)
-    axes[0, 2].set(title="Means over seeds", xlabel="generation", ylabel="share beaten", ylim=(0, 1))
-    axes[0, 2].legend()
-    save(figure, "go4")
+def unlearning() -> None:
+    hex_, go = pd.concat([read("claims"), read("remedy").query("arm == 'remedy'")]), read("go")
+    curves = pd.concat(
+        rows[rows.arm == arm].assign(arm=f"{game}: {ARMS[arm]}")
+        for game, rows in (("Hex 5x5", hex_), ("Go 4x4", go))
+        for arm in ("t1", "sai", "remedy")
+    )
+    save(strengths(curves), "unlearning")
+
+
+def narrowing() -> None:
+    curves = read("claims").replace({"arm": ARMS})
+    curves = curves[curves.generation <= 60]
+    figure, axes = panels(1, 3, f"Hex 5x5, in self-play. Bands: {gz.band_meaning(curves)}")
+    measures = "concentrated_share", "value_right_share", "confident_mistake_share"
+    for axis, measure in zip(axes[0], measures, strict=True):
+        gz.draw_arms(axis, curves, measure)
+    save(figure, "narrowing", axes[0, 0])
 
 
 if __name__ == "__main__":
     model()
     answer()
-    by_noise("table", "A table on Hex 4x4", ("premature", "locked", "evenness"))
-    by_noise("hex5-swap", "Networks on Hex 5x5", ("opening_top_share", "black_wins", "beaten"))
-    go4()
+    unlearning()
+    narrowing()

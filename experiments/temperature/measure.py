@@ -1,8 +1,8 @@
-"""Grades a finished sweep of Hex 5x5 on the solved suites, and writes its measures to results/.
+"""Measures a finished sweep of one of the studies of further.md, and replaces its files in results/.
 
     python experiments/temperature/measure.py hex5 runs/temperature/hex5
 
-STUDY-curves.csv has a row a generation, and STUDY-runs.csv a row a run.
+STUDY-runs.csv has a row a run. The studies on Hex 5x5 also get STUDY-curves.csv, with a row a generation.
 """
 
 import argparse
@@ -13,12 +13,16 @@ import numpy as np
 import pandas as pd
 
 import gibbszero as gz
+from agents.solvers.best_response import best_responses
+from agents.solvers.replies import Replies
 from envs import tools_of
+from gibbszero.evaluation.exploits.starts import choose_starts
 from gibbszero.evaluation.opening import entropy, opening_policy, opening_twins
 
 HERE = Path(__file__).parent
 JUDGE: dict[str, Any] = {"kind": "puct", "simulations": 32, "c_puct": 0.8}
 CONCENTRATED, LOCKED_FOR = 0.8, 10
+ATTACK_BUDGET = 50_000
 
 
 def decimal(shares: pd.Series) -> pd.Series:
@@ -48,9 +52,26 @@ def hex_run(run: gz.Run, curve: pd.DataFrame) -> dict[str, Any]:
     }
 
 
+def beaten_after_two_moves(run: gz.Run) -> float:
+    """The share of the two-move openings from which a best response beats the network's winning side."""
+    agent = gz.load_agent(run.path, simulations=0)
+    env = agent.env
+
+    def legal(*moves: int) -> list[int]:
+        return np.flatnonzero(env.legal_action_mask(env.play(moves))).tolist()
+
+    starts = choose_starts(env, [(first, second) for first in legal() for second in legal(first)])[0]
+    found = best_responses(Replies(agent), starts, gz.solver_for(env), ATTACK_BUDGET)
+    return float(np.mean([finding.verdict == "beaten" for finding in found]))
+
+
+def save(name: str, table: pd.DataFrame) -> None:
+    table.to_csv(HERE / "results" / f"{name}.csv", index=False, float_format="%.4g")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("study", choices=("hex5", "gumbel", "preset", "quick"))
+    parser.add_argument("study", choices=("hex5", "gumbel", "preset", "quick", "map", "map-again"))
     parser.add_argument("sweep", type=Path, help="its folder")
     name, folder = vars(parser.parse_args()).values()
     try:
@@ -59,14 +80,18 @@ def main() -> None:
     except gz.UsageError as error:
         parser.error(str(error))
 
+    if name.startswith("map"):
+        beaten = [(*cell, beaten_after_two_moves(run)) for cell, run in runs.items()]
+        save(f"{name}-runs", pd.DataFrame(beaten, columns=["arm", "seed", "beaten_after_two"]))
+        return
     curves = table[["arm", "seed", "generation", *study.measures]]
     rows = []
     for (arm, seed), curve in curves.groupby(["arm", "seed"], sort=False):
         own = hex_run(runs[arm, seed], curve)
         ends = curve[list(study.measures)].tail(study.last).mean().to_dict()
         rows.append({"arm": arm, "seed": seed, "seconds": runs[arm, seed].metrics.seconds.max()} | ends | own)
-    for kind, result in {"curves": curves, "runs": pd.DataFrame(rows)}.items():
-        result.to_csv(HERE / "results" / f"{name}-{kind}.csv", index=False, float_format="%.4g")
+    save(f"{name}-curves", curves)
+    save(f"{name}-runs", pd.DataFrame(rows))
 
 
 if __name__ == "__main__":

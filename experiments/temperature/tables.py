@@ -1,13 +1,14 @@
-"""The tables of this folder's page, from results/ alone."""
+"""The tables of this folder's pages, from results/ alone."""
 
+import functools
 from collections.abc import Iterator
 
 import pandas as pd
 
 from experiments.evidence.judging import Cell, Table, arms, difference, share
 
-from . import verdicts
-from .verdicts import read, read_runs
+from . import protocol, verdicts
+from .verdicts import read
 
 HEX5_STARTS = 26
 SEARCHES = {"puct": "PUCT", "gumbel": "Gumbel"}
@@ -19,15 +20,55 @@ ALTERNATIVES = {
     "openings": "Random openings",
     "openings+1.25": "Random openings, at 1.25",
 }
-SIGHT = {"premature": "Premature", "locked": "Locked", "evenness": "Evenness"}
-HOLDS = {"beaten": "Beaten", "unlearning": "Unlearning", "worst_fall": "Worst fall"}
-TOP = {"opening_top_share": "Top first move"}
-BLACK = {"black_wins": "Black's wins"}
+EFFECTS = {
+    "lost": "Strength lost",
+    "self_play_relapses": "Relapses in self-play",
+    "white_strength": "White",
+    "black_strength": "Black",
+}
+MEASURES = {
+    ("claims", "premature"): "Concentrated, with a wrong value",
+    ("claims", "mistakes"): "Concentrated on a mistake",
+    ("claims", "lost"): "Strength lost, Hex",
+    ("go", "lost"): "Strength lost, Go",
+    ("claims", "unevenness"): "Unevenness",
+}
 PLAY = {"hard_alone": "Alone", "hard_searched": "With search", "value_sign_accuracy": "Value"}
 
 
+@functools.cache
+def read_runs(part: str) -> pd.DataFrame:
+    return protocol.runs(read(part))
+
+
+def effects(runs: pd.DataFrame, heading: str = "Arm") -> Table:
+    return arms(runs, EFFECTS, heading=heading, digits=2)
+
+
+def claims() -> Table:
+    """The verdicts have a correction of their own, so no cell is bold."""
+    found = verdicts.judge({part: read_runs(part) for part in ("claims", "go")})
+    table = [["Claim", "Measure", "Seeds that show it", "At 1", "At 1.25", "With SAI's recipe"]]
+    for (claim, part, measure), rows in found.groupby(["claim", "part", "measure"], sort=False):
+        first, digits = rows.iloc[0], 3 if claim == 3 else 2
+        changes = [
+            f"{row.gap.value:+z.{digits}f} ± {row.gap.high - row.gap.value:.{digits}f}: {row.verdict.lower()}"
+            for _, row in rows.iterrows()
+        ]
+        shown, cold = f"{first.shown} of {first.seeds}", f"{first.cold:.{digits}f}"
+        table.append([str(claim), MEASURES[part, measure], shown, cold, *changes])
+    return table
+
+
+def temperature() -> Iterator[Table]:
+    yield claims()
+    yield effects(pd.concat(map(read_runs, ("claims", "factors"))))
+    yield effects(read_runs("remedy"), "Hex 5x5, fresh seeds")
+    yield effects(read_runs("go"), "Go 4x4")
+
+
 def the_map() -> Iterator[Table]:
-    runs = read_runs("map")
+    runs = read("map-runs")
     runs[["search", "simulations", "variant"]] = runs.arm.str.split(",", expand=True)
     beaten = runs.pivot(index=["search", "simulations", "seed"], columns="variant", values="beaten_after_two")
 
@@ -49,38 +90,7 @@ def the_map() -> Iterator[Table]:
         *([title, *(against_one(side, name) for side in sides)] for name, title in ALTERNATIVES.items()),
     ]
     again = {f"puct,32,{t}": f"T = {t}" for t in (1, 1.25, 2)}
-    columns = {"beaten_after_two": "Beaten after two moves", "beaten": "After one"}
-    yield arms(read_runs("map-again"), columns, again, "PUCT, 32", 2)
-
-
-def in_table() -> Iterator[Table]:
-    runs = read_runs("table")
-    for noise, heading in (("0.25", "With root noise"), ("0.0", "Without")):
-        names = {f"noise_weight={noise},softmax_temp={t:.3}": f"T = {t:g}" for t in (1.0, 1.25, 1.5)}
-        yield arms(runs, SIGHT | BLACK, names, heading)
-
-
-def networks() -> Iterator[Table]:
-    names = {
-        f"{arm},noise_weight={noise}": f"`{arm}`{title}"
-        for noise, title in (("0.25", ""), ("0.0", ", no noise"))
-        for arm in ("t1", "sai")
-    }
-    yield arms(read_runs("hex5-swap"), TOP | {"locked": "Locked", "beaten": "Beaten"} | BLACK, names)
-    yield arms(pd.concat(map(read_runs, ("go4", "go4-remedies"))), TOP | HOLDS | BLACK)
-
-
-def planted() -> Table:
-    games = {"table": "Table", "hex5-swap": "Hex 5x5", "go4": "Go 4x4"}
-    columns = SIGHT | HOLDS
-    return [["Run", "Fault", *columns.values()]] + [
-        [
-            games[run.study],
-            run.fault.capitalize(),
-            *(f"{x:.3f}".replace("nan", "") for x in run[list(columns)]),
-        ]
-        for _, run in read("planted").iterrows()
-    ]
+    yield arms(read("map-again-runs"), {"beaten_after_two": "Beaten after two moves"}, again, "PUCT, 32", 2)
 
 
 def model() -> Table:
@@ -104,13 +114,9 @@ def random_positions() -> Iterator[Table]:
         yield arms(read("gumbel-runs"), columns, names, heading)
 
 
-def temperature() -> Iterator[Table]:
-    yield verdicts.table()
-    yield from the_map()
+def further() -> Iterator[Table]:
+    yield model()
     yield from random_positions()
     preset = read("preset-runs").assign(beaten=lambda runs: runs.exploitable_openings / HEX5_STARTS)
     yield arms(preset, PLAY | {"beaten": "Starts lost"}, heading="`hex5`")
-    yield from in_table()
-    yield from networks()
-    yield planted()
-    yield model()
+    yield from the_map()
