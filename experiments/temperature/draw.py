@@ -106,11 +106,12 @@ def strengths(curves: pd.DataFrame) -> Figure:
 
 
 def unlearning() -> None:
-    hex_, go = pd.concat([read("claims"), read("remedy").query("arm == 'remedy'")]), read("go")
+    """A row for each part, since each has a panel of its own."""
+    parts = {"remedy": "Hex, fresh seeds", "claims": "Hex", "go": "Go"}
     curves = pd.concat(
-        rows[rows.arm == arm].assign(arm=f"{game}: {ARMS[arm]}")
-        for game, rows in (("Hex 5x5", hex_), ("Go 4x4", go))
-        for arm in ("t1", "sai", "remedy")
+        read(part).query(f"arm == '{arm}'").assign(arm=f"{title}: {ARMS[arm]}")
+        for part, title in parts.items()
+        for arm in (("t1", "t1.25", "sai") if part == "claims" else ("t1", "sai", "remedy"))
     )
     save(strengths(curves), "unlearning")
 

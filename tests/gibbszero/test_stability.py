@@ -123,6 +123,10 @@ def test_a_relapse_is_a_deep_fall_from_what_was_learnt(values, expected):
     assert found.depth.tolist() == pytest.approx([values[a // 10] - values[b // 10] for a, _, b in expected])
 
 
+def test_a_partial_recovery_does_not_hide_a_deeper_fall():
+    assert gz.relapses(curve(0.9, 0.3, 0.55, 0.1, 0.1)).depth.tolist() == [pytest.approx(0.8)]
+
+
 @given(strategies.lists(strategies.integers(0, 20), max_size=12))
 def test_there_is_a_relapse_exactly_if_a_learnt_value_is_ever_followed_by_one_far_below(steps):
     has_one = any(high >= 12 and high - low >= 3 for n, high in enumerate(steps) for low in steps[n:])

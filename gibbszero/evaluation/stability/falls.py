@@ -32,7 +32,7 @@ def relapses(
 ) -> "pd.DataFrame":
     """A row for each time that a measure drops by `fall` or more from a peak of at least `learnt`.
 
-    A relapse is over once the measure has regained `fall`, and only then can another begin.
+    A relapse is over once the measure has regained `fall` and is back at `learnt`. Only then can another begin.
 
     Args:
       table: a run's metrics, or `load_sweep`'s table. Generations that lack the measure are skipped.
@@ -53,6 +53,8 @@ def relapses(
         table = table.assign(white_win_rate=1 - table.black_win_rate - table.get("draw_rate", 0))
     if measure in ("white_strength", "black_strength") and measure not in table:
         raise UsageError(f"the table has no {measure}: measure it first, with a Panel's `strength`")
+    if not isinstance(measure, str):
+        raise UsageError(f"measure must be the name of one column, not {measure!r}")
     known_names(measure, table.select_dtypes("number"), "the table has no numbers called")
 
     keys, rows = [key for key in ("arm", "seed") if key in table], []
@@ -79,7 +81,7 @@ def _falls(values: np.ndarray, learnt: float, fall: float) -> Iterator[tuple[int
                 trough = place
         elif value < values[trough]:
             trough = place
-        elif value - values[trough] >= fall:
+        elif value - values[trough] >= fall and value >= learnt - _ROUNDING:
             yield peak, trough
             peak, trough = place, None
     if trough is not None:

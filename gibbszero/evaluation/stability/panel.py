@@ -13,7 +13,7 @@ from envs.limits import Rule, check_value
 from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.evaluation.arena.settings import MOST_GAMES
 from gibbszero.players.loading import generation_agent, is_trained, load_agent, split_options
-from gibbszero.runs.run import Run
+from gibbszero.runs.run import Run, load_run
 
 Named = Agent | str | os.PathLike[str]
 
@@ -38,7 +38,7 @@ class Panel:
         simulations: int = 0,
     ) -> None:
         self.simulations = check_value("simulations", simulations, Rule(int, 0), UsageError)
-        given = [agents] if isinstance(agents, Agent | str | os.PathLike) else list(agents)
+        given = list(agents) if isinstance(agents, Iterable) and not isinstance(agents, str) else [agents]
         if not given:
             raise UsageError("a panel needs at least one agent")
         first = self._load(given[0], env)
@@ -70,9 +70,9 @@ class Panel:
         as_white = [-arena.black_rewards(team, agent, games, key) for team, games in self._teams]
         return {"black_strength": share_won(as_black), "white_strength": share_won(as_white)}
 
-    def strength(self, run: Run, generation: int) -> dict[str, float]:
+    def strength(self, run: Run | str | os.PathLike[str], generation: int) -> dict[str, float]:
         """The same for a run's generation. Give this method to `measure` or `measure_sweep`."""
-        return self.scores(generation_agent(run, generation, simulations=self.simulations))
+        return self.scores(generation_agent(load_run(run), generation, simulations=self.simulations))
 
     def _load(self, name: Named, env: Env | str | None, default: Env | None = None) -> Agent:
         """`default` is the game of an agent that has none of its own."""
