@@ -19,7 +19,7 @@ from jax.typing import ArrayLike
 from agents.agent import evaluator
 from agents.learning.network import NetworkSettings, Params, ResNet
 from agents.search.loop import ILLEGAL, mask, transition
-from envs import Env, Go, State
+from envs import Connect4, Env, Go, State
 from envs.base import Symmetry, choose
 from envs.pgx_games import Pgx
 
@@ -40,6 +40,17 @@ class PgxGo(Pgx):
     @property
     def symmetries(self) -> tuple[Symmetry, ...]:
         return Go(self.size, self.komi).symmetries
+
+
+@dataclasses.dataclass(frozen=True)
+class PgxConnect4(Pgx):
+    """pgx's Connect Four, with its mirror image."""
+
+    game: str = "connect_four"
+
+    @property
+    def symmetries(self) -> tuple[Symmetry, ...]:
+        return Connect4().symmetries
 
 
 @dataclasses.dataclass(frozen=True)

@@ -102,6 +102,7 @@ def rows() -> Iterator[Row]:
         yield from against_pgx(f"Go {size}x{size}", env, pgx.go.Go(size=size), env.max_steps, repeats=3)
     yield from against_pgx("Hex 11x11", envs.Hex(11, swap=True), pgx.make("hex"), 122, repeats=15)
     yield from against_pgx("Othello", envs.Othello(), pgx.make("othello"), 60, repeats=15)
+    yield from against_pgx("Connect Four", envs.Connect4(), pgx.make("connect_four"), 42, repeats=15)
     yield from map(renju, (9, 15))
 
 

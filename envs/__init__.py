@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from envs.base import Env, State, Symmetry, choose
     from envs.boards.base import BoardEnv
     from envs.cards import Cards
+    from envs.connect4.rules import Connect4
     from envs.contract import ContractError, check_contract
     from envs.errors import GameError
     from envs.go.rules import Go

@@ -139,6 +139,10 @@ class Env(abc.ABC):
     def format_move(self, action: int) -> str:
         return str(self.check_action(action))
 
+    def split_moves(self, text: str) -> list[str]:
+        """The names of the moves in a line."""
+        return text.split()
+
     def notation_at(self, state: State = None) -> Notation:
         """The moves' names in this position, or at the start. Override it if they depend on the position."""
         return Notation(self)
@@ -167,7 +171,8 @@ class Env(abc.ABC):
     ) -> State:
         """The state after these moves, from `start` or the beginning. Refuses an illegal move."""
         state = self.init(jax.random.key(0) if key is None else key) if start is None else start
-        for number, move in enumerate(moves.split() if isinstance(moves, str) else moves, first_number):
+        names = self.split_moves(moves) if isinstance(moves, str) else moves
+        for number, move in enumerate(names, first_number):
             notation = self.notation_at(state)
             action = notation.parse(move)
             after, over, legal = _try_move(self, state, action)

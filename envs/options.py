@@ -35,6 +35,7 @@ LIMITS: dict[str, dict[str, Limit]] = {
     "hex": {"size": whole(SIZES["hex"]), "swap": Rule(bool)},
     "othello": {"size": whole(SIZES["othello"])},
     "renju": {"size": whole(SIZES["renju"]), "rule": Rule(str, choices=RENJU_RULES)},
+    "connect4": {},
     "cards": {"health": Rule(int, 1, 99), "max_steps": Rule(int, 1, 500)},
     "pgx": {
         "game": Rule(str, choices=tuple(PGX_GAMES), noun="a two-player game of perfect information"),

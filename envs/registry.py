@@ -7,6 +7,7 @@ from typing import Any
 
 from envs.base import Env, GameError
 from envs.cards import Cards
+from envs.connect4.rules import Connect4
 from envs.go.rules import Go
 from envs.hex.rules import Hex
 from envs.options import our_name, refuse_unknown
@@ -20,6 +21,7 @@ GAMES: dict[str, type[Env]] = {
     "hex": Hex,
     "othello": Othello,
     "renju": Renju,
+    "connect4": Connect4,
     "cards": Cards,
     "pgx": Pgx,
 }

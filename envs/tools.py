@@ -22,6 +22,7 @@ class Tools(NamedTuple):
       opening_values: each first move's value for Black, float[num_actions], where known.
       suite_game: the variant whose suites serve a game.
       suite_moves: the fewest and most random moves in a suite's positions, by default.
+      suite_filter: (game, states [N]) to bool[N], whether each may enter a suite. By default all may.
       handicap: what the rules add to Black's score, and a suite leaves out.
       pass_action: the pass, in a game that has one.
       record_suffix: of the game's usual record.
@@ -64,6 +65,7 @@ class Tools(NamedTuple):
     write_moves: Callable[[Any, Sequence[int]], str] | None = None
     read_moves: Callable[[Any, str], Sequence[str | int]] | None = None
     fixed_handicap: Callable[[Any, int], Sequence[int] | None] | None = None
+    suite_filter: Callable[[Any, Any], np.ndarray] | None = None
 
 
 def tools_of(env: Any) -> Tools:

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from envs.othello.bits import Squares, constant
+from envs.boards.squares import Squares, constant
 
 _CORNERS = constant(0x8100000000000081)
 _X_SQUARES = constant(0x0042000000004200)

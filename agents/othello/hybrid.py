@@ -19,9 +19,9 @@ from agents.othello.playouts import playouts
 from agents.othello.settings import HybridSettings
 from agents.othello.tree import Nodes, Parts, Tree
 from agents.settings import SettingError
+from envs.boards.squares import Squares
 from envs.compiler.kernels import one_kernel, wide_vectors
 from envs.othello import bits
-from envs.othello.bits import Squares
 from envs.othello.rules import PASS, OthelloState
 
 _LARGEST_BATCH = 2**20

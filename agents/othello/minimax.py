@@ -15,8 +15,8 @@ from agents.search.loop import mask
 from agents.settings import changed, setting, settings
 from envs import Env
 from envs.base import choose
+from envs.boards.squares import Squares
 from envs.othello import bits
-from envs.othello.bits import Squares
 from envs.othello.rules import Othello, OthelloState
 
 _BEYOND = 3.0  # More than any value.

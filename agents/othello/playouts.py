@@ -8,10 +8,10 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from envs.boards.squares import Squares
 from envs.compiler.platforms import by_platform
 from envs.hashing import scramble
 from envs.othello import bits
-from envs.othello.bits import Squares
 
 _GOLDEN = np.uint32(0x9E3779B9)
 _MOST_TURNS = 62

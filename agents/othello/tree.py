@@ -14,8 +14,9 @@ from jax import Array
 from agents.othello.heuristic import heuristic
 from agents.othello.playouts import draw, final_margins
 from envs.base import choose
+from envs.boards.squares import Squares
 from envs.othello import bits
-from envs.othello.bits import MOST_MOVES, Squares
+from envs.othello.bits import MOST_MOVES
 from envs.othello.rules import OthelloState
 
 _LANES = 16  # Children are made this many at a time, which is one vector register.

@@ -21,7 +21,9 @@ class NetworkSettings:
     )
     moves_left: bool = setting(False, "ratings: also predict the moves left, to finish won games quickly")
     own: Own = Own()
-    extra_planes: bool = setting(False, "Go, Hex, Othello: also show it features worked out from the board")
+    extra_planes: bool = setting(
+        False, "Go, Hex, Othello, Connect Four: also show it features worked out from the board"
+    )
 
 
 @dataclasses.dataclass(frozen=True)

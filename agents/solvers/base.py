@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -24,7 +23,7 @@ class Solution(NamedTuple):
 
     Attributes:
       values: the reward, which is 1, 0 or -1 in our games.
-      scores: the final margin, in a game that has one; otherwise the reward again.
+      scores: the final margin in a game that has one, Pons's score in Connect Four, or else the reward.
     """
 
     values: np.ndarray
@@ -154,8 +153,3 @@ def _solver_for(env: Env, node_limit: int | None) -> Solver:
     if (largest := getattr(solver, "largest_size", None)) is not None and getattr(env, "size", 0) > largest:
         solver = import_class(_GENERAL)
     return solver(env, node_limit)
-
-
-def as_int(board: Iterable[Any]) -> int:
-    """A bitboard's words as one number."""
-    return sum(int(word) << 32 * index for index, word in enumerate(board))

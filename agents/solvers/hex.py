@@ -8,7 +8,8 @@ mover must play in the intersection of the proofs so far (Hayward et al.'s "must
 import numba
 import numpy as np
 
-from agents.solvers.base import Solver, as_int
+from agents.solvers.base import Solver
+from agents.solvers.bits import as_int
 from agents.solvers.hex_bits import ALL, SIZE, bridged, new_table, shape_of, slot, winning_cells
 from agents.solvers.positions import Positions
 from envs import GameError, Hex

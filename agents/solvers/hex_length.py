@@ -11,7 +11,7 @@ import jax
 import numba
 import numpy as np
 
-from agents.solvers.base import as_int
+from agents.solvers.bits import as_int
 from agents.solvers.hex import HexSolver
 from agents.solvers.hex_bits import ALL, EDGES, flood, neighbours, new_table, slot, winning_cells
 from envs import GameError, Hex

@@ -3,7 +3,8 @@
 import numba
 import numpy as np
 
-from agents.solvers.base import Solver, as_int
+from agents.solvers.base import Solver
+from agents.solvers.bits import as_int, bit_count
 from envs.othello.bits import MOST_MOVES
 from envs.othello.rules import PASS, Othello, OthelloState
 
@@ -79,14 +80,6 @@ def _flips(own: int, other: int, move: int) -> int:
 
 
 @numba.njit
-def _size(board: int) -> int:
-    size = 0
-    while board:
-        board, size = board & board - 1, size + 1
-    return size
-
-
-@numba.njit
 def _search(
     own: int,
     other: int,
@@ -101,11 +94,11 @@ def _search(
     nodes_left[0] -= 1
     if nodes_left[0] < 0:
         return 0
-    legal, empties = _moves(own, other), _size(~(own | other))
+    legal, empties = _moves(own, other), bit_count(~(own | other))
     if not legal:
         if _moves(other, own):
             return -_search(other, own, -beta, -alpha, ply + 1, scratch, table, nodes_left)
-        lead = 2 * _size(own) + empties - 64
+        lead = 2 * bit_count(own) + empties - 64
         return lead + np.sign(lead) * empties
 
     deep, lower, upper = empties > _FEW_EMPTIES, -64, 64
@@ -123,7 +116,7 @@ def _search(
         legal, turned = legal ^ move, _flips(own, other, move)
         mover, waiter = other ^ turned, own | turned | move
         replies = _moves(mover, waiter) if deep else 0
-        rank, place = _size(replies) + _size(replies & _CORNERS), count
+        rank, place = bit_count(replies) + bit_count(replies & _CORNERS), count
         while place and scratch[ply, place - 1, 2] > rank:
             for column in range(3):
                 scratch[ply, place, column] = scratch[ply, place - 1, column]

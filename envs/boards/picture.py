@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from envs.drawing import svg
-from envs.drawing.overlays import Notes
+from envs.drawing.overlays import Note, Notes
 from envs.drawing.svg import label, tag
 
 if TYPE_CHECKING:
     from envs.boards.base import BoardEnv
 
-CELL = 40.0
-_MARGIN, _WIDEST, _LINE = 1.6 * CELL, 560, 20
-_STONES = ("#1d1d1f", "#fafafa")
+CELL, LINE = 40.0, 20
+_MARGIN, _WIDEST = 1.6 * CELL, 560
+STONES = ("#1d1d1f", "#fafafa")
 _EDGES = ("#1d1d1f", "#b9c4d0")
 
 
@@ -60,7 +60,7 @@ def draw(
                     cx=x,
                     cy=y,
                     r=(0.39 if env.slanted else 0.45) * CELL,
-                    fill=_STONES[player],
+                    fill=STONES[player],
                     stroke="#333",
                 )
             )
@@ -71,14 +71,18 @@ def draw(
                 tag("path", d=f"M{x - 9:g} {y - 9:g}l18 18m0-18l-18 18", stroke=svg.ALERT, stroke_width=4)
             )
         if note := notes.get(point):
-            parts.append(tag("rect", x=x - 14, y=y - 12, width=28, height=24, rx=6, fill=note.colour))
-            parts.append(label(x, y, note.label, 14 if len(note.label) < 4 else 10, fill=note.ink))
+            parts += noted(x, y, note)
     width, height = _extent(env)
     size = 13 / scale(env)
     parts += [
-        label(width / 2, height + (n + 0.5) * _LINE / scale(env), line, size) for n, line in enumerate(lines)
+        label(width / 2, height + (n + 0.5) * LINE / scale(env), line, size) for n, line in enumerate(lines)
     ]
-    return svg.picture(width, height + (len(lines) + 0.3) * _LINE / scale(env), *parts, scale=scale(env))
+    return svg.picture(width, height + (len(lines) + 0.3) * LINE / scale(env), *parts, scale=scale(env))
+
+
+def noted(x: float, y: float, note: Note) -> list[str]:
+    box = tag("rect", x=x - 14, y=y - 12, width=28, height=24, rx=6, fill=note.colour)
+    return [box, label(x, y, note.label, 14 if len(note.label) < 4 else 10, fill=note.ink)]
 
 
 def _grid(env: "BoardEnv") -> Iterator[str]:

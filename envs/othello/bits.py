@@ -1,58 +1,16 @@
 """Othello's rules on pairs of uint32 words. Every function takes one position or arrays of them."""
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from envs.boards.squares import Squares, constant
+
 MOST_MOVES = 34
 """No position has more legal moves (Takizawa, 2023). The tree search and minimax rely on it."""
 
 DIRECTIONS = (1, -1, 7, -7, 8, -8, 9, -9)
-
-
-class Squares(NamedTuple):
-    """A set of squares. Square p = row * 8 + column is bit p % 32 of `top` (rows 1 to 4) or `bottom`."""
-
-    top: Array
-    bottom: Array
-
-    def __and__(self, other: "Squares") -> "Squares":
-        return Squares(self.top & other.top, self.bottom & other.bottom)
-
-    def __or__(self, other: "Squares") -> "Squares":
-        return Squares(self.top | other.top, self.bottom | other.bottom)
-
-    def __xor__(self, other: "Squares") -> "Squares":
-        return Squares(self.top ^ other.top, self.bottom ^ other.bottom)
-
-    def __invert__(self) -> "Squares":
-        return Squares(~self.top, ~self.bottom)
-
-    def shifted(self, by: int) -> "Squares":
-        """Each square p becomes p + by. The caller masks what wraps round a side."""
-        top, bottom = self
-        if abs(by) <= 2:  # Along a row, only a square that wraps could change words.
-            return Squares(top << by, bottom << by) if by > 0 else Squares(top >> -by, bottom >> -by)
-        if by > 0:
-            return Squares(top << by, bottom << by | top >> (32 - by))
-        return Squares(top >> -by | bottom << (32 + by), bottom >> -by)
-
-    def only_if(self, condition: Array) -> "Squares":
-        return Squares(jnp.where(condition, self.top, 0), jnp.where(condition, self.bottom, 0))
-
-    def any(self) -> Array:
-        return (self.top | self.bottom) != 0
-
-    def size(self) -> Array:
-        return (jax.lax.population_count(self.top) + jax.lax.population_count(self.bottom)).astype(jnp.int32)
-
-
-def constant(bits: int) -> Squares:
-    return Squares._make(np.array([bits & 0xFFFFFFFF, bits >> 32], np.uint32))
-
 
 _INNER_COLUMNS = constant(0x7E7E7E7E7E7E7E7E)
 

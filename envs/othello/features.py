@@ -4,17 +4,17 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from envs.boards.squares import Squares, constant
 from envs.othello import bits
-from envs.othello.bits import Squares
 
-_ALL = bits.constant(2**64 - 1)
+_ALL = constant(2**64 - 1)
 _COLUMNS = {1: 0xFEFEFEFEFEFEFEFE, 0: 2**64 - 1, 7: 0x7F7F7F7F7F7F7F7F}
 """Where a step can end, by the columns that it moves, modulo 8."""
 _LINES = (1, 7, 8, 9)
 
 
 def _next_to(squares: Squares, step: int) -> Squares:
-    return squares.shifted(step) & bits.constant(_COLUMNS[step % 8])
+    return squares.shifted(step) & constant(_COLUMNS[step % 8])
 
 
 def _on_full_line(empty: Squares, step: int) -> Squares:

@@ -12,9 +12,9 @@ from jax.typing import ArrayLike
 
 from envs.base import Symmetry, choose
 from envs.boards.base import BoardEnv
+from envs.boards.squares import Squares, constant
 from envs.options import LIMITS, SIZES
 from envs.othello import bits, features
-from envs.othello.bits import Squares
 from envs.othello.tools import TOOLS
 
 PASS = 64
@@ -59,7 +59,7 @@ class Othello(BoardEnv):
         return self._rotations(range(4)) + self._rotations(range(4), mirrored=True)
 
     def init(self, key: Array) -> OthelloState:
-        return _settled(bits.constant(_BLACK_START), bits.constant(_WHITE_START), jnp.int32(0))
+        return _settled(constant(_BLACK_START), constant(_WHITE_START), jnp.int32(0))
 
     def step(self, state: OthelloState, action: ArrayLike) -> OthelloState:
         action = jnp.asarray(action, jnp.int32)
@@ -67,7 +67,7 @@ class Othello(BoardEnv):
         allowed = move.any() | (action == PASS) & ~state.legal.any()
         after = _settled(*bits.play(state.own, state.other, move), 1 - state.player)
         lost = after._replace(
-            legal=bits.constant(0), over=jnp.bool(True), margin=jnp.where(state.player == 0, -64, 64)
+            legal=constant(0), over=jnp.bool(True), margin=jnp.where(state.player == 0, -64, 64)
         )
         return choose(state.over, state, choose(allowed, after, lost))
 

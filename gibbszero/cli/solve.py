@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     solution = solver.solve(state)
     limit = _move_limit(env, moves, solution, arguments.node_limit) if has_own_truth(env) else None
     if arguments.json:
-        labels = {"game": envs.spec_of(env), "moves": moves.split(), "solver": type(solver).__name__}
+        labels = {"game": envs.spec_of(env), "moves": env.split_moves(moves), "solver": type(solver).__name__}
         found = {"status": env.status(state), **_by_move(env, state, solution), "move_limit": limit}
         print(json.dumps(labels | found))
         return
@@ -47,7 +47,8 @@ def _draw(env: envs.Env, state: envs.State, solution: Solution) -> None:
     values, scores = solution
     legal = np.flatnonzero(~np.isnan(values)).tolist()
     in_numbers = has_margins(env) or (values[legal] % 1).any()
-    marks = {action: f"{scores[action]:+g}" if in_numbers else "DWL"[int(values[action])] for action in legal}
+    has_scores = in_numbers or (scores[legal] != values[legal]).any()
+    marks = {action: f"{scores[action]:+g}" if has_scores else "DWL"[int(values[action])] for action in legal}
     print(env.render(state, marks))
     if not legal:
         return

@@ -56,7 +56,7 @@ def strange_start(text: str, env: Env | None) -> str | None:
         return None
     if env:
         with contextlib.suppress(GameError):
-            env.parse_move(first)
+            env.parse_move(env.split_moves(first)[0])
             return None
     return first
 
@@ -109,6 +109,8 @@ def _record(facts: dict[str, str], words: list[Any], given: Env | None, row: dic
     if isinstance(named or given, BoardEnv | None):
         count, words = len(words), [move for word in words for move in split_word(word)]
         given = None if count == 1 < len(words) and is_transcript(words, given) else given
+    elif game := named or given:
+        words = [move for word in words for move in (game.split_moves(word) if type(word) is str else [word])]
     check_length(words)
     env = _as_in(row, named or likely_game(words, given))
     deal = facts.get("deal")

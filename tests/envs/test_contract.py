@@ -18,6 +18,7 @@ SPECS = [
     "go:size=6,komi=4",
     "othello",
     "renju:size=7",
+    "connect4",
     "cards:max_steps=100",
     "pgx:connect_four",
     "toys:RandomTree",

@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import gibbszero as gz
 from agents.othello.playouts import playouts
-from envs.othello.bits import Squares
+from envs.boards.squares import Squares
 from gibbszero.cli import main
 from gibbszero.cli.compile import as_json, describe
 from gibbszero.config.files import preset_names

@@ -52,6 +52,8 @@ def test_the_presets_games():
         "hex11-value": envs.Hex(11, swap=True),
         "cards": envs.Cards(),
         "othello": envs.Othello(),
+        "connect4": envs.Connect4(),
+        "connect4-accelerator": envs.Connect4(),
         "renju9": envs.Renju(9),
         "renju15": envs.Renju(15),
     }

@@ -51,9 +51,12 @@ def make_suites(
         games, observations = jax.device_get(_random_positions(env, fewest, most, draw))
         idle += 1
         purposes = {}
+        is_fit = games.moves >= fewest
+        if suite_filter := tools_of(env).suite_filter:
+            is_fit &= suite_filter(env, games.state)
         for index, name in enumerate(symmetric_fingerprints(env, observations).min(0).tolist()):
             share = name // 256 % _SHARES
-            if name not in seen and share < len(PURPOSES) and games.moves[index] >= fewest:
+            if name not in seen and share < len(PURPOSES) and is_fit[index]:
                 seen.add(name)
                 purposes[index] = PURPOSES[share]
         for (index, purpose), scores in zip(

@@ -1,0 +1,1 @@
+"""Connect Four: its rules, its extra planes, its pictures and its tools."""
