@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from agents.search.nodes import at_node
     from agents.search.policy import Root, SearchPolicy
     from agents.search.puct import Puct
+    from agents.search.regularised import Regularised
     from agents.search.walks import back_up_mean
     from agents.settings.search import SearchSettings
 

@@ -60,6 +60,7 @@ KINDS = {
         {
             "gumbel": "agents.search.gumbel:Gumbel",
             "puct": "agents.search.puct:Puct",
+            "regularised": "agents.search.regularised:Regularised",
             "ismcts": "agents.search.ismcts:Ismcts",
         },
         supplied=("env", "settings"),

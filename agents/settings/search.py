@@ -15,7 +15,7 @@ class SearchSettings:
     kind: str = setting(
         "gumbel",
         "the search policy, or your own as module:Class; ismcts is PUCT over information sets",
-        choices=("gumbel", "puct", "ismcts"),
+        choices=("gumbel", "puct", "regularised", "ismcts"),
         component="search",
     )
     backend: str = setting("gibbszero", "whose simulation loop runs", choices=("gibbszero", "mctx"))
@@ -130,6 +130,14 @@ def check_puct(settings: SearchSettings) -> None:
         )
 
 
+def check_regularised(settings: SearchSettings) -> None:
+    check_tree_search(settings)
+    if name := _switched_on(settings, *_TACTICS, "reuse"):
+        raise SettingError(f"search.{name} does not work with search.kind regularised")
+    if settings.backend == "mctx":
+        raise SettingError("search.kind regularised needs the default search.backend: mctx lacks that search")
+
+
 def check_ismcts(settings: SearchSettings) -> None:
     if name := _switched_on(settings, *_TACTICS, "reuse", "reuse_visits"):
         raise SettingError(
@@ -139,5 +147,10 @@ def check_ismcts(settings: SearchSettings) -> None:
         raise SettingError("search.kind ismcts needs the default search.backend: mctx lacks that search")
 
 
-CHECKS = {"gumbel": check_gumbel, "puct": check_puct, "ismcts": check_ismcts}
+CHECKS = {
+    "gumbel": check_gumbel,
+    "puct": check_puct,
+    "regularised": check_regularised,
+    "ismcts": check_ismcts,
+}
 """Each of our policies' own `check`, kept here so that a config is refused without importing JAX."""
