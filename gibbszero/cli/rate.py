@@ -41,14 +41,17 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _matches(chosen: RatingSettings) -> str:
     games = chosen.of_match()["games"] or "all"
-    return f"{games} games each, openings {chosen.openings}, seed {chosen.seed}"
+    sampled = f", sampled at temperature {chosen.temperature:g}" if chosen.temperature else ""
+    return f"{games} games each, openings {chosen.openings}{sampled}, seed {chosen.seed}"
 
 
 def _rate_sweep(path: Path, arguments: argparse.Namespace, settings: dict[str, Any]) -> None:
     found, chosen = rate_sweep(path, arguments.anchor, **settings), rating_settings(settings)
     kinds = sorted({one.config.search.kind for one in sweep_runs(path).values() if one.generations})
     labels = {
-        "search": simulations_label(" or ".join(kinds), chosen.simulations or 0),
+        "search": simulations_label(
+            chosen.search_options().get("kind", " or ".join(kinds)), chosen.simulations or 0
+        ),
         "matches": _matches(chosen),
         "anchor": arguments.anchor or "the mean of the arms",
     }

@@ -48,7 +48,7 @@ class SweepRatings(NamedTuple):
 def rate_sweep(sweep: str | os.PathLike[str], anchor: Name | None = None, **settings: Any) -> SweepRatings:
     """Holds a tournament of the finished runs' last networks, and gives each run the measure `elo`.
 
-    `settings` are those of `rate`. Only with `every` are earlier generations rated too, for curves.
+    `settings` are those of `rate`. Only with `every` or `doubling` are earlier generations rated too.
 
     Args:
       anchor: what has 0 Elo: an arm, or any agent, which then takes part. By default the mean of the arms.
@@ -64,17 +64,18 @@ def rate_sweep(sweep: str | os.PathLike[str], anchor: Name | None = None, **sett
         raise UsageError(f"rating needs two finished runs, and {sweep} has {len(ends)}")
     rated: dict[tuple[str, int, int], Entrant] = {}
     finals: dict[str, list[str]] = {arm: [] for arm in names}
+    every = chosen.every or int(chosen.doubling)
     for arm, seed, end in zip(ends.arm, ends.seed, ends.end.astype(int), strict=True):
         run = by_cell[arm, seed]
-        earlier = [n for n in run.generations if chosen.every and n % chosen.every == 0 and n < end]
+        earlier = [n for n in run.generations if every and chosen.rates(n, every) and n < end]
         rated |= {(arm, seed, n): Entrant.of(run).at(n) for n in [*earlier, end]}
         finals[arm].append(rated[arm, seed, end].name)
-    simulations, sides = chosen.simulations or 0, {}
+    simulations, search, sides = chosen.simulations or 0, chosen.search_options(), {}
     if outsider:
         with as_usage_error(f"the anchor is not an arm{suggestion(outsider.base, names)}, and as an agent: "):
-            sides[outsider.name] = outsider.side(None, simulations)
+            sides[outsider.name] = outsider.side(None, simulations, search)
     with as_usage_error():
-        sides = {one.name: one.side(None, simulations) for one in rated.values()} | sides
+        sides = {one.name: one.side(None, simulations, search) for one in rated.values()} | sides
     folders = [path / SWEEP_MATCHES, *(run.path for run in by_cell.values())]
     held = hold(sides, None, list(sides)[-1], chosen, folders, meetings(list(finals.values())))
     if np.isinf(held.fit.errors()).any():

@@ -36,6 +36,11 @@ def test_rating_again_plays_only_what_is_new(copy, command):
 
 
 @pytest.mark.slow
+def test_generations_may_double_and_all_networks_be_given_one_search(copy):
+    rated = gz.rate(copy, doubling=True, simulations=2, search="kind=puct, c_puct=2", games=4)
+    assert rated.generation.tolist() == [0, 1, 2, 4] and set(rated.search) == {"puct, 2 simulations"}
+
+
 def test_several_runs_share_a_scale_on_which_learning_shows(copy, tmp_path):
     better = gz.train(
         tiny.CONFIG.replace({"generations": 24, "training.learning_rate": 0.03}), tmp_path / "better"
@@ -160,6 +165,8 @@ def test_a_runs_name_stays_text_in_svg(copy, command, tmp_path):
     ("words", "cause"),
     [
         ("rate RUN --games 1", "games must be"),
+        ("rate RUN --search kind=puct", "needs the setting simulations"),
+        ("rate RUN --search puct --simulations 2", "must be options"),
         ("rate nowhere", "does not exist"),
         ("rate RUN --anchor nobody", "unknown agent 'nobody'"),
         ("rate RUN go7", "different games"),

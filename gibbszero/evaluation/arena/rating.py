@@ -68,13 +68,13 @@ class Entrant:
         options = ",".join(f"{name}={value}" for name, value in self.options)
         return f"{self.place}:{options}" if options else self.place
 
-    def side(self, env: Env | str | None, simulations: int | None) -> Side:
-        """A network gets these simulations unless its name gives its own."""
+    def side(self, env: Env | str | None, simulations: int | None, search: Mapping[str, Any]) -> Side:
+        """A network gets these simulations and search options unless its name gives its own."""
         if not is_trained(self.place):
             return self.name
         options = dict(self.options)
         if simulations is not None and (self.run or hasattr(load_agent(self.place, env), "network")):
-            options.setdefault("simulations", simulations)
+            options = {**search, "simulations": simulations, **options}
         return load_agent(self.place, env, **options)
 
 
@@ -88,14 +88,16 @@ def rate(
 
     Args:
       anchor: it joins the others if it is not one of them. By default it is the first.
-      settings: `games`, the other settings of `tournament`, `simulations` and `every`.
+      settings: `games`, the other settings of `tournament`, `simulations`, `search`, `every` and `doubling`.
     """
     return rated(agents, anchor, env, rating_settings(settings))[1]
 
 
 def rating_settings(settings: Mapping[str, Any]) -> RatingSettings:
     with as_usage_error():
-        return changed(RatingSettings(), **settings)
+        chosen = changed(RatingSettings(), **settings)
+        chosen.search_options()
+    return chosen
 
 
 def rated(
@@ -108,12 +110,15 @@ def rated(
         whole = [one.run for one in given if one.run and one.generation is None]
         longest = max((run.resolve(None) for run in whole), default=0)
         # A power of two, so that when a growing run doubles it, the earlier matches still serve.
-        every = settings.every or next(2**n for n in itertools.count() if longest <= _MOST_STEPS * 2**n)
-        entrants = [entrant for one in given for entrant in _generations(one, every)]
+        enough = next(2**n for n in itertools.count() if longest <= _MOST_STEPS * 2**n)
+        every = settings.every or (1 if settings.doubling else enough)
+        entrants = [entrant for one in given for entrant in _generations(one, settings, every)]
         zero = entrants[0] if anchor is None else pinned_entrant(anchor)
         pool = {entrant.name: entrant for entrant in [*entrants, zero]}
         simulations = 0 if whole and settings.simulations is None else settings.simulations
-        sides = {name: entrant.side(env, simulations) for name, entrant in pool.items()}
+        sides = {
+            name: entrant.side(env, simulations, settings.search_options()) for name, entrant in pool.items()
+        }
     if len(pool) < 2 and not whole:
         raise UsageError(f"rate needs a run, or more agents than {zero.name}")
     if anchor is None and given[0].generation is None and zero.generation:
@@ -137,11 +142,13 @@ def pinned_entrant(name: Name) -> Entrant:
     return one.at(one.run.resolve(one.generation)) if one.run else one
 
 
-def _generations(one: Entrant, every: int) -> list[Entrant]:
+def _generations(one: Entrant, settings: RatingSettings, every: int) -> list[Entrant]:
     if one.run is None or one.generation is not None:
         return [one]
     saved = one.run.generations
-    return [one.at(number) for number in saved if number % every == 0 or number in (saved[0], saved[-1])]
+    return [
+        one.at(number) for number in saved if settings.rates(number, every) or number in (saved[0], saved[-1])
+    ]
 
 
 def _save(run: Run, table: "pd.DataFrame", settings: RatingSettings) -> None:

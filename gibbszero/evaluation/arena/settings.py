@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any
 
-from agents.settings import setting
+from agents.settings import SettingError, setting
+from envs.specs import split_spec
 from gibbszero.choices import TIMEOUT
 
 MOST_GAMES = 100_000
@@ -62,3 +63,18 @@ class RatingSettings(TournamentSettings):
     every: int | None = setting(
         None, "rate every Nth generation, and the newest [enough for about 16]", kind=int, low=1
     )
+    doubling: bool = setting(False, "rate only generations N, 2N, 4N and so on, for a log scale [N = 1]")
+    search: str = setting("", "more options for every network's search, as in kind=puct,c_puct=1")
+
+    def search_options(self) -> dict[str, Any]:
+        options = split_spec(f"search:{self.search}")[1]
+        if self.search.strip() and not options:
+            raise SettingError(f"search must be options such as kind=puct,c_puct=1, not {self.search!r}")
+        if options and (not self.simulations or "simulations" in options):
+            raise SettingError("search needs the setting simulations beside it, with a number above 0")
+        return options
+
+    def rates(self, generation: int, every: int) -> bool:
+        """Whether a generation before the newest takes part."""
+        steps, rest = divmod(generation, every)
+        return not rest and (not self.doubling or steps.bit_count() == 1)
