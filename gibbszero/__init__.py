@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from gibbszero.evaluation.figures import save_figure
     from gibbszero.evaluation.grading.grades import grade
     from gibbszero.evaluation.grading.lock_in import lock_ins
+    from gibbszero.evaluation.grading.met import positions_met
     from gibbszero.evaluation.grading.narrowing import concentration
     from gibbszero.evaluation.grading.own_games import grade_games
     from gibbszero.evaluation.measuring import measure

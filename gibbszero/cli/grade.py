@@ -20,11 +20,10 @@ _HELD_OUT = {True: "yes", False: "no, so training was free to learn these positi
 def run(arguments: argparse.Namespace) -> None:
     if arguments.own_games:
         return _own_games(arguments)
-    if arguments.node_limit:
-        raise UsageError("--node-limit goes with --own-games: a suite is solved already")
     name, asked = pinned(arguments.agent), arguments.suite or "reporting"
     agent = load_agent(name, given_game(arguments))
-    grades, suite = grade(agent, asked, arguments.seed), suite_for(agent.env, asked)
+    grades = grade(agent, asked, arguments.seed, arguments.node_limit)
+    suite = suite_for(agent.env, asked)
     labels: dict[str, Any] = {
         "agent": name,
         "game": spec_of(agent.env),
@@ -36,7 +35,8 @@ def run(arguments: argparse.Namespace) -> None:
         return print(json.dumps(labels | grades))
     labels |= {"suite": labels["suite"] or "none", "held_out": _HELD_OUT[labels["held_out"]]}
     marks = {key: "-" if value is None else round(value, 4) for key, value in grades.items()}
-    print("\n".join(f"{key:26}{value}" for key, value in (labels | marks).items()))
+    width = max(24, *map(len, marks)) + 2
+    print("\n".join(f"{key:{width}}{value}" for key, value in (labels | marks).items()))
 
 
 def _own_games(arguments: argparse.Namespace) -> None:

@@ -39,6 +39,7 @@ _LABELS = {
     "value_loss": Label("Value loss", better="lower"),
     "perfect_share": Label("Perfect moves", "%", "higher"),
     "perfect_share_hard": Label("Perfect moves in hard positions", "%", "higher"),
+    "error_share": Label("Errors", "%", "lower"),
     "perfect_mass": Label("Policy mass on perfect moves", "%", "higher"),
     "perfect_evenness": Label("Evenness among perfect moves"),
     "value_error": Label("Squared error of the value", better="lower"),

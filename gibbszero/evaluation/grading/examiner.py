@@ -52,6 +52,8 @@ class Examiner:
                 "grading.suite cannot be reporting: that one is kept for `gibbszero grade`, after tuning"
             )
         self._suite = None if name.lower() == "none" else suite_for(self._env, name, self._solve)
+        if self._suite and self._suite.best is not None:
+            raise UsageError(f"grading.suite needs every move's score, and {name} has one for each position")
         others = [
             suite_for(self._env, purpose, self._solve) for purpose in PURPOSES if purpose != name.lower()
         ]

@@ -9,6 +9,8 @@ import numpy as np
 
 from agents.agent import Agent
 from agents.search import Analysis
+from agents.solvers import solver_for
+from agents.solvers.positions import after, describe
 from envs import Env, spec_of
 from gibbszero.errors import UsageError
 from gibbszero.evaluation.grading.first_moves import first_moves, mark_replies
@@ -93,21 +95,28 @@ def mark_first_move(env: Env, found: Analysis, solve: bool) -> dict[str, float |
 
 
 def grade(
-    agent: Agent | str | os.PathLike[str], suite: str | os.PathLike[str] = "reporting", seed: int = 0
+    agent: Agent | str | os.PathLike[str],
+    suite: str | os.PathLike[str] = "reporting",
+    seed: int = 0,
+    node_limit: int | None = None,
 ) -> dict[str, Any]:
-    """Grades on `reporting`, `tuning` or a suite's file, and on the opening where that is known."""
+    """Grades on `reporting`, `tuning` or a suite's file, and on the opening where that is known.
+
+    `node_limit` is the solver's, for a file that has only one score for each position.
+    """
     agent = agent if isinstance(agent, Agent) else load_agent(agent)
     env, found = agent.env, suite_for(agent.env, os.fspath(suite))
     check_agent_fits(agent, BATCH)
     grades: dict[str, Any] = {}
-    if found:
-        states = found.states(env)
-        values = found.values(env, states)
-        graded, hard = int(perfect_moves(values)[1].sum()), int(hard_positions(values).sum())
-        grades = {"positions": len(values)}
-        if found.themes is None:
-            grades |= {"graded_positions": graded, "hard_positions": hard}
-        grades |= mark_suite(found, analyse(agent, states, seed), values)
+    if found and found.best is not None:
+        grades = _by_solver(agent, found, np.sign(found.best), seed, node_limit)
+    elif node_limit:
+        raise UsageError(
+            "a node limit goes with --own-games, or with a file of one score for each position: "
+            "a suite is solved already"
+        )
+    elif found:
+        grades = _by_scores(agent, found, seed)
     if not (grades := grades | mark_opening(agent)):
         solvable = env.perfect_information and not env.has_chance
         advice = ": `gibbszero suite` may be able to make one" if solvable else ""
@@ -115,6 +124,40 @@ def grade(
     if not found:
         _log.warning("There is no %s suite for %s, so only the opening is graded", suite, env)
     return grades
+
+
+def _by_scores(agent: Agent, suite: Suite, seed: int) -> dict[str, Any]:
+    states = suite.states(agent.env)
+    values, found = suite.values(agent.env, states), analyse(agent, states, seed)
+    if suite.themes is not None:
+        return {"positions": len(values)} | mark_suite(suite, found, values)
+    perfect, graded = perfect_moves(values)
+    errors = ~perfect[np.arange(len(values)), found.action]
+    grades: dict[str, Any] = {
+        "positions": len(values),
+        "graded_positions": int(graded.sum()),
+        "hard_positions": int(hard_positions(values).sum()),
+    }
+    grades |= mark_suite(suite, found, values) | {"error_share": float(errors.mean())}
+    for name in filter(None, dict.fromkeys(suite.sets or ())):
+        grades[f"{name}_error_share"] = _mean(errors, np.array(suite.sets) == name)
+    return grades
+
+
+def _by_solver(
+    agent: Agent, suite: Suite, results: np.ndarray, seed: int, node_limit: int | None
+) -> dict[str, Any]:
+    """Only the move that the agent chooses is solved, and not even that in a lost position."""
+    env, rows = agent.env, np.flatnonzero(results >= 0)
+    before = describe(env, suite.states(env))
+    chosen = after(env, before, rows, np.asarray(analyse(agent, before.states, seed).action)[rows])
+    kept = results.astype(float)
+    kept[rows] = np.sign(solver_for(env, node_limit).outcomes(chosen)) * (1 - 2 * before.player[rows])
+    if (wrong := kept > results).any():
+        raise UsageError(f"position {wrong.argmax() + 1} of {suite.name} is not a draw: a move wins it")
+    unsolved = np.isnan(kept)
+    counts = {"positions": len(results), "unsolved": int(unsolved.sum())}
+    return counts | {"error_share": _mean(kept < results, ~unsolved)}
 
 
 def _mean(marks: np.ndarray, chosen: np.ndarray) -> float | None:

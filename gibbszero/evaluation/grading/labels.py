@@ -56,7 +56,7 @@ def was_held_out(name: str, suite: Suite) -> bool | None:
         if not grading.hold_out:
             return False
         held = [suite_for(game, purpose, grading.solve) for purpose in PURPOSES]
-        held += [load_suite(run.path / SUITE)] if (run.path / SUITE).is_file() else []
+        held += [load_suite(run.path / SUITE, game)] if (run.path / SUITE).is_file() else []
         if not any(one and one.records == suite.records for one in held):
             return False
         if not (name := run.config.init_from):

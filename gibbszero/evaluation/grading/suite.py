@@ -1,7 +1,8 @@
 """Suites of solved positions, as JSON Lines. docs/evaluation.md gives the format."""
 
+import contextlib
 import dataclasses
-import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from envs import tools_of
 from envs.registry import from_imported_spec, name_of
 from gibbszero.config.settings import plain_name
 from gibbszero.errors import MISTAKES, UsageError
+from gibbszero.evaluation.grading import listed
 from gibbszero.files import as_path, check_format, parse_row, read_text, write_rows
 
 FORMAT_VERSION = 1
@@ -31,7 +33,8 @@ _LARGEST_FILE = 2**25
 class Suite:
     """Positions of `game`, with each legal move's score for the mover: [positions, actions], else NaN.
 
-    In a suite of tactics each position has one of `themes`, and only its right moves are scored.
+    In a suite of tactics each position has one of `themes`, and only its right moves are scored. A list of
+    positions may put them in `sets`, or give only the `best` score of each, and then no move has one.
     """
 
     game: envs.Env
@@ -39,14 +42,20 @@ class Suite:
     scores: np.ndarray
     name: str = "the suite"
     themes: np.ndarray | None = None
+    sets: Sequence[str | None] | None = None
+    best: np.ndarray | None = None
 
     def states(self, env: envs.Env) -> envs.State:
         keys = jax.random.split(jax.random.key(0), len(self.records))
         games, legal = replay_records(env, keys, pad_records(self.records))
         allowed, scored = np.asarray(legal_moves(env, games.state)), ~np.isnan(self.scores_in(env))
-        fits = np.asarray(legal) & (allowed == scored if self.themes is None else allowed >= scored).all(-1)
-        if not fits.all():
-            other = "does not score each legal one" if self.themes is None else "calls an illegal one right"
+        if self.best is not None:
+            fits, other = ~np.asarray(jax.vmap(env.is_terminal)(games.state)), "its game is over"
+        elif self.themes is not None:
+            fits, other = (allowed >= scored).all(-1), "calls an illegal one right"
+        else:
+            fits, other = (allowed == scored).all(-1), "does not score each legal one"
+        if not (fits := fits & np.asarray(legal)).all():
             raise UsageError(f"position {fits.argmin() + 1} of {self.name} has an illegal move, or {other}")
         return games.state
 
@@ -110,7 +119,7 @@ def find_suite(env: envs.Env, name: str) -> Suite | None:
     path = _SHIPPED / file_name(env, name.lower()) if shipped else as_path(name)
     if shipped and not path.is_file():
         return None
-    suite = load_suite(path)
+    suite = load_suite(path, env)
     same_game = tools_of(env).suite_game(env) == tools_of(suite.game).suite_game(suite.game)
     if same_game and suite.game.num_actions <= env.num_actions:
         return suite
@@ -121,29 +130,50 @@ def find_suite(env: envs.Env, name: str) -> Suite | None:
     )
 
 
-def load_suite(path: Path) -> Suite:
+def load_suite(path: Path, game: envs.Env | None = None) -> Suite:
+    """`game` is that of a file which names none."""
     lines = [pair for pair in enumerate(read_text(path, _LARGEST_FILE).split("\n"), 1) if pair[1].strip()]
+    if lines and game and not _is_header(lines[0][1]):
+        return _listed_suite(path, game, lines)
     if len(lines) < 2:
         raise UsageError(f"{path} is not a suite: it needs a line that names the game, and then positions")
-    records, scores, themes, number = [], [], [], lines[0][0]
-    try:
+    with _reading(path, lines[0][0]):
         header = _fields(lines[0][1])
         check_format(header.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
         game = from_imported_spec(header["game"])
-        for number, line in lines[1:]:  # noqa: B007 (an error names the line)
+    records, scores, themes = [], [], []
+    for number, line in lines[1:]:
+        with _reading(path, number):
             row = _fields(line)
-            records.append(list(game.notation_at().parse_line(_names(row["moves"]))))
-            notation = game.notation_at().after(records[-1])
-            scores.append(np.full(game.num_actions, np.nan, np.float32))
             if "theme" in _fields(lines[1][1]):
                 themes.append(_theme(row["theme"]))
-            for score, moves in ({1: row["right"]} if themes else row["scores"]).items():
-                for action in map(notation.parse, _names(moves)):
-                    if not np.isnan(scores[-1][action]) and scores[-1][action] != np.float32(score):
-                        raise UsageError(f"{notation.format(action)} has two scores")
-                    scores[-1][action] = float(score)
-            if len(records[-1]) >= game.max_steps or not np.isfinite(scores[-1]).any():
-                raise UsageError("it has no move left to grade")
+            records.append(listed.record_of(game, row["moves"]))
+            scores.append(_scores(game, records[-1], {1: row["right"]} if themes else row["scores"]))
+            _check_has_moves(game, records[-1], scores[-1])
+    return Suite(game, records, np.stack(scores), str(path), np.array(themes) if themes else None)
+
+
+def _is_header(line: str) -> bool:
+    return line.lstrip().startswith("{") and "moves" not in {
+        key.strip().lower() for key in parse_row(line) or {}
+    }
+
+
+def _listed_suite(path: Path, game: envs.Env, lines: list[tuple[int, str]]) -> Suite:
+    rows, is_json = [], lines[0][1].lstrip().startswith("{")
+    for number, line in lines:
+        with _reading(path, number):
+            rows.append(listed.from_row(game, _fields(line)) if is_json else listed.from_text(game, line))
+            _check_has_moves(game, rows[-1].record, rows[-1].scores if is_json else np.zeros(1))
+    records, scores, best, sets = zip(*rows, strict=True)
+    suite = Suite(game, list(records), np.stack(scores), str(path), sets=sets if any(sets) else None)
+    return suite if is_json else dataclasses.replace(suite, best=np.array(best))
+
+
+@contextlib.contextmanager
+def _reading(path: Path, number: int) -> Iterator[None]:
+    try:
+        yield
     except (
         *MISTAKES,
         ValueError,
@@ -155,7 +185,21 @@ def load_suite(path: Path) -> Suite:
     ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise UsageError(f"{path}, line {number}, is not part of a suite: {cause}") from None
-    return Suite(game, records, np.stack(scores), str(path), np.array(themes) if themes else None)
+
+
+def _scores(game: envs.Env, record: list[int], by_score: dict[Any, Any]) -> np.ndarray:
+    scores, notation = np.full(game.num_actions, np.nan, np.float32), game.notation_at().after(record)
+    for score, moves in by_score.items():
+        for action in map(notation.parse, listed.move_names(game, moves)):
+            if not np.isnan(scores[action]) and scores[action] != np.float32(score):
+                raise UsageError(f"{notation.format(action)} has two scores")
+            scores[action] = float(score)
+    return scores
+
+
+def _check_has_moves(game: envs.Env, record: list[int], scores: np.ndarray) -> None:
+    if len(record) >= game.max_steps or not np.isfinite(scores).any():
+        raise UsageError("it has no move left to grade")
 
 
 def _theme(text: str) -> str:
@@ -168,9 +212,3 @@ def _fields(line: str) -> dict[str, Any]:
     if (row := parse_row(line)) is None:
         raise UsageError(f"each line must be one whole JSON object, and this is {line[:80]!r}")
     return {key.strip().lower(): value for key, value in row.items()}
-
-
-def _names(moves: str | list[str]) -> list[str]:
-    if not isinstance(moves, str | list):
-        raise UsageError(f"moves must be a text or a list, not {json.dumps(moves)[:40]}")
-    return moves.split() if isinstance(moves, str) else [str(move) for move in moves]

@@ -32,7 +32,7 @@ def relapses(
 ) -> "pd.DataFrame":
     """A row for each time that a measure drops by `fall` or more from a peak of at least `learnt`.
 
-    A relapse is over once the measure has regained `fall` and is back at `learnt`. Only then can another begin.
+    A relapse lasts until the measure has regained `fall` and is back at `learnt`.
 
     Args:
       table: a run's metrics, or `load_sweep`'s table. Generations that lack the measure are skipped.
