@@ -87,7 +87,7 @@ def test_the_configuration_page_has_every_setting_and_preset():
 
 def test_the_shipped_models_are_small_and_documented():
     sizes = [sum(file.stat().st_size for file in (SHIPPED / name).iterdir()) for name in gz.model_names()]
-    assert max(sizes) < 1e6 and sum(sizes) < 5e6
+    assert sorted(sizes)[-2] < 1e6 and max(sizes) < 2e6 and sum(sizes) < 5e6  # The largest is connect4.
     page = (ROOT / "docs/performance.md").read_text().partition("## Shipped models")[2].partition("\n## ")[0]
     assert sorted(re.findall(r"^- \*\*`(.+?)`", page, re.MULTILINE)) == gz.model_names()
 

@@ -174,9 +174,8 @@ def _exceeds(
             return lower > bound
 
     count = 0
-    for (
-        column
-    ) in _CENTRE_FIRST:  # An insertion sort, by the threats that a move leaves, kept in its top bits.
+    # An insertion sort, by the threats that each move leaves, which are kept in its top bits.
+    for column in _CENTRE_FIRST:
         disc = moves & _COLUMN << 7 * column
         if disc:
             rank, place = bit_count(_threats(own | disc, filled | disc)), count

@@ -110,6 +110,8 @@ def _record(facts: dict[str, str], words: list[Any], given: Env | None, row: dic
         count, words = len(words), [move for word in words for move in split_word(word)]
         given = None if count == 1 < len(words) and is_transcript(words, given) else given
     elif game := named or given:
+        if game.format_move(0) == "1" and any(type(word) is int for word in words):
+            raise GameError("a bare number might be a move or an action here: write each move in quotes")
         words = [move for word in words for move in (game.split_moves(word) if type(word) is str else [word])]
     check_length(words)
     env = _as_in(row, named or likely_game(words, given))

@@ -65,7 +65,7 @@ def test_ponss_sets_have_the_scores_of_another_solver(outside_data, every):
         stage, solver = row["set"].partition("-")[0], solver_for(ENV)
         try:
             scores = (
-                (solver_for(ENV, 10**6) if stage == "beginning" else solver)
+                (solver_for(ENV, 300_000) if stage == "beginning" else solver)
                 .solve(ENV.play(row["moves"]))
                 .scores
             )

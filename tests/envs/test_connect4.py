@@ -77,6 +77,8 @@ def test_columns_may_be_run_together():
     )
     with pytest.raises(envs.GameError, match="move 7, 1, is illegal: the column is full"):
         ENV.play("1111111")
+    with pytest.raises(gz.UsageError, match="a move or an action"):
+        gz.parse_record('{"moves": [4, 4]}', ENV)
     with pytest.raises(envs.GameError, match="'8' is not a move"):
         ENV.play("48")
 

@@ -62,24 +62,36 @@ def test_one_score_for_each_position_gives_the_same_errors(rows, tmp_path):
     assert (grades["positions"], grades["unsolved"], grades["error_share"]) == (40, 0, leftmost_errors(rows))
 
 
-def test_positions_that_the_solver_refuses_are_counted_and_not_graded(rows, tmp_path, command):
+def test_positions_that_the_solver_refuses_are_counted_and_bound_the_errors(rows, tmp_path, command):
     file = one_score_each(tmp_path / "file", [*rows, {"moves": "44", "scores": [1]}])
     status, output, _ = command(
         "grade", "random", "--game", "connect4", "--suite", file, "--node-limit", 10**6
     )
     assert status == 0 and ["unsolved", "1"] in map(str.split, output.splitlines())
-    assert gz.grade(Leftmost(env=ENV), file, node_limit=10**6)["error_share"] == leftmost_errors(rows)
+    grades, errors = gz.grade(Leftmost(env=ENV), file, node_limit=10**6), 40 * leftmost_errors(rows)
+    assert [41 * grades["error_share"], 41 * grades["error_share_high"]] == pytest.approx(
+        [errors, errors + 1]
+    )
+
+
+def test_perfect_is_graded_where_it_can_play(rows, tmp_path):
+    agent = gz.load_agent("perfect", ENV, node_limit=10**6)
+    assert gz.grade(agent, one_score_each(tmp_path / "file", rows[:5]))["error_share"] == 0
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("4453 1\n4453", "line 2.*moves and then a whole score"),
-        ("4453 1.5", "line 1.*moves and then a whole score"),
+        ("4453 1\n4453", "line 2.*one word and then a whole score"),
+        ("4453 1.5", "line 1.*one word and then a whole score"),
+        ("4 4 5 3", "line 1.*one word and then a whole score"),
+        ("121212 -1", "disagrees with the score of position 1"),
+        ('{"game": "connect4"}\n{"moves": "44", "scores": [1]}', "leave out the first line"),
+        ('{"moves": "44", "scores": [1, 1, 1, 1, 1, 1, Infinity]}', "a number or null"),
         ("4480 1", "line 1.*'8' is not a move"),
         ("44 1\n1111111 0", "position 2 .* illegal move"),
         ("1212121 1", "its game is over"),
-        ("121212 0", "position 1 .* is not a draw"),
+        ("121212 0", "disagrees with the score of position 1"),
         ('{"moves": "44", "scores": [1, 2]}', "list for the 7 actions"),
         ('{"moves": "44", "scores": [1, 1, 1, 1, 1, 1, "1"]}', "a number or null"),
         ('{"moves": "44", "scores": [1, 1, 1, 1, 1, 1, null]}', "does not score each legal one"),

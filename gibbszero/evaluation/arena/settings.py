@@ -71,7 +71,7 @@ class RatingSettings(TournamentSettings):
         if self.search.strip() and not options:
             raise SettingError(f"search must be options such as kind=puct,c_puct=1, not {self.search!r}")
         if options and (not self.simulations or "simulations" in options):
-            raise SettingError("search needs the setting simulations beside it, with a number above 0")
+            raise SettingError("search needs the setting simulations (--simulations) beside it, above 0")
         return options
 
     def rates(self, generation: int, every: int) -> bool:

@@ -1,5 +1,6 @@
 """An agent's answers, marked against exact values. A grade with no position to rest on is None."""
 
+import contextlib
 import logging
 import os
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from agents.agent import Agent
 from agents.search import Analysis
-from agents.solvers import solver_for
+from agents.solvers import Unsolved, solver_for
 from agents.solvers.positions import after, describe
 from envs import Env, spec_of
 from gibbszero.errors import UsageError
@@ -21,6 +22,7 @@ from gibbszero.hardware.memory import check_agent_fits
 from gibbszero.players.asking import BATCH, analyse
 from gibbszero.players.loading import load_agent
 
+_CHECKED = 10  # Of a file's scores, against the solver.
 _log = logging.getLogger("gibbszero")
 
 
@@ -109,7 +111,7 @@ def grade(
     check_agent_fits(agent, BATCH)
     grades: dict[str, Any] = {}
     if found and found.best is not None:
-        grades = _by_solver(agent, found, np.sign(found.best), seed, node_limit)
+        grades = _by_solver(agent, found, found.best, seed, node_limit)
     elif node_limit:
         raise UsageError(
             "a node limit goes with --own-games, or with a file of one score for each position: "
@@ -117,7 +119,9 @@ def grade(
         )
     elif found:
         grades = _by_scores(agent, found, seed)
-    if not (grades := grades | mark_opening(agent)):
+    with contextlib.suppress(Unsolved):  # `perfect` may know a suite's positions, and not the first.
+        grades |= mark_opening(agent)
+    if not grades:
         solvable = env.perfect_information and not env.has_chance
         advice = ": `gibbszero suite` may be able to make one" if solvable else ""
         raise UsageError(f"there is no suite for {spec_of(env)}{advice}")
@@ -145,19 +149,27 @@ def _by_scores(agent: Agent, suite: Suite, seed: int) -> dict[str, Any]:
 
 
 def _by_solver(
-    agent: Agent, suite: Suite, results: np.ndarray, seed: int, node_limit: int | None
+    agent: Agent, suite: Suite, best: np.ndarray, seed: int, node_limit: int | None
 ) -> dict[str, Any]:
     """Only the move that the agent chooses is solved, and not even that in a lost position."""
-    env, rows = agent.env, np.flatnonzero(results >= 0)
-    before = describe(env, suite.states(env))
+    env, results, rows = agent.env, np.sign(best), np.flatnonzero(best >= 0)
+    solver, before = solver_for(env, node_limit), describe(env, suite.states(env))
+    longest = np.argsort([-len(record) for record in suite.records], kind="stable")[:_CHECKED]
+    checked = np.sign(solver.outcomes(before.take(longest))) * (1 - 2 * before.player[longest])
+    if (wrong := abs(checked - results[longest]) > 0).any():
+        raise UsageError(
+            f"the solver disagrees with the score of position {longest[wrong].min() + 1} of {suite.name}"
+        )
+
     chosen = after(env, before, rows, np.asarray(analyse(agent, before.states, seed).action)[rows])
-    kept = results.astype(float)
-    kept[rows] = np.sign(solver_for(env, node_limit).outcomes(chosen)) * (1 - 2 * before.player[rows])
-    if (wrong := kept > results).any():
-        raise UsageError(f"position {wrong.argmax() + 1} of {suite.name} is not a draw: a move wins it")
-    unsolved = np.isnan(kept)
-    counts = {"positions": len(results), "unsolved": int(unsolved.sum())}
-    return counts | {"error_share": _mean(kept < results, ~unsolved)}
+    kept = np.sign(solver.outcomes(chosen)) * (1 - 2 * before.player[rows])
+    errors, unsolved = int((kept < results[rows]).sum()), int(np.isnan(kept).sum())
+    return {
+        "positions": len(best),
+        "unsolved": unsolved,
+        "error_share": errors / len(best),
+        "error_share_high": (errors + unsolved) / len(best),
+    }
 
 
 def _mean(marks: np.ndarray, chosen: np.ndarray) -> float | None:

@@ -20,11 +20,13 @@ class Listed(NamedTuple):
 
 
 def from_text(game: Env, line: str) -> Listed:
-    """The moves, and then the position's score."""
+    """The moves as one word, and the position's score. With more words, a last move might pass for a score."""
     *moves, score = line.split()
-    if not moves or not re.fullmatch(r"[-+]?[0-9]{1,9}", score):
-        raise UsageError(f"it must be a JSON object, or moves and then a whole score, not {line[:80]!r}")
-    return Listed(record_of(game, " ".join(moves)), np.full(game.num_actions, np.nan, np.float32), int(score))
+    if len(moves) != 1 or not re.fullmatch(r"[-+]?[0-9]{1,9}", score):
+        raise UsageError(
+            f"it must be a JSON object, or the moves as one word and then a whole score, not {line[:80]!r}"
+        )
+    return Listed(record_of(game, moves[0]), np.full(game.num_actions, np.nan, np.float32), int(score))
 
 
 def from_row(game: Env, row: dict[str, Any]) -> Listed:
@@ -34,9 +36,11 @@ def from_row(game: Env, row: dict[str, Any]) -> Listed:
             f"without a first line that names the game, scores must be a list for the {game.num_actions} "
             f"actions of {game}"
         )
-    if any(type(score) not in (int, float, type(None)) for score in scores):
+    if any(
+        type(score) not in (int, float) or not np.isfinite(score) for score in scores if score is not None
+    ):
         raise UsageError(f"each score must be a number or null, unlike {json.dumps(scores)[:80]}")
-    name = re.sub(r"\W+", "_", str(row.get("set") or "")).strip("_").lower()
+    name = re.sub(r"\W+", "_", "" if row.get("set") is None else str(row["set"])).strip("_").lower()
     return Listed(record_of(game, row["moves"]), np.array(scores, np.float32), set=name or None)
 
 

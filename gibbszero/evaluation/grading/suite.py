@@ -133,7 +133,7 @@ def find_suite(env: envs.Env, name: str) -> Suite | None:
 def load_suite(path: Path, game: envs.Env | None = None) -> Suite:
     """`game` is that of a file which names none."""
     lines = [pair for pair in enumerate(read_text(path, _LARGEST_FILE).split("\n"), 1) if pair[1].strip()]
-    if lines and game and not _is_header(lines[0][1]):
+    if lines and game and _is_listed(lines[0][1]):
         return _listed_suite(path, game, lines)
     if len(lines) < 2:
         raise UsageError(f"{path} is not a suite: it needs a line that names the game, and then positions")
@@ -149,22 +149,25 @@ def load_suite(path: Path, game: envs.Env | None = None) -> Suite:
                 themes.append(_theme(row["theme"]))
             records.append(listed.record_of(game, row["moves"]))
             scores.append(_scores(game, records[-1], {1: row["right"]} if themes else row["scores"]))
-            _check_has_moves(game, records[-1], scores[-1])
+            if len(records[-1]) >= game.max_steps or not np.isfinite(scores[-1]).any():
+                raise UsageError("it has no move left to grade")
     return Suite(game, records, np.stack(scores), str(path), np.array(themes) if themes else None)
 
 
-def _is_header(line: str) -> bool:
-    return line.lstrip().startswith("{") and "moves" not in {
-        key.strip().lower() for key in parse_row(line) or {}
-    }
+def _is_listed(line: str) -> bool:
+    """Whether a file's first line is a position of a list, and not the start of a suite of our own."""
+    row = {key.strip().lower(): value for key, value in (parse_row(line) or {}).items()}
+    return not line.lstrip().startswith("{") or (isinstance(row.get("scores"), list) and "game" not in row)
 
 
 def _listed_suite(path: Path, game: envs.Env, lines: list[tuple[int, str]]) -> Suite:
     rows, is_json = [], lines[0][1].lstrip().startswith("{")
     for number, line in lines:
         with _reading(path, number):
-            rows.append(listed.from_row(game, _fields(line)) if is_json else listed.from_text(game, line))
-            _check_has_moves(game, rows[-1].record, rows[-1].scores if is_json else np.zeros(1))
+            row = listed.from_row(game, _fields(line)) if is_json else listed.from_text(game, line)
+            if len(row.record) >= game.max_steps or (is_json and np.isnan(row.scores).all()):
+                raise UsageError("it has no move left to grade")
+            rows.append(row)
     records, scores, best, sets = zip(*rows, strict=True)
     suite = Suite(game, list(records), np.stack(scores), str(path), sets=sets if any(sets) else None)
     return suite if is_json else dataclasses.replace(suite, best=np.array(best))
@@ -187,7 +190,9 @@ def _reading(path: Path, number: int) -> Iterator[None]:
         raise UsageError(f"{path}, line {number}, is not part of a suite: {cause}") from None
 
 
-def _scores(game: envs.Env, record: list[int], by_score: dict[Any, Any]) -> np.ndarray:
+def _scores(game: envs.Env, record: list[int], by_score: Any) -> np.ndarray:
+    if isinstance(by_score, list):
+        raise UsageError("its scores are a list, so leave out the first line, which names the game")
     scores, notation = np.full(game.num_actions, np.nan, np.float32), game.notation_at().after(record)
     for score, moves in by_score.items():
         for action in map(notation.parse, listed.move_names(game, moves)):
@@ -195,11 +200,6 @@ def _scores(game: envs.Env, record: list[int], by_score: dict[Any, Any]) -> np.n
                 raise UsageError(f"{notation.format(action)} has two scores")
             scores[action] = float(score)
     return scores
-
-
-def _check_has_moves(game: envs.Env, record: list[int], scores: np.ndarray) -> None:
-    if len(record) >= game.max_steps or not np.isfinite(scores).any():
-        raise UsageError("it has no move left to grade")
 
 
 def _theme(text: str) -> str:
