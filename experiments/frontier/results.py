@@ -1,0 +1,95 @@
+"""The page's tables, from results/ alone. As a script, it redraws the figures."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from experiments.evidence.judging import Table
+
+HERE = Path(__file__).parent
+HIS_CURVES = {
+    3: (9.2, [-240, -238, -233, -225, -210, -192, -178, -168, -148, -98, -33, -12, -8, -16, -14]),
+    4: (10.2, [-590, -572, -547, -490, -416, -372, -369, -287, -130, -63, -33, -4, -7, -17, -17]),
+    5: (11.2, [-700, -724, -691, -570, -459, -301, -186, -104, -60, -32, -34, -36]),
+}
+"""Read from the plot in andyljones/boardlaw: the first log10 of compute, and the Elo at steps of 0.2."""
+HIS_NEAR_TOP = {3: 11.0, 4: 11.9, 5: 12.6}
+RECIPES = {"ours": "Our recipe", "his": "A recipe like his"}
+NEAR = -100
+
+
+def read(name: str) -> pd.DataFrame:
+    return pd.read_csv(HERE / "results" / f"{name}.csv")
+
+
+def below_top(runs: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """One board's runs, with `elo` below the top: `perfect`, or any network's mean that is above it."""
+    top = max(0, runs.groupby(["arm", "generation"])[measure].mean().max())
+    return runs.assign(elo=runs[measure] - top, recipe=runs.arm.str.partition("-")[0])
+
+
+def means(runs: pd.DataFrame) -> pd.DataFrame:
+    columns = ["compute", "flops", "elo"]
+    return runs.groupby(["arm", "generation"], as_index=False)[columns].mean().sort_values("compute")
+
+
+def first_near(points: pd.DataFrame, column: str = "compute") -> str:
+    near = points[points.elo >= NEAR].sort_values("compute")
+    return f"{np.log10(near[column].iloc[0]):.1f}" if len(near) else "never"
+
+
+def frontier() -> Iterator[Table]:
+    table = [["Board", "Jones", "Ours", "By seed", "By the best move", "Our FLOPs", "A recipe like his"]]
+    for size, board in read("frontier").groupby("size"):
+        runs, best = below_top(board, "elo"), below_top(board, "elo_best_move")
+        ours, his = (runs[runs.recipe == recipe] for recipe in RECIPES)
+        table.append(
+            [
+                f"{size}x{size}",
+                f"{HIS_NEAR_TOP[size]:.1f}",
+                first_near(means(ours)),
+                ", ".join(first_near(own) for _, own in ours.groupby("seed")),
+                first_near(means(best[best.recipe == "ours"])),
+                first_near(means(ours), "flops"),
+                first_near(means(his)),
+            ]
+        )
+    yield table
+
+
+def draw() -> None:
+    figure = Figure(figsize=(10, 3.7), layout="constrained")
+    figure.suptitle("Hex: each network's mean over three seeds, and the frontier of each recipe")
+    for axis, (size, board) in zip(figure.subplots(1, 3), read("frontier").groupby("size"), strict=True):
+        start, elos = HIS_CURVES[size]
+        axis.plot(
+            10 ** (start + 0.2 * np.arange(len(elos))), elos, "k", linewidth=2, label="Jones's frontier"
+        )
+        runs = below_top(board, "elo")
+        for (recipe, title), colour in zip(RECIPES.items(), ("#0072B2", "#D55E00"), strict=True):
+            points = means(runs[runs.recipe == recipe])
+            for _, arm in points.groupby("arm"):
+                axis.plot(arm.compute, arm.elo, ".-", color=colour, linewidth=0.5, ms=3, alpha=0.6)
+            axis.step(points.compute, points.elo.cummax(), color=colour, where="post", lw=2, label=title)
+        axis.axhline(NEAR, color="0.6", linestyle=":", linewidth=1)
+        axis.set(title=f"{size}x{size}", xscale="log", xlabel="Compute, by his count")
+    figure.axes[0].set_ylabel("Elo below the top")
+    figure.legend(*axis.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.savefig(HERE / "frontier.png", dpi=90)
+
+    figure = Figure(figsize=(5.5, 3.7), layout="constrained")
+    axis = figure.subplots()
+    for colour, (nodes, rows) in enumerate(read("trade").groupby("nodes")):
+        axis.plot(rows.groupby("compute").elo.mean(), color=f"C{colour}", label=f"{nodes} nodes")
+        axis.plot(rows.compute, rows.elo, ".", color=f"C{colour}", ms=4)
+    axis.set(title="Hex 5x5. Dots: seeds", xscale="log", xlabel="Training compute, by his count")
+    axis.set_ylabel("Elo above perfect play")
+    axis.legend(title="Search in play")
+    figure.savefig(HERE / "trade.png", dpi=90)
+
+
+if __name__ == "__main__":
+    draw()
