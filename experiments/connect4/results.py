@@ -19,6 +19,7 @@ PUBLISHED = {
 }
 """AlphaZero.jl's errors in its last iteration, in percent, as read from its plot."""
 ARMS = {"ours": "GibbsZero", "pgx": "pgx with mctx"}
+TITLE = "Connect Four: errors on Pons's positions, with a line for each seed"
 AGENTS = {"searched": "600 simulations", "alone": "network alone"}
 
 
@@ -41,7 +42,6 @@ def connect4() -> Iterator[Table]:
 def draw() -> None:
     curves = pd.read_csv(HERE / "results/errors.csv")
     figure = Figure(figsize=(10, 5.6), layout="constrained")
-    figure.suptitle("Connect Four: errors on Pons's positions, with a line for each seed")
     axes = figure.subplots(2, 3, sharex=True)
     for axis, (name, published) in zip(axes.flat, PUBLISHED.items(), strict=True):
         axis.axhline(published, color="k", linestyle=":", label="AlphaZero.jl at its end, 600 simulations")
@@ -54,7 +54,7 @@ def draw() -> None:
     figure.supxlabel("Minutes of training on one CPU core", fontsize="medium")
     figure.supylabel("Errors (%)", fontsize="medium")
     lines = dict(zip(*axes[0, 0].get_legend_handles_labels()[::-1], strict=True))
-    axes[1, 0].legend(lines.values(), lines, fontsize="x-small", loc="upper right")
+    figure.legend(lines.values(), lines, loc="outside upper center", ncols=3, title=TITLE, frameon=False)
     figure.savefig(HERE / "errors.png", dpi=90)
 
 
