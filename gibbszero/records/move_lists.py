@@ -18,6 +18,7 @@ _POINT = r"[a-z][0-9]{1,2}"
 _PASSES = ("--", "pa", "ps")
 _RUN = re.compile(f"(?:{_POINT}|pass|{'|'.join(_PASSES)})++")
 _NUMBER = re.compile(r"(?<![\w-])[0-9]{1,5}(?:\.+|\))")
+_LAST_NUMBER = re.compile(rf"{_NUMBER.pattern}\s*$")
 
 
 def write(record: GameRecord) -> str:
@@ -64,14 +65,24 @@ def strange_start(text: str, env: Env | None) -> str | None:
 def read(text: str, env: Env | None) -> GameRecord:
     facts: dict[str, str] = {}
     words: list[str] = []
-    for line in map(str.strip, text.split("\n")):
+    for line in (lines := [line.strip() for line in text.split("\n")]):
         name, value = header_of(line)
         if name:
             facts[name] = f"{facts[name]}\n{value}" if name in facts else value
         words += words_of(line)
+    game = _named_game(facts["game"], env) if "game" in facts else env
+    if game and game.format_move(0).isdecimal():
+        _check_ends(lines)
     if not words and "game" not in facts:
         raise GameError("it holds no moves")
     return _record(facts, words, env, {})
+
+
+def _check_ends(lines: list[str]) -> None:
+    """Where moves are numbers, a full stop after the last would hide it."""
+    for line in lines:
+        if last := _LAST_NUMBER.search(line.partition("#")[0]):
+            raise GameError(f"a line ends with {last[0].strip()!r}, which might be a move or a move's number")
 
 
 def rows_of(text: str) -> list[Any]:

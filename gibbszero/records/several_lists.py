@@ -28,7 +28,7 @@ def split(text: str, env: Env | None) -> list[str]:
         if len(lines) > 1 and _is_a_game_each(named, lines[0], lines[1], env):
             games += [_joined(*facts, lines[0]), *(_joined(*named, line) for line in lines[1:])]
         else:
-            games.append(_joined(*facts, *lines))
+            games.append(_joined(*facts, *(line for line in block if not line.header)))
     return games
 
 

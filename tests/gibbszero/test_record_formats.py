@@ -211,6 +211,13 @@ def test_a_list_may_hold_several_games(text, games, read):
     assert names(read(text, env=None if "f5" in text else RENJU)) == games
 
 
+@pytest.mark.parametrize("moves", ["4 4 5 3.", "4453.", "1. 4 4 2. 5 3. # and so on"])
+def test_a_full_stop_does_not_hide_a_last_move_that_is_a_number(moves, read):
+    assert names(read("# game: connect4\n1. 4 4\n2. 5 3")) == ["4 4 5 3"]
+    with pytest.raises(gz.UsageError, match="might be a move or a move's number"):
+        read(f"# game: connect4\n{moves}")
+
+
 def test_a_games_headers_stay_with_it(read):
     games = read("# game: hex:size=3\n# black: A\na1\n# result: W+R\n# black: B\nb2\n")
     assert [(game.env, game.black, game.result) for game in games] == [
