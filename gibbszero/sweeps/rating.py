@@ -64,10 +64,9 @@ def rate_sweep(sweep: str | os.PathLike[str], anchor: Name | None = None, **sett
         raise UsageError(f"rating needs two finished runs, and {sweep} has {len(ends)}")
     rated: dict[tuple[str, int, int], Entrant] = {}
     finals: dict[str, list[str]] = {arm: [] for arm in names}
-    every = chosen.every or int(chosen.doubling)
     for arm, seed, end in zip(ends.arm, ends.seed, ends.end.astype(int), strict=True):
         run = by_cell[arm, seed]
-        earlier = [n for n in run.generations if every and chosen.rates(n, every) and n < end]
+        earlier = [n for n in run.generations if chosen.rates(n, None) and n < end]
         rated |= {(arm, seed, n): Entrant.of(run).at(n) for n in [*earlier, end]}
         finals[arm].append(rated[arm, seed, end].name)
     simulations, search, sides = chosen.simulations or 0, chosen.search_options(), {}

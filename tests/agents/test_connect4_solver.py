@@ -62,16 +62,12 @@ def test_ponss_sets_have_the_scores_of_another_solver(outside_data, every):
     rows = [json.loads(line) for line in (outside_data / "connect4/pons.jsonl").read_text().splitlines()]
     solved = {"beginning": 0, "middle": 0, "end": 0}
     for row in rows[::every]:
-        stage, solver = row["set"].partition("-")[0], solver_for(ENV)
+        stage = row["set"].partition("-")[0]
+        solver = solver_for(ENV, 300_000) if stage == "beginning" else solver_for(ENV)
         try:
-            scores = (
-                (solver_for(ENV, 300_000) if stage == "beginning" else solver)
-                .solve(ENV.play(row["moves"]))
-                .scores
-            )
+            scores = solver.solve(ENV.play(row["moves"])).scores
         except Unsolved:
             continue
         np.testing.assert_array_equal(scores, np.array(row["scores"], float), row["moves"])
         solved[stage] += 1
-    print(solved)
     assert (solved["end"], solved["middle"]) == (1000 // every, 2000 // every) and solved["beginning"]

@@ -111,8 +111,7 @@ def rated(
         longest = max((run.resolve(None) for run in whole), default=0)
         # A power of two, so that when a growing run doubles it, the earlier matches still serve.
         enough = next(2**n for n in itertools.count() if longest <= _MOST_STEPS * 2**n)
-        every = settings.every or (1 if settings.doubling else enough)
-        entrants = [entrant for one in given for entrant in _generations(one, settings, every)]
+        entrants = [entrant for one in given for entrant in _generations(one, settings, enough)]
         zero = entrants[0] if anchor is None else pinned_entrant(anchor)
         pool = {entrant.name: entrant for entrant in [*entrants, zero]}
         simulations = 0 if whole and settings.simulations is None else settings.simulations
@@ -142,12 +141,12 @@ def pinned_entrant(name: Name) -> Entrant:
     return one.at(one.run.resolve(one.generation)) if one.run else one
 
 
-def _generations(one: Entrant, settings: RatingSettings, every: int) -> list[Entrant]:
+def _generations(one: Entrant, settings: RatingSettings, usual: int) -> list[Entrant]:
     if one.run is None or one.generation is not None:
         return [one]
     saved = one.run.generations
     return [
-        one.at(number) for number in saved if settings.rates(number, every) or number in (saved[0], saved[-1])
+        one.at(number) for number in saved if settings.rates(number, usual) or number in (saved[0], saved[-1])
     ]
 
 

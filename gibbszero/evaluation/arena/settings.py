@@ -74,7 +74,10 @@ class RatingSettings(TournamentSettings):
             raise SettingError("search needs the setting simulations (--simulations) beside it, above 0")
         return options
 
-    def rates(self, generation: int, every: int) -> bool:
-        """Whether a generation before the newest takes part."""
+    def rates(self, generation: int, usual: int | None) -> bool:
+        """Whether a generation before the newest takes part. `usual` stands in for a missing `every`."""
+        every = self.every or (1 if self.doubling else usual)
+        if not every:
+            return False
         steps, rest = divmod(generation, every)
         return not rest and (not self.doubling or steps.bit_count() == 1)

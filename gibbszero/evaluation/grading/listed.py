@@ -20,7 +20,7 @@ class Listed(NamedTuple):
 
 
 def from_text(game: Env, line: str) -> Listed:
-    """The moves as one word, and the position's score. With more words, a last move might pass for a score."""
+    """The moves as one word, and the position's score. In more words, a last move might pass for a score."""
     *moves, score = line.split()
     if len(moves) != 1 or not re.fullmatch(r"[-+]?[0-9]{1,9}", score):
         raise UsageError(
