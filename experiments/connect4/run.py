@@ -15,7 +15,7 @@ import gibbszero as gz
 
 STUDY = Path(__file__).with_name("study.toml")
 SEARCHED = {"kind": "puct", "backend": "gibbszero", "simulations": 600, "c_puct": 1.0, "softmax_temp": 2.0}
-GRADED = {"alone": ({"simulations": 0}, 12), "searched": (SEARCHED, 6)}
+GRADED: dict[str, Any] = {"alone": ({"simulations": 0}, 12), "searched": (SEARCHED, 6)}
 """Each agent's options, and at how many generations it is graded."""
 
 

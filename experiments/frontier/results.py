@@ -82,9 +82,9 @@ def draw() -> None:
 
     figure = Figure(figsize=(5.5, 3.7), layout="constrained")
     axis = figure.subplots()
-    for colour, (nodes, rows) in enumerate(read("trade").groupby("nodes")):
-        axis.plot(rows.groupby("compute").elo.mean(), color=f"C{colour}", label=f"{nodes} nodes")
-        axis.plot(rows.compute, rows.elo, ".", color=f"C{colour}", ms=4)
+    for number, (nodes, rows) in enumerate(read("trade").groupby("nodes")):
+        axis.plot(rows.groupby("compute").elo.mean(), color=f"C{number}", label=f"{nodes} nodes")
+        axis.plot(rows.compute, rows.elo, ".", color=f"C{number}", ms=4)
     axis.set(title="Hex 5x5. Dots: seeds", xscale="log", xlabel="Training compute, by his count")
     axis.set_ylabel("Elo above perfect play")
     axis.legend(title="Search in play")

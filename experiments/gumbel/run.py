@@ -18,6 +18,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("runs/gumbel"), help="default: %(default)s")
     given = parser.parse_args()
     gz.sweep(Path(__file__).with_name("study.toml"), given.out)
-    print(gz.rate_sweep(given.out, simulations=32, search=SEARCH, every=4, doubling=True, opponents=12).arms)
+    untrained = f"{given.out}/gumbel-2/seed-1@0"
+    gz.rate_sweep(given.out, untrained, simulations=32, search=SEARCH, doubling=True, opponents=12)
     curves = gz.load_sweep(given.out)[KEPT].dropna()
     curves.to_csv(given.out / "curves.csv", index=False, float_format="%.4g")
