@@ -1,9 +1,11 @@
 """Every preset compiled for an H100, beside stock mctx with pgx's game, as one table. Nothing is run.
 
+The studies' full-size configs follow, each arm at the last point of its grid, which is the largest.
 It needs JAX's CUDA build and pgx, but no card.
 """
 
 import sys
+from pathlib import Path
 
 import jax
 import mctx
@@ -16,6 +18,7 @@ from agents.search.loop import SCOPE
 from envs.pgx_games import Pgx
 from gibbszero.config.files import preset_names
 from gibbszero.hardware.memory import readable
+from gibbszero.sweeps.study import load_study
 from gibbszero.training.compiled.costs import compile_for
 from gibbszero.training.compiled.gpus import GPUS, OPTIONS, absent_devices
 from gibbszero.training.compiled.hlo import Counts, Module
@@ -56,8 +59,16 @@ def stock(name: str) -> Counts | None:
     return Module(jax.jit(recipe.play).lower(*given).compile(OPTIONS).as_text()).one_turn(SCOPE)
 
 
-def row(name: str) -> list[object]:
-    costs, peer = compile_for(gz.preset(name), devices=CARDS.get(name, 1)), name in PEERS and stock(name)
+def configs() -> dict[str, gz.Config]:
+    found = {name: gz.preset(name) for name in preset_names()}
+    for path in sorted(Path(__file__).parents[1].glob("experiments/*/full-size.toml")):
+        for arm, cell in load_study(path).arms.items():
+            found[f"{path.parent.name}/{arm.partition(',')[0]}"] = cell.config
+    return found
+
+
+def row(name: str, config: gz.Config) -> list[object]:
+    costs, peer = compile_for(config, devices=CARDS.get(name, 1)), name in PEERS and stock(name)
     ours = costs.simulation or costs.move
     return [
         f"`{name}`"
@@ -77,5 +88,6 @@ def row(name: str) -> list[object]:
 if __name__ == "__main__":
     jax.config.update("jax_platforms", "cpu")
     print(f"JAX {jax.__version__}\n\n| {' | '.join(_COLUMNS)} |\n{'| --- ' * len(_COLUMNS)}|")
-    for preset in sys.argv[1:] or preset_names():
-        print(f"| {' | '.join(map(str, row(preset)))} |", flush=True)
+    known = configs()
+    for name in sys.argv[1:] or known:
+        print(f"| {' | '.join(map(str, row(name, known[name])))} |", flush=True)
