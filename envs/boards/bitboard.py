@@ -6,6 +6,7 @@ stack of boards is uint32[words, n] and the long axis is the one that vectorises
 
 import dataclasses
 import functools
+import math
 import operator
 from collections.abc import Sequence
 
@@ -19,7 +20,7 @@ from envs.compiler.kernels import in_turn_on_cpu, stored
 from envs.compiler.platforms import by_platform
 
 _BITS = np.arange(32, dtype=np.uint32)
-_UNROLLED_WORDS = 256  # Bounds the code of a flood, and so the time that it takes to compile.
+_UNROLLED_WORDS = 128  # Bounds the code of a flood. Two of 192 in one kernel stall CUDA's assembler.
 _compiled = functools.partial(jax.jit, static_argnums=0)  # So that each is traced once.
 
 
@@ -119,9 +120,10 @@ class Grid:
 
         # A shortest path leaves out a point of every 2x2 block, or else it could cut a corner.
         steps, rooms = self.area - (self.size // 2) ** 2 - 1, list(within)
-        unroll = max(min(steps, _UNROLLED_WORDS // self.words), 1)
+        turns = max(math.ceil(steps * self.words / _UNROLLED_WORDS), 1)
+        unroll = max(math.ceil(steps / turns), 1)
         loop = functools.partial(jax.lax.fori_loop, 0, steps + -steps % unroll, grow, list(seed & within))
-        # Unrolled, a GPU needs one launch. XLA would take minutes to compile that for a CPU.
+        # Unrolled, a GPU needs few launches. XLA would take minutes to compile that for a CPU.
         return jnp.stack(jax.lax.platform_dependent(cuda=lambda: loop(unroll=unroll), default=loop))
 
     def _flood(self, seed: Array, within: Array) -> Array:

@@ -9,6 +9,7 @@ import pytest
 import tiny
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+import envs
 import gibbszero as gz
 from agents.othello.playouts import playouts
 from envs.boards.squares import Squares
@@ -97,6 +98,19 @@ def test_every_preset_compiles_within_a_fifth_of_its_estimated_memory(name):
     assert step.waits == (name in ("cards", "renju9", "renju15")) + costs.cache
     assert costs.cache == (name in ("go7-sai", "renju15"))
     assert 20 < step.launches <= 400
+
+
+@pytest.mark.slow
+@needs_cuda
+def test_go9s_score_and_ownership_compile_together_and_never_wait():
+    """With both floods wholly unrolled in one kernel, CUDA's assembler stalls."""
+    env = envs.Go(9)
+    card = NamedSharding(Mesh(gpus.absent_devices(gpus.GPUS["h100"], 1), ("card",)), PartitionSpec())
+    states = jax.eval_shape(lambda: jax.vmap(env.init)(jax.random.split(jax.random.key(0), 4096)))
+    states = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=card), states)
+    both = jax.jit(jax.vmap(lambda state: (env.rewards(state), env.ownership(state))))
+    counts = Module(both.lower(states).compile(gpus.OPTIONS).as_text()).whole()
+    assert counts.launches and not counts.waits
 
 
 @pytest.mark.slow
