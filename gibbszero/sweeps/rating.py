@@ -76,7 +76,15 @@ def rate_sweep(sweep: str | os.PathLike[str], anchor: Name | None = None, **sett
     with as_usage_error():
         sides = {one.name: one.side(None, simulations, search) for one in rated.values()} | sides
     folders = [path / SWEEP_MATCHES, *(run.path for run in by_cell.values())]
-    held = hold(sides, None, list(sides)[-1], chosen, folders, meetings(list(finals.values())))
+    pairs, last = meetings(list(finals.values())), list(itertools.chain(*finals.values()))
+    if len(rated) == len(ends):
+        held = crossed = hold(sides, None, list(sides)[-1], chosen, folders, pairs)
+    else:
+        # Lopsided matches draw ratings together. If only the last networks had them, curves would bend there.
+        held = hold(sides, None, list(sides)[-1], chosen, folders)
+        crossed = hold(
+            {name: sides[name] for name in last}, None, last[-1], chosen, folders, pairs, only_pairs=True
+        )
     if np.isinf(held.fit.errors()).any():
         _log.warning(
             "Only clean sweeps separate some networks from the rest, so the measure elo understates their "
@@ -96,13 +104,14 @@ def rate_sweep(sweep: str | os.PathLike[str], anchor: Name | None = None, **sett
         (names[b], names[a], *contrast(each[b] - each[a], arms, held.fit))
         for a, b in itertools.combinations(range(len(arms)), 2)
     ]
+    players = [[crossed.players[name] for name in finals[arm]] for arm in names]
     found = SweepRatings(
         pd.DataFrame(
             [(name, len(arm), *mean) for name, arm, mean in zip(names, arms, means, strict=True)],
             columns=["arm", "seeds", "elo", "low", "high"],
         ),
         pd.DataFrame(gaps, columns=["arm", "versus", "difference", "low", "high"]),
-        pd.DataFrame(_cross_table(arms, held.results), pd.Index(names, name="arm"), names),
+        pd.DataFrame(_cross_table(players, crossed.results), pd.Index(names, name="arm"), names),
         pd.DataFrame(
             [(*key, elos[held.players[one.name]]) for key, one in rated.items()],
             columns=["arm", "seed", "generation", "elo"],
