@@ -9,7 +9,7 @@ import tiny
 
 import gibbszero as gz
 from gibbszero.evaluation import reports
-from gibbszero.evaluation.arena import tournament
+from gibbszero.evaluation.arena import venue
 from gibbszero.evaluation.arena.elo import evidence
 from gibbszero.evaluation.arena.fit import Result
 from gibbszero.evaluation.arena.standings import Tournament
@@ -144,7 +144,7 @@ def test_a_report_draws_a_generation_beyond_a_clean_sweep_as_a_bound(
 def test_matches_that_are_played_at_once_are_all_kept_and_the_same(copy, monkeypatch):
     found = []
     for cores in 1, 4:
-        monkeypatch.setattr(tournament, "own_cores", lambda count=cores: range(count))
+        monkeypatch.setattr(venue, "own_cores", lambda count=cores: range(count))
         shutil.rmtree(copy.path / "ratings", ignore_errors=True)
         found.append((gz.rate(copy, games=40).to_json(), sorted(cached(copy))))
     assert found[0] == found[1] and len(found[0][1]) == 10

@@ -188,11 +188,12 @@ def test_a_sweep_is_rated_above_an_arm_or_any_agent(sweep, command):
 def test_a_curves_last_networks_are_paired_as_the_earlier_ones_are(sweep):
     """Extra matches between unequal arms would draw the curves' ends together."""
     settings = {"games": 16, "opponents": 2}
+    crossed = gz.rate_sweep(sweep, **settings).cross_table
     found = gz.rate_sweep(sweep, "random", every=2, **settings)
     names = [f"{sweep}/{x.arm}/seed-{x.seed}@{x.generation}:simulations=0" for x in found.runs.itertuples()]
     elos = gz.tournament([*names, "random"], **settings).ratings.set_index("agent").elo
     assert found.runs.elo.tolist() == pytest.approx((elos[names] - elos["random"]).tolist(), abs=0.01)
-    assert found.cross_table.equals(gz.rate_sweep(sweep, **settings).cross_table)
+    assert found.cross_table.equals(crossed)
 
 
 def test_the_report_warns_of_a_rating_that_training_has_passed(sweep):
