@@ -81,6 +81,15 @@ def test_a_difference_that_stands_alone_may_fall_among_the_many_of_a_page():
 @pytest.mark.parametrize(
     ("study", "table", "row", "column", "stands"),
     [
+        ("gumbel", 0, "2", "Gumbel", True),
+        ("gumbel", 0, "2", "Tuned PUCT", True),
+        ("gumbel", 0, "16", "Usual PUCT", True),
+        ("gumbel", 1, "2", "Usual PUCT", True),
+        ("gumbel", 1, "4", "Usual PUCT", True),
+        ("gumbel", 1, "4", "Tuned PUCT", False),
+        ("gumbel", 1, "16", "Usual PUCT", False),
+        ("gumbel", 1, "16", "Tuned PUCT", True),
+        ("gumbel", 1, "32", "Tuned PUCT", True),
         ("temperature", 1, "`t1.25`", "Strength lost", False),
         ("temperature", 1, "`t1.25`", "White", True),
         ("temperature", 1, "`t1.25`", "Black", True),
@@ -120,6 +129,15 @@ def test_the_differences_that_verdicts_rest_on(study, table, row, column, stands
     """If new results change one, its page's verdict has to change too."""
     heading, *rows = (line[2:-2].split(" | ") for line in tables_of(study)[table].splitlines())
     assert next(cells for cells in rows if cells[0] == row)[heading.index(column)].startswith("**") == stands
+
+
+def test_the_connect_four_study_trains_the_shipped_preset_and_the_readme_has_its_errors():
+    ours = gz.load_study(ROOT / "experiments/connect4/study.toml").arms["ours"].config
+    assert ours.training == (preset := gz.preset("connect4")).training
+    assert (ours.search, ours.network, ours.self_play) == (preset.search, preset.network, preset.self_play)
+    ends = pages.read("connect4", "errors").query(f"arm == 'ours' and generation == {preset.generations}")
+    errors = " and ".join(f"{share:.1%}" for share in ends.searched_beginning_hard_error_share)
+    assert f"err in {errors} of" in (ROOT / "README.md").read_text()
 
 
 def test_a_shares_interval_is_the_products_and_stays_within_0_and_1():

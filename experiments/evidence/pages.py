@@ -12,6 +12,9 @@ import numpy as np
 import pandas as pd
 
 import envs
+from experiments.connect4.results import connect4
+from experiments.frontier.results import frontier
+from experiments.gumbel.results import gumbel
 from experiments.temperature.tables import further, temperature
 
 from .judging import (
@@ -240,9 +243,8 @@ def exploits() -> Iterator[Table]:
     yield table
 
 
-PAGES = {
-    page.__name__: page for page in (temperature, efficiency, renju, othello, cards, search_free, exploits)
-} | {"temperature/further.md": further}
+_READMES = connect4, frontier, gumbel, temperature, efficiency, renju, othello, cards, search_free, exploits
+PAGES = {page.__name__: page for page in _READMES} | {"temperature/further.md": further}
 """By a study's folder, for its README, or by the path of another page."""
 
 

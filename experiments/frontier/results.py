@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from experiments.evidence.judging import Table
+from experiments.evidence.judging import Table, mean
 
 HERE = Path(__file__).parent
 HIS_CURVES = {
@@ -25,9 +25,10 @@ def read(name: str) -> pd.DataFrame:
     return pd.read_csv(HERE / "results" / f"{name}.csv")
 
 
-def below_top(runs: pd.DataFrame, measure: str) -> pd.DataFrame:
-    """One board's runs, with `elo` below the top: `perfect`, or any network's mean that is above it."""
-    top = max(0, runs.groupby(["arm", "generation"])[measure].mean().max())
+def below_top(runs: pd.DataFrame, measure: str, with_perfect: bool = True) -> pd.DataFrame:
+    """One board's runs, with `elo` below the best network's mean, or below `perfect` if that is higher."""
+    best = runs.groupby(["arm", "generation"])[measure].mean().max()
+    top = max(0, best) if with_perfect else best
     return runs.assign(elo=runs[measure] - top, recipe=runs.arm.str.partition("-")[0])
 
 
@@ -38,25 +39,35 @@ def means(runs: pd.DataFrame) -> pd.DataFrame:
 
 def first_near(points: pd.DataFrame, column: str = "compute") -> str:
     near = points[points.elo >= NEAR].sort_values("compute")
-    return f"{np.log10(near[column].iloc[0]):.1f}" if len(near) else "never"
+    return f"{np.log10(near[column].iloc[0]):.1f}" if len(near) else "not reached"
+
+
+def nearness(size: int, board: pd.DataFrame, with_perfect: bool) -> list[str]:
+    runs, best = (below_top(board, measure, with_perfect) for measure in ("elo", "elo_best_move"))
+    ours, his = (runs[runs.recipe == recipe] for recipe in RECIPES)
+    return [
+        f"{size}x{size}" + ("" if with_perfect else ", with our best network as the top"),
+        f"{HIS_NEAR_TOP[size]:.1f}",
+        first_near(means(ours)),
+        ", ".join(first_near(own) for _, own in ours.groupby("seed")),
+        first_near(means(best[best.recipe == "ours"])),
+        first_near(means(ours), "flops"),
+        first_near(means(his)),
+    ]
 
 
 def frontier() -> Iterator[Table]:
-    table = [["Board", "Jones", "Ours", "By seed", "By the best move", "Our FLOPs", "A recipe like his"]]
-    for size, board in read("frontier").groupby("size"):
-        runs, best = below_top(board, "elo"), below_top(board, "elo_best_move")
-        ours, his = (runs[runs.recipe == recipe] for recipe in RECIPES)
-        table.append(
-            [
-                f"{size}x{size}",
-                f"{HIS_NEAR_TOP[size]:.1f}",
-                first_near(means(ours)),
-                ", ".join(first_near(own) for _, own in ours.groupby("seed")),
-                first_near(means(best[best.recipe == "ours"])),
-                first_near(means(ours), "flops"),
-                first_near(means(his)),
-            ]
-        )
+    boards = dict(iter(read("frontier").groupby("size")))
+    yield [
+        ["Board", "Jones", "Our recipe", "By seed", "By the best move", "Our FLOPs", RECIPES["his"]],
+        *(nearness(size, board, True) for size, board in boards.items()),
+        nearness(5, boards[5], False),
+    ]
+    table = [["Board", "Best network", "log10 of its compute", "Elo above `perfect`"]]
+    for size, board in boards.items():
+        best = means(board).sort_values("elo").iloc[-1]
+        seeds = board[(board.arm == best.arm) & (board.generation == best.generation)]
+        table.append([f"{size}x{size}", f"`{best.arm}`", f"{np.log10(best.compute):.1f}", mean(seeds.elo, 0)])
     yield table
 
 
@@ -76,7 +87,7 @@ def draw() -> None:
             axis.step(points.compute, points.elo.cummax(), color=colour, where="post", lw=2, label=title)
         axis.axhline(NEAR, color="0.6", linestyle=":", linewidth=1)
         axis.set(title=f"{size}x{size}", xscale="log", xlabel="Compute, by his count")
-    figure.axes[0].set_ylabel("Elo below the top")
+    figure.axes[0].set_ylabel("Elo, with the top at 0")
     figure.legend(*axis.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.savefig(HERE / "frontier.png", dpi=90)
 

@@ -6,6 +6,7 @@ It saves OUT/frontier.csv, and OUT/trade.csv for the trade between training and 
 """
 
 import argparse
+import itertools
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ import agents
 import gibbszero as gz
 
 HIS_SEARCH = "kind=regularised,c_puct=0.0625,noise_weight=0.25"
-HIS_MATCHES: dict[str, Any] = {"openings": "none", "advantage": False, "opponents": 8}
+HIS_MATCHES: dict[str, Any] = {"openings": "none", "advantage": False}
 TRADED_ARM, TRADED_NODES = "ours-48", (2, 4, 16, 64)
 
 
@@ -25,27 +26,40 @@ def multiply_adds(run: gz.Run) -> int:
     return agents.multiply_adds(agent.env, agent.network, agent.params)
 
 
+def elos(folder: Path, rows: pd.DataFrame, all_pairs: bool, **settings: Any) -> pd.Series:
+    """Above `perfect`, for each row's network with a search of its `nodes`."""
+    names = [
+        f"{folder}/{row.arm}/seed-{row.seed}@{row.generation}:{HIS_SEARCH},simulations={row.nodes - 1}"
+        for row in rows.itertuples()
+    ]
+    pool = ["perfect", *names]
+    if all_pairs:
+        settings |= {"pairs": list(itertools.combinations(pool, 2)), "out": folder / "all-pairs"}
+    ratings = gz.tournament(pool, **HIS_MATCHES, **settings).ratings
+    return pd.Series(ratings.set_index("agent").elo[names].to_numpy(), rows.index)
+
+
 def rated(folder: Path) -> pd.DataFrame:
-    """Elo above `perfect`, by moves that are sampled as his are, and by the same search's best moves."""
-    table = gz.load_sweep(folder)[["arm", "seed", "generation", "evaluations", "flops", "seconds"]]
+    """By moves that are sampled as his are, and by the best moves. Each seed has its own tournament.
+
+    All pairs meet, since Black wins between any two strong agents, and so neighbours would all look equal.
+    """
+    table = gz.load_sweep(folder)[["arm", "seed", "generation", "evaluations", "flops"]]
+    table = table[table.generation.map(int.bit_count) == 1].assign(nodes=64)
+    for column, temperature, games in ("elo", 1, 64), ("elo_best_move", 0, 32):
+        table[column] = pd.concat(
+            elos(folder, rows, True, temperature=temperature, games=games)
+            for _, rows in table.groupby("seed")
+        )
     sizes = {arm: multiply_adds(run) for (arm, _), run in gz.sweep_runs(folder).items()}
-    settings = {"simulations": 63, "search": HIS_SEARCH, "doubling": True} | HIS_MATCHES
-    for column, temperature, games in ("elo_best_move", 0, 32), ("elo", 1, 64):
-        found = gz.rate_sweep(folder, "perfect", temperature=temperature, games=games, **settings)
-        table = table.merge(found.runs.rename(columns={"elo": column}))
-    return table.assign(compute=table.arm.map(sizes) * table.evaluations)
+    return table.drop(columns="nodes").assign(compute=table.arm.map(sizes) * table.evaluations)
 
 
 def traded(folder: Path, table: pd.DataFrame) -> pd.DataFrame:
     """One arm's generations again, each with searches of several sizes."""
     rows = table[table.arm == TRADED_ARM][["arm", "seed", "generation", "compute"]]
     rows = rows.merge(pd.DataFrame({"nodes": TRADED_NODES}), "cross")
-    names = [
-        f"{folder}/{row.arm}/seed-{row.seed}@{row.generation}:{HIS_SEARCH},simulations={row.nodes - 1}"
-        for row in rows.itertuples()
-    ]
-    held = gz.tournament(["perfect", *names], temperature=1, **HIS_MATCHES)
-    return rows.assign(elo=held.ratings.set_index("agent").elo[names].to_numpy())
+    return rows.assign(elo=elos(folder, rows, False, temperature=1, opponents=8))
 
 
 if __name__ == "__main__":

@@ -6,11 +6,12 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from experiments.evidence.judging import Cell, Table, against, difference, mean
+from experiments.evidence.judging import Cell, Table, against, by_arm, difference
 
 HERE = Path(__file__).parent
-SEARCHES = {"gumbel": "Gumbel", "puct": "PUCT"}
-BUDGETS = (2, 4, 16, 32)
+SEARCHES = {"gumbel": "Gumbel", "usual": "Usual PUCT", "puct": "Tuned PUCT"}
+COLOURS = "#0072B2", "#D55E00", "#009E73"
+PUBLISHED = {2: "Only Gumbel learns", 4: "Only Gumbel learns", 16: "Only Gumbel learns", 32: "Both learn"}
 
 
 def read() -> pd.DataFrame:
@@ -19,49 +20,40 @@ def read() -> pd.DataFrame:
 
 def gumbel() -> Iterator[Table]:
     curves = read()
-    elos = curves.pivot(index=["arm", "seed"], columns="generation", values="elo")
-    ends = curves[curves.generation == curves.generation.max()].set_index(["arm", "seed"])
-    gains = elos.iloc[:, -1] - elos.iloc[:, 0]
-    table: list[list[Cell]] = [
-        [
-            "Simulations",
-            "Gumbel's Elo",
-            "PUCT's Elo",
-            "Gumbel's gain",
-            "PUCT's gain",
-            "Gumbel's moves",
-            "PUCT's moves",
-        ]
-    ]
-    for budget in BUDGETS:
-        first, second = (f"{search}-{budget}" for search in SEARCHES)
-        table.append(
-            [
-                str(budget),
-                mean(ends.elo[first], 0),
-                difference(ends.elo[second], ends.elo[first], 0),
-                *(against(gains[arm], 0, 0) for arm in (first, second)),
-                mean(ends.perfect_share[first], 2),
-                difference(ends.perfect_share[second], ends.perfect_share[first], 2),
-            ]
-        )
-    yield table
+    ends = by_arm(curves[curves.generation == curves.generation.max()])
+    elos: list[list[Cell]] = [["Simulations", "In the paper", *SEARCHES.values()]]
+    gaps: list[list[Cell]] = [["Simulations", "Usual PUCT", "Tuned PUCT"]]
+    for budget, published in PUBLISHED.items():
+        base, *others = (ends.get(f"{search}-{budget}") for search in SEARCHES)
+        elos.append([str(budget), published, *(learnt(runs) for runs in (base, *others))])
+        gaps.append([str(budget), *(lead(runs, base) for runs in others)])
+    yield from (elos, gaps)
+
+
+def learnt(runs: pd.DataFrame | None) -> Cell:
+    return "Not run" if runs is None else against(runs.elo, 0, 0)
+
+
+def lead(runs: pd.DataFrame | None, base: pd.DataFrame) -> Cell:
+    return "Not run" if runs is None else difference(runs.elo, base.elo, 0)
 
 
 def draw() -> None:
     curves = read()
-    figure = Figure(figsize=(9, 4.2), layout="constrained")
+    figure = Figure(figsize=(10, 5.6), layout="constrained")
     figure.suptitle("Connect Four: means of three seeds, with their ranges")
-    axes = {"positions": "Positions of self-play", "evaluations": "Network evaluations"}
-    for axis, (x, label) in zip(figure.subplots(1, 2, sharey=True), axes.items(), strict=True):
-        for colour, budget in enumerate(BUDGETS):
-            for (search, title), style in zip(SEARCHES.items(), ("o-", "s--"), strict=True):
+    labels = {"positions": "Positions of self-play", "evaluations": "Network evaluations"}
+    axes = figure.subplots(2, 4, sharex="row", sharey=True)
+    for row, (x, label) in zip(axes, labels.items(), strict=True):
+        for axis, budget in zip(row, PUBLISHED, strict=True):
+            for (search, title), colour in zip(SEARCHES.items(), COLOURS, strict=True):
                 elo = curves[curves.arm == f"{search}-{budget}"].groupby(x).elo
-                axis.plot(elo.mean(), style, color=f"C{colour}", ms=3, label=f"{title}, {budget}")
-                axis.fill_between(elo.min().index, elo.min(), elo.max(), color=f"C{colour}", alpha=0.15, lw=0)
-        axis.set(xlabel=label, xscale="log")
-    figure.axes[0].set_ylabel("Elo, with 32 simulations")
-    figure.legend(*axis.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+                axis.plot(elo.mean(), "o-", color=colour, ms=3, label=title)
+                axis.fill_between(elo.min().index, elo.min(), elo.max(), color=colour, alpha=0.2, lw=0)
+            axis.axhline(0, color="0.6", linestyle=":", linewidth=1)
+            axis.set(title=f"{budget} simulations", xlabel=label, xscale="log")
+    figure.supylabel("Elo above an untrained network", fontsize="medium")
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.savefig(HERE / "curves.png", dpi=90)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import gibbszero as gz
 
 SEARCH = "kind=puct,c_puct=1"
-KEPT = ["arm", "seed", "generation", "positions", "evaluations", "seconds", "elo", "perfect_share"]
+KEPT = ["arm", "seed", "generation", "positions", "evaluations", "elo", "perfect_share"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
