@@ -18,7 +18,6 @@ _POINT = r"[a-z][0-9]{1,2}"
 _PASSES = ("--", "pa", "ps")
 _RUN = re.compile(f"(?:{_POINT}|pass|{'|'.join(_PASSES)})++")
 _NUMBER = re.compile(r"(?<![\w-])[0-9]{1,5}(?:\.+|\))")
-_LAST_NUMBER = re.compile(rf"{_NUMBER.pattern}\s*$")
 
 
 def write(record: GameRecord) -> str:
@@ -72,17 +71,22 @@ def read(text: str, env: Env | None) -> GameRecord:
         words += words_of(line)
     game = _named_game(facts["game"], env) if "game" in facts else env
     if game and game.format_move(0).isdecimal():
-        _check_ends(lines)
+        _check_numbers(lines)
     if not words and "game" not in facts:
         raise GameError("it holds no moves")
     return _record(facts, words, env, {})
 
 
-def _check_ends(lines: list[str]) -> None:
-    """Where moves are numbers, a full stop after the last would hide it."""
-    for line in lines:
-        if last := _LAST_NUMBER.search(line.partition("#")[0]):
-            raise GameError(f"a line ends with {last[0].strip()!r}, which might be a move or a move's number")
+def _check_numbers(lines: list[str]) -> None:
+    """Where moves are numbers, a full stop could hide one. Real numbers count up from the list's start."""
+    text = " ".join(line.partition("#")[0] for line in lines).replace(",", " ")
+    (start, *moves), before = _NUMBER.split(text), None
+    for mark, after in zip(_NUMBER.findall(text), moves, strict=True):
+        number = int(mark.rstrip(".)"))
+        fits = not start.strip() if before is None else number - before in (1, 0 if ".." in mark else 1)
+        if not (fits and after.strip()):
+            raise GameError(f"{mark!r} might be a move or a move's number")
+        before = number
 
 
 def rows_of(text: str) -> list[Any]:

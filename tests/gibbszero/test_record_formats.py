@@ -211,9 +211,9 @@ def test_a_list_may_hold_several_games(text, games, read):
     assert names(read(text, env=None if "f5" in text else RENJU)) == games
 
 
-@pytest.mark.parametrize("moves", ["4 4 5 3.", "4453.", "1. 4 4 2. 5 3. # and so on"])
+@pytest.mark.parametrize("moves", ["4 4 5 3.", "4453.", "1. 4 4 2. 5 3. # and so on", "4 4 3. 5", "4. 4. 3"])
 def test_a_full_stop_does_not_hide_a_last_move_that_is_a_number(moves, read):
-    assert names(read("# game: connect4\n1. 4 4\n2. 5 3")) == ["4 4 5 3"]
+    assert names(read("# game: connect4\n1. 4 4 2.\n5 2... 3")) == ["4 4 5 3"]
     with pytest.raises(gz.UsageError, match="might be a move or a move's number"):
         read(f"# game: connect4\n{moves}")
 
