@@ -2,7 +2,7 @@
 
     python -m experiments.frontier.run
 
-It saves OUT/frontier.csv, and OUT/trade.csv for the trade between training and search on the last board.
+It saves OUT/frontier.csv, and OUT/trade.csv for the trade between training and search on 5x5.
 """
 
 import argparse
@@ -26,49 +26,48 @@ def multiply_adds(run: gz.Run) -> int:
     return agents.multiply_adds(agent.env, agent.network, agent.params)
 
 
-def elos(folder: Path, rows: pd.DataFrame, all_pairs: bool, **settings: Any) -> pd.Series:
-    """Above `perfect`, for each row's network with a search of its `nodes`."""
-    names = [
-        f"{folder}/{row.arm}/seed-{row.seed}@{row.generation}:{HIS_SEARCH},simulations={row.nodes - 1}"
-        for row in rows.itertuples()
-    ]
-    pool = ["perfect", *names]
-    if all_pairs:
-        settings |= {"pairs": list(itertools.combinations(pool, 2)), "out": folder / "all-pairs"}
-    ratings = gz.tournament(pool, **HIS_MATCHES, **settings).ratings
-    return pd.Series(ratings.set_index("agent").elo[names].to_numpy(), rows.index)
-
-
-def rated(folder: Path) -> pd.DataFrame:
-    """By moves that are sampled as his are, and by the best moves. Each seed has its own tournament.
+def elos(folder: Path, table: pd.DataFrame, temperature: float = 1, games: int = 64) -> pd.Series:
+    """Above `perfect`, for each row's network with a search of its `nodes`. Each seed has its own tournament.
 
     All pairs meet, since Black wins between any two strong agents, and so neighbours would all look equal.
     """
+    found = []
+    for _, rows in table.groupby("seed"):
+        pool = ["perfect"] + [
+            f"{folder}/{row.arm}/seed-{row.seed}@{row.generation}:{HIS_SEARCH},simulations={row.nodes - 1}"
+            for row in rows.itertuples()
+        ]
+        pairs, out = list(itertools.combinations(pool, 2)), folder / "all-pairs"
+        held = gz.tournament(pool, games=games, pairs=pairs, out=out, temperature=temperature, **HIS_MATCHES)
+        found.append(pd.Series(held.ratings.set_index("agent").elo[pool[1:]].to_numpy(), rows.index))
+    return pd.concat(found)
+
+
+def rated(folder: Path) -> pd.DataFrame:
+    """By moves that are sampled as his are, and by the same search's best moves."""
     table = gz.load_sweep(folder)[["arm", "seed", "generation", "evaluations", "flops"]]
     table = table[table.generation.map(int.bit_count) == 1].assign(nodes=64)
-    for column, temperature, games in ("elo", 1, 64), ("elo_best_move", 0, 32):
-        table[column] = pd.concat(
-            elos(folder, rows, True, temperature=temperature, games=games)
-            for _, rows in table.groupby("seed")
-        )
     sizes = {arm: multiply_adds(run) for (arm, _), run in gz.sweep_runs(folder).items()}
-    return table.drop(columns="nodes").assign(compute=table.arm.map(sizes) * table.evaluations)
+    return table.drop(columns="nodes").assign(
+        compute=table.arm.map(sizes) * table.evaluations,
+        elo=elos(folder, table),
+        elo_best_move=elos(folder, table, temperature=0, games=32),
+    )
 
 
 def traded(folder: Path, table: pd.DataFrame) -> pd.DataFrame:
     """One arm's generations again, each with searches of several sizes."""
     rows = table[table.arm == TRADED_ARM][["arm", "seed", "generation", "compute"]]
     rows = rows.merge(pd.DataFrame({"nodes": TRADED_NODES}), "cross")
-    return rows.assign(elo=elos(folder, rows, False, temperature=1, opponents=8))
+    return rows.assign(elo=elos(folder, rows))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("runs/frontier"), help="default: %(default)s")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[3, 4, 5], choices=range(3, 6))
     given, tables = parser.parse_args(), {}
     study = tomllib.loads(Path(__file__).with_name("study.toml").read_text())
-    for size in given.sizes:
+    for size in 3, 4, 5:
         board = {"game": study["game"] | {"size": size}, "generations": study["generations"] >> 5 - size}
         gz.sweep(study | board, folder := given.out / f"hex{size}")
         tables[size] = rated(folder)
