@@ -133,7 +133,8 @@ def test_the_differences_that_verdicts_rest_on(study, table, row, column, stands
 
 def test_the_connect_four_study_trains_the_shipped_preset_and_the_readme_has_its_errors():
     ours = gz.load_study(ROOT / "experiments/connect4/study.toml").arms["ours"].config
-    assert ours.training == (preset := gz.preset("connect4")).training
+    preset = gz.preset("connect4")
+    assert ours.training == preset.training
     assert (ours.search, ours.network, ours.self_play) == (preset.search, preset.network, preset.self_play)
     ends = pages.read("connect4", "errors").query(f"arm == 'ours' and generation == {preset.generations}")
     errors = " and ".join(f"{share:.1%}" for share in ends.searched_beginning_hard_error_share)
