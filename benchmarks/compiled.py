@@ -18,7 +18,6 @@ from agents.search.loop import SCOPE
 from envs.pgx_games import Pgx
 from gibbszero.config.files import preset_names
 from gibbszero.hardware.memory import readable
-from gibbszero.sweeps.study import load_study
 from gibbszero.training.compiled.costs import compile_for
 from gibbszero.training.compiled.gpus import GPUS, OPTIONS, absent_devices
 from gibbszero.training.compiled.hlo import Counts, Module
@@ -62,7 +61,7 @@ def stock(name: str) -> Counts | None:
 def configs() -> dict[str, gz.Config]:
     found = {name: gz.preset(name) for name in preset_names()}
     for path in sorted(Path(__file__).parents[1].glob("experiments/*/full-size.toml")):
-        for arm, cell in load_study(path).arms.items():
+        for arm, cell in gz.load_study(path).arms.items():
             found[f"{path.parent.name}/{arm.partition(',')[0]}"] = cell.config
     return found
 

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from experiments.evidence.judging import Table
+from gibbszero.sweeps.figures import COLOURS
 
 HERE = Path(__file__).parent
 PUBLISHED = {
@@ -48,7 +49,7 @@ def draw() -> None:
         for (arm, _), rows in curves.groupby(["arm", "seed"]):
             for agent, style in ("searched", "o-"), ("alone", "--"):
                 errors, label = percent(rows, agent, name).dropna(), f"{ARMS[arm]}, {AGENTS[agent]}"
-                colour = "#0072B2" if arm == "ours" else "#D55E00"
+                colour = COLOURS[list(ARMS).index(arm)]
                 axis.plot(rows.seconds[errors.index] / 60, errors, style, color=colour, ms=4, label=label)
         axis.set(title=name, xlim=(0, None), ylim=(-0.03 * axis.get_ylim()[1], None))
     figure.supxlabel("Minutes of training on one CPU core", fontsize="medium")

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from experiments.evidence.judging import Table, mean
+from gibbszero.sweeps.figures import COLOURS
 
 HERE = Path(__file__).parent
 HIS_CURVES = {
@@ -80,7 +81,7 @@ def draw() -> None:
             10 ** (start + 0.2 * np.arange(len(elos))), elos, "k", linewidth=2, label="Jones's frontier"
         )
         runs = below_top(board, "elo")
-        for (recipe, title), colour in zip(RECIPES.items(), ("#0072B2", "#D55E00"), strict=True):
+        for (recipe, title), colour in zip(RECIPES.items(), COLOURS, strict=False):
             points = means(runs[runs.recipe == recipe])
             for _, arm in points.groupby("arm"):
                 axis.plot(arm.compute, arm.elo, ".-", color=colour, linewidth=0.5, ms=3, alpha=0.6)

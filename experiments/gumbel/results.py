@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from experiments.evidence.judging import Cell, Table, against, by_arm, difference
+from gibbszero.sweeps.figures import COLOURS
 
 HERE = Path(__file__).parent
 SEARCHES = {"gumbel": "Gumbel", "usual": "Usual PUCT", "puct": "Tuned PUCT"}
-COLOURS = "#0072B2", "#D55E00", "#009E73"
 PUBLISHED = {2: "Only Gumbel learns", 4: "Only Gumbel learns", 16: "Only Gumbel learns", 32: "Both learn"}
 
 
@@ -46,7 +46,7 @@ def draw() -> None:
     axes = figure.subplots(2, 4, sharex="row", sharey=True)
     for row, (x, label) in zip(axes, labels.items(), strict=True):
         for axis, budget in zip(row, PUBLISHED, strict=True):
-            for (search, title), colour in zip(SEARCHES.items(), COLOURS, strict=True):
+            for (search, title), colour in zip(SEARCHES.items(), COLOURS, strict=False):
                 elo = curves[curves.arm == f"{search}-{budget}"].groupby(x).elo
                 axis.plot(elo.mean(), "o-", color=colour, ms=3, label=title)
                 axis.fill_between(elo.min().index, elo.min(), elo.max(), color=colour, alpha=0.2, lw=0)

@@ -64,7 +64,8 @@ def strange_start(text: str, env: Env | None) -> str | None:
 def read(text: str, env: Env | None) -> GameRecord:
     facts: dict[str, str] = {}
     words: list[str] = []
-    for line in (lines := [line.strip() for line in text.split("\n")]):
+    lines = [line.strip() for line in text.split("\n")]
+    for line in lines:
         name, value = header_of(line)
         if name:
             facts[name] = f"{facts[name]}\n{value}" if name in facts else value

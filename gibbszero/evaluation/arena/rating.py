@@ -115,9 +115,8 @@ def rated(
         zero = entrants[0] if anchor is None else pinned_entrant(anchor)
         pool = {entrant.name: entrant for entrant in [*entrants, zero]}
         simulations = 0 if whole and settings.simulations is None else settings.simulations
-        sides = {
-            name: entrant.side(env, simulations, settings.search_options()) for name, entrant in pool.items()
-        }
+        search = settings.search_options()
+        sides = {name: entrant.side(env, simulations, search) for name, entrant in pool.items()}
     if len(pool) < 2 and not whole:
         raise UsageError(f"rate needs a run, or more agents than {zero.name}")
     if anchor is None and given[0].generation is None and zero.generation:
