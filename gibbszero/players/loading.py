@@ -14,7 +14,6 @@ import numpy as np
 from flax import traverse_util
 
 from agents.agent import Agent
-from agents.learning.learner import Learner
 from agents.learning.network import Params
 from agents.othello.settings import HybridSettings
 from agents.search import SearchSettings
@@ -28,7 +27,7 @@ from envs.specs import split_spec
 from gibbszero.assembly import build_learner, state_shapes
 from gibbszero.buckets.places import local
 from gibbszero.choices import BASELINES, BUILT_IN, TIMEOUT
-from gibbszero.config.settings import SCHEDULES, Config
+from gibbszero.config.settings import Config
 from gibbszero.errors import UsageError, as_usage_error, suggestion
 from gibbszero.files import as_path
 from gibbszero.players import agent_files
@@ -36,16 +35,15 @@ from gibbszero.players.gtp import GtpPlayer
 from gibbszero.players.hybrid import HybridPlayer
 from gibbszero.players.inert import inert_in_search
 from gibbszero.players.player import AgentPlayer, Follower, Player, seeded_key
+from gibbszero.players.value_targets import learnt_rewards
 from gibbszero.runs import stale
 from gibbszero.runs.forking import counted_on
 from gibbszero.runs.model_files import model_names
 from gibbszero.runs.names import SHIPPED_PREFIX, locate, read_params
 from gibbszero.runs.run import Run, load_run, split_generation
-from gibbszero.runs.sources import is_ours
 
 _CLASS = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 _GTP = "gtp:"
-_UNSHRUNK = {"training.discount": 1, "search_free.length_penalty": 0}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -332,19 +330,7 @@ def trained_agent(config: Config, params: Params, /, **options: Any) -> Agent:
         **{name: options.pop(name) for name in learner.agent_options if name in options}
     )
     agent = learner.agent(jax.device_put(params), _search(learner.search_to_win(), options))
-    return agent.marked(_learns_rewards(config, learner))
-
-
-def _learns_rewards(config: Config, learner: Learner) -> bool:
-    """Whether the value's targets were the games' own rewards. A user's learner may have any."""
-    values = config.flat()
-    is_shrunk = any(
-        values[name] != plain or SCHEDULES + name in values
-        for name, plain in _UNSHRUNK.items()
-        if not name.startswith(learner.ignores)
-    )
-    is_as_forked = bool(config.init_from) and not config.generations  # Then the values are another run's.
-    return is_ours(type(learner).__module__) and not is_shrunk and not is_as_forked
+    return agent.marked(learnt_rewards(config))
 
 
 @functools.lru_cache(maxsize=16)
