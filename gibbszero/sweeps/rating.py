@@ -81,8 +81,7 @@ def rate_sweep(sweep: str | os.PathLike[str], anchor: Name | None = None, **sett
         held = crossed = hold(sides, None, list(sides)[-1], chosen, folders, pairs)
     else:
         # Lopsided matches draw ratings together. If only the last networks had them, curves would bend there.
-        # A tournament counts every match that it finds, so the curves keep theirs apart.
-        held = hold(sides, None, list(sides)[-1], chosen, [path / SWEEP_MATCHES / "curves"])
+        held = hold(sides, None, list(sides)[-1], chosen, folders[:1], subfolder="curves")
         crossed = hold(
             {name: sides[name] for name in last}, None, last[-1], chosen, folders, pairs, only_pairs=True
         )

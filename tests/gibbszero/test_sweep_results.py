@@ -12,6 +12,7 @@ import tiny
 from scipy import stats
 
 import gibbszero as gz
+from gibbszero import files
 from gibbszero.evaluation.arena import elo
 from gibbszero.evaluation.arena.arms import contrast, meetings
 from gibbszero.evaluation.arena.fit import Fit, Result
@@ -185,12 +186,17 @@ def test_a_sweep_is_rated_above_an_arm_or_any_agent(sweep, command):
     assert "did you mean early" in command("rate", sweep, "--anchor", "eraly")[2]
 
 
-def test_a_curves_last_networks_are_paired_as_the_earlier_ones_are(sweep):
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_curves_last_networks_are_paired_as_the_earlier_ones_are(sweep, read_only, monkeypatch, tmp_path):
     """Extra matches between unequal arms would draw the curves' ends together."""
-    settings = {"games": 16, "opponents": 2}
+    settings = {"games": 16, "opponents": 2, "seed": int(read_only)}
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "one"))
+    if read_only:
+        monkeypatch.setattr(files, "is_writable", lambda path: not path.is_relative_to(sweep))
     crossed = gz.rate_sweep(sweep, **settings).cross_table
     found = gz.rate_sweep(sweep, "random", every=2, **settings)
     names = [f"{sweep}/{x.arm}/seed-{x.seed}@{x.generation}:simulations=0" for x in found.runs.itertuples()]
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another"))
     elos = gz.tournament([*names, "random"], **settings).ratings.set_index("agent").elo
     assert found.runs.elo.tolist() == pytest.approx((elos[names] - elos["random"]).tolist(), abs=0.01)
     assert found.cross_table.equals(crossed)

@@ -66,13 +66,17 @@ def hold(
     folders: Sequence[Path],
     pairs: Iterable[tuple[str, str]] = (),
     only_pairs: bool = False,
+    subfolder: str = "",
 ) -> Tournament:
-    """`pairs` meet in any case. Matches are looked up in all the folders, and kept in the first."""
+    """`pairs` meet in any case. Matches are looked up in all the folders, and kept in the first.
+
+    Every match that is found counts. With a `subfolder`, those of other tournaments are not found.
+    """
     with as_usage_error(), load_sides(list(pool.values()), env, settings.timeout) as loaded:
         sides, game = dict(zip(pool, loaded, strict=True)), loaded[0].env
         stale.forget_edited({type(game), *map(type, loaded)})
         cache = files.users_folder() / "tournaments" / sources.digest(spec_of(game).encode())
-        ledger = Ledger(list(dict.fromkeys([*folders, cache])), settings.of_match())
+        ledger = Ledger([one / subfolder for one in dict.fromkeys([*folders, cache])], settings.of_match())
         venue = Venue(sides, settings, ledger)
         asked = venue.numbered(pairs)
         if only_pairs:
