@@ -28,7 +28,7 @@ from gibbszero.layout import (
 RECORDS = (CONFIG, PROVENANCE, METRICS, SUITE, JOINED_GAMES)
 """The files of a run that belong to no one generation. Apart from the config, they only grow."""
 _FOLDERS = (GAMES, PARAMS, STATES)
-_NOTES, _OWING = ".lock.notes", ".lock.owing"
+_NOTES = ".lock.notes"
 
 
 def is_mirrored(name: str) -> bool:
@@ -69,18 +69,8 @@ def write(path: Path, notes: dict[str, Any]) -> None:
     files.write_text(path / _NOTES, json.dumps(notes))
 
 
-def set_owing(path: Path, owes: bool) -> None:
-    """Notes whether a training call has more to upload than the run's own files."""
-    if owes:
-        (path / _OWING).touch()
-    else:
-        (path / _OWING).unlink(missing_ok=True)
-
-
 def is_uploaded(path: Path) -> bool:
-    """Whether the copy's last generation is known to be in the bucket, and nothing more is owed."""
-    if (path / _OWING).exists():
-        return False
+    """Whether the copy's last generation is known to be in the bucket."""
     notes = read(path)
     known = notes.get("files", {}).get(METRICS, [])
     return len(notes.get("uploads", ())) < 2 and known[1:] == stamp(path / METRICS)

@@ -11,7 +11,7 @@ from typing import Any
 
 from gibbszero import files
 from gibbszero.buckets import notes
-from gibbszero.buckets.places import cause_of, named, store_of, url_of
+from gibbszero.buckets.places import cause_of, named, reaching, store_of, url_of
 from gibbszero.errors import TrainingError
 from gibbszero.layout import MEASURES, RATINGS_FOLDER, SWEEP_MATCHES
 
@@ -49,6 +49,14 @@ def publish(path: Path) -> None:
             f"cannot write to {named(path)}: {cause_of(error)}. It is kept in {path}, "
             "and the same command on this machine uploads it"
         ) from None
+
+
+def is_behind(folder: Path, file: Path) -> bool:
+    """Whether the bucket has nothing in the folder that is as new as its version of the file beside it."""
+    store = store_of(folder.parent)
+    with reaching(folder.parent):
+        written = store.head(file.name)["last_modified"]
+        return all(item["last_modified"] < written for item in store.list(folder.name).collect())
 
 
 def _holds(store: Any, name: str, file: Path) -> bool:

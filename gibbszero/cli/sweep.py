@@ -12,6 +12,7 @@ from gibbszero.cli.progress import Progress, SweepProgress, stop_at_once
 from gibbszero.config.settings import Config
 from gibbszero.errors import TrainingError, UsageError
 from gibbszero.runs.stopping import limits_of
+from gibbszero.runs.trackers import Trackers
 from gibbszero.sweeps import cells, folder, running
 from gibbszero.sweeps.caveats import refuse_idle_arms
 from gibbszero.sweeps.grouping import populations
@@ -100,6 +101,9 @@ def _run_here(study: Study, out: Path, arguments: argparse.Namespace) -> None:
                 raise UsageError(f"{cell.name} forks {source}, which is not finished: {advice}")
     refuse_idle_arms(study, out, None)
     folder.record(out, study)
+    for cell in group:
+        if folder.is_finished(out / cell.name, cell.config):
+            Trackers(arguments.tensorboard).catch_up(out / cell.name)
     options = {name: getattr(arguments, name) for name in ("platform", "devices", "tensorboard", "wandb")}
     failed, place = dict[str, Exception](), named(out / group[0].name if len(group) == 1 else out)
     with Progress(group[0].config, is_cell=True) as progress, stop_at_once(progress, place):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gibbszero.buckets import notes, results
+from gibbszero.buckets import results
 from gibbszero.buckets.places import url_of
 from gibbszero.errors import UsageError
 from gibbszero.files import read_rows
@@ -33,10 +33,8 @@ class Trackers(NamedTuple):
     def logging_to(self, run: Path) -> Iterator[Log]:
         """Gives a function that logs a row. The rows that the run has already are logged first.
 
-        TensorBoard's files go to the run's bucket at the end, and until then a sweep's cell is not finished.
+        TensorBoard's files go to the run's bucket at the end.
         """
-        uploads = self.tensorboard and bool(url_of(run))
-        notes.set_owing(run, uploads)
         with contextlib.ExitStack() as stack:
             logs = [stack.enter_context(boards.logging_to(run))] if self.tensorboard else []
             logs += [stack.enter_context(_wandb(run, self.wandb))] if self.wandb else []
@@ -46,9 +44,14 @@ class Trackers(NamedTuple):
                     one(row)
 
             yield log
-        if uploads:
+        if self.tensorboard:
             results.publish(run / TENSORBOARD)
-            notes.set_owing(run, False)
+
+    def catch_up(self, run: Path) -> None:
+        """Gives a finished run's bucket the TensorBoard files that the machine which trained it did not."""
+        if self.tensorboard and url_of(run) and results.is_behind(run / TENSORBOARD, run / METRICS):
+            with Trackers(tensorboard=True).logging_to(run):
+                pass
 
 
 @contextlib.contextmanager

@@ -185,6 +185,7 @@ class Sweeper(contextlib.ExitStack):
         if population is not None:
             population = check_value("the population", population, Rule(int, 1, MOST_MEMBERS), UsageError)
         self._platform, self._per_device, self._ray, self._population = platform, per_device, ray, population
+        self._trackers = trackers
         self._options: dict[str, Any] = {"platform": platform, **trackers._asdict()}
         self._pool: Pool | None = None
         self._found: Checked | None = None
@@ -207,6 +208,8 @@ class Sweeper(contextlib.ExitStack):
             self._start(path, found, study)
         assert self._pool
         folder.record(path, study)
+        for name in outcome.skipped:
+            self._trackers.catch_up(path / name)
         shares = found.chips if isinstance(self._pool, InProcessPool) else 1
         room = found.room(shares) if self._where[0] != "cpu" else None
         groups = [

@@ -1,5 +1,6 @@
 """Runs and sweeps in an emulated bucket, from machines that vanish."""
 
+import datetime
 import itertools
 import json
 import os
@@ -700,18 +701,28 @@ def test_credentials_that_lapse_are_not_taken_for_a_readers(emulator, machine, s
         results.publish(places.local(URL) / "mine.csv")
 
 
-def test_a_cell_is_not_finished_while_its_bucket_lacks_its_events(emulator, machine, tmp_path):
-    settings = to_toml(tiny.CONFIG.replace({"generations": 1})).replace("seed = 0\n", "")
-    (study := tmp_path / "study.toml").write_text(settings + "[arms.a]\n[arms.b]\n")
-    (again, without), out = gz.load_study(study).cells, places.local(URL)
+@pytest.mark.parametrize("flags", [["--cell", 0], []], ids=["cell", "sweep"])
+def test_events_that_did_not_go_up_are_sent_from_any_machine(emulator, machine, command, tmp_path, flags):
+    def train(generations):
+        settings = to_toml(tiny.CONFIG.replace({"generations": generations})).replace("seed = 0\n", "")
+        study.write_text(settings + "[arms.a]\n")
+        return command("sweep", study, "--out", URL, "--tensorboard", "--cell", 0)[0]
+
+    def events():
+        return [key for key in emulator.bucket.keys if "/tensorboard/" in key]
+
+    study = tmp_path / "study.toml"
+    assert train(1) == 0
+    [old] = events()
+    emulator.bucket.keys[old].last_modified -= datetime.timedelta(minutes=1)  # S3 counts whole seconds.
     emulator.fault = lambda method, path: method == "PUT" and "/tensorboard/" in path
-    for cell in again, without:
-        with pytest.raises(gz.TrainingError, match=r"tensorboard.*the same command"):
-            cells.complete(out, cell, tensorboard=True)
-    emulator.fault = None
-    cells.complete(out, again, tensorboard=True)
-    cells.complete(out, without)
-    assert [key.split("/")[2] for key in emulator.bucket.keys if "/tensorboard/" in key] == ["a"]
+    assert train(2) == 1 and events() == [old]
+    emulator.fault, sent = None, []
+    for _ in range(2):
+        machine()
+        assert command("sweep", study, "--out", URL, "--tensorboard", *flags)[0] == 0
+        sent += events()
+    assert len(sent) == 2 and sent[0] == sent[1] != old
 
 
 def test_a_tunings_winner_and_a_sweeps_report_reach_the_bucket(emulator, machine, monkeypatch, command):
