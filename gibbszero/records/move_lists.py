@@ -70,12 +70,12 @@ def read(text: str, env: Env | None) -> GameRecord:
         if name:
             facts[name] = f"{facts[name]}\n{value}" if name in facts else value
         words += words_of(line)
-    game = _named_game(facts["game"], env) if "game" in facts else env
-    if game and game.format_move(0).isdecimal():
+    named = _named_game(facts, env)
+    if (game := named or env) and game.format_move(0).isdecimal():
         _check_numbers(lines)
-    if not words and "game" not in facts:
+    if not words and not named:
         raise GameError("it holds no moves")
-    return _record(facts, words, env, {})
+    return _record(facts, words, named, env, {})
 
 
 def _check_numbers(lines: list[str]) -> None:
@@ -111,7 +111,8 @@ def read_row(row: Any, env: Env | None) -> GameRecord:
     words = moves.lower().split() if isinstance(moves, str) else moves
     env = env or (envs.Go() if "komi" in row else None)
     facts: dict[str, str] = {key: str(row[key]) for key in ("game", "deal") if key in row}
-    return _record(facts, words, env and _as_in(row, env), row)
+    env = env and _as_in(row, env)
+    return _record(facts, words, _named_game(facts, env), env, row)
 
 
 def _as_in(row: dict[str, Any], env: Env) -> Env:
@@ -120,8 +121,9 @@ def _as_in(row: dict[str, Any], env: Env) -> Env:
     return with_options(env, **options) if options else env
 
 
-def _record(facts: dict[str, str], words: list[Any], given: Env | None, row: dict[str, Any]) -> GameRecord:
-    named = _named_game(facts["game"], given) if "game" in facts else None
+def _record(
+    facts: dict[str, str], words: list[Any], named: Env | None, given: Env | None, row: dict[str, Any]
+) -> GameRecord:
     if isinstance(named or given, BoardEnv | None):
         count, words = len(words), [move for word in words for move in split_word(word)]
         given = None if count == 1 < len(words) and is_transcript(words, given) else given
@@ -146,6 +148,8 @@ def split_word(word: Any) -> list[Any]:
     return ["pass" if move in _PASSES else move for move in re.findall(f"{_POINT}|pass|..", word)]
 
 
-def _named_game(spec: str, given: Env | None) -> Env:
+def _named_game(facts: dict[str, str], given: Env | None) -> Env | None:
     """A record never makes us import a module."""
+    if (spec := facts.get("game")) is None:
+        return None
     return given if given and spec == envs.spec_of(given) else from_imported_spec(spec)
