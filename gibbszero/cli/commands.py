@@ -270,7 +270,11 @@ def match(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sides", nargs=2, metavar="AGENT", help=names)
     add_game(parser)
     add_settings(parser, MatchSettings)
-    parser.add_argument("--sgf", metavar="PATH", help="save the games in a new .sgf file, or in a folder")
+    parser.add_argument(
+        "--sgf",
+        metavar="PATH",
+        help="save the games in a new folder or .sgf file; .txt if SGF does not cover the game",
+    )
     add_json(parser)
 
 

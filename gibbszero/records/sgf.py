@@ -23,15 +23,11 @@ _SWAPS_SIDES = re.compile(r"HexGui:0\.[0-9](?![0-9])|Hex-benzene", re.IGNORECASE
 _ENDINGS = {"resign": "R", "forfeit": "F"}
 
 
-def check_covers(env: Env) -> None:
-    if tools_of(env).sgf_root is None:
-        raise GameError(f"SGF does not cover {env}")
-
-
 def write(record: GameRecord) -> str:
     env, known = record.env, tools_of(record.env)
-    check_covers(env)
-    assert known.sgf_root and isinstance(env, BoardEnv)
+    if known.sgf_root is None:
+        raise GameError(f"SGF does not cover {env}")
+    assert isinstance(env, BoardEnv)
     texts = {"PB": record.black, "PW": record.white, "RE": record.result, "GC": record.comment}
     rules = known.sgf_root(_with_more_komi(env, -record.handicap))
     root = {"FF": "4", "CA": "UTF-8", "AP": "GibbsZero", **rules, "HA": str(record.handicap or ""), **texts}

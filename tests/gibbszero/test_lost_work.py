@@ -55,7 +55,7 @@ def test_a_match_shows_its_score_when_its_games_cannot_be_saved(tmp_path, comman
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(matches, "save_sgf", full)
+    monkeypatch.setattr(matches, "save_games", full)
     words = ["match", "random", "random", "--game", "hex:size=3", "--games", 2, "--json"]
     status, output, errors = command(*words, "--sgf", tmp_path / "games.sgf")
     assert status == 1 and json.loads(output)["games"] == 2 and "No space left" in errors

@@ -10,7 +10,7 @@ from toys import Nim, RandomTree, Walk
 import envs
 import gibbszero as gz
 from gibbszero.evaluation.arena.result import Record
-from gibbszero.evaluation.arena.saving import save_sgf
+from gibbszero.evaluation.arena.saving import save_games
 from gibbszero.runs.model_files import SHIPPED
 
 pytestmark = pytest.mark.ci
@@ -106,6 +106,7 @@ def test_the_command_prints_json_with_draws(command):
         ("rollout:simulations=100000 random --game go:size=19", "GiB"),
         ("perfect:node_limit=5 random --game hex:size=7 --games 2", "limit of 5 nodes"),
         ("random random --game hex:size=3 --sgf .", "exists already"),
+        ("random random --game connect4 --sgf games.SGF", "in a .txt file"),
     ],
 )
 def test_a_mistake_exits_with_2(command, words, cause):
@@ -121,7 +122,7 @@ def test_agents_of_different_games_are_refused():
 def test_go_games_read_back_from_sgf_and_names_stay_text(tmp_path):
     env, name = envs.make("go", size=3, komi=3), "a];B[aa]\\ é"
     result = gz.MatchResult(env, (name, "other"), gz.match("random", "random", 18, env=env).records)
-    save_sgf(result, tmp_path / "games")
+    save_games(result, tmp_path / "games")
     for number, (path, record) in enumerate(
         zip(sorted((tmp_path / "games").iterdir()), result.records, strict=True)
     ):
@@ -138,6 +139,17 @@ def test_hex_games_go_into_one_collection(tmp_path):
     result = gz.match("perfect", "perfect", env=envs.Hex(3, True), openings="all", sgf=tmp_path / "all.sgf")
     games = sgf_grammar.parse_sgf_collection((tmp_path / "all.sgf").read_bytes())
     assert len(games) == result.games and games[8].sequence[1:3] == [{"B": [b"b2"]}, {"W": [b"swap-pieces"]}]
+
+
+@pytest.mark.parametrize(
+    "game", ["connect4", *(pytest.param(name, marks=pytest.mark.ci) for name in ("cards", "toys:Nim"))]
+)
+def test_games_without_sgf_read_back_from_lists_of_moves(tmp_path, game):
+    result = gz.match("random", "random", 4, env=game, sgf=tmp_path / "all.txt")
+    save_games(result, tmp_path / "each")
+    played = [result.game(number) for number in range(4)]
+    assert gz.read_records(tmp_path / "all.txt") == played
+    assert [gz.read_record(tmp_path / f"each/{number}.txt") for number in range(1, 5)] == played
 
 
 def test_an_exported_model_is_the_same_agent(trained, command, tmp_path):

@@ -22,7 +22,7 @@ from envs import Env
 from gibbszero.errors import UsageError, as_usage_error
 from gibbszero.evaluation.arena.referee import referee
 from gibbszero.evaluation.arena.result import MatchResult, Record
-from gibbszero.evaluation.arena.saving import UnsavedMatch, check_target, save_sgf
+from gibbszero.evaluation.arena.saving import UnsavedMatch, check_target, save_games
 from gibbszero.evaluation.arena.settings import MOST_GAMES, MatchSettings
 from gibbszero.evaluation.grading.labels import search_label
 from gibbszero.files import as_path
@@ -50,7 +50,8 @@ def match(
     Args:
       agent, other: agents, players or their names.
       env: the game for sides given by name; by default that of a trained one.
-      sgf: a new `.sgf` file or folder, in which to save the games.
+      sgf: a new `.sgf` file or folder, in which to save the games. Games that SGF does not cover go
+        as lists of moves into a `.txt` file or a folder.
       on_game: called with each finished game.
       settings: `openings`, `opening_moves`, `temperature`, `clock`, `timeout`, `seed` and `cache`; see
         MatchSettings.
@@ -87,7 +88,7 @@ def _collect(empty: MatchResult, games: Iterator[Record], sgf: str | os.PathLike
             _log.warning("The match stopped early. So far:\n%s", result)
         if records and sgf is not None:
             try:
-                save_sgf(result, sgf)
+                save_games(result, sgf)
             except (OSError, UsageError) as error:
                 raise UnsavedMatch(result, f"the games could not be saved in {sgf}: {error}") from None
     return result
