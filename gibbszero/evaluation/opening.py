@@ -38,10 +38,6 @@ def opening_twins(env: Env) -> np.ndarray:
     return np.min([np.arange(env.num_actions), *images], 0)
 
 
-def opening_metrics(agent: Agent) -> dict[str, Any]:
-    return opening_row(agent.env, np.asarray(opening_policy(agent)))
-
-
 def opening_row(env: Env, prior: np.ndarray) -> dict[str, Any]:
     policy = prior.astype(float)
     merged = np.bincount(opening_twins(env), policy)
