@@ -330,7 +330,7 @@ def trained_agent(config: Config, params: Params, /, **options: Any) -> Agent:
         **{name: options.pop(name) for name in learner.agent_options if name in options}
     )
     agent = learner.agent(jax.device_put(params), _search(learner.search_to_win(), options))
-    return agent.marked(learnt_rewards(config))
+    return agent.marked(learnt_rewards(config, learner))
 
 
 @functools.lru_cache(maxsize=16)

@@ -12,7 +12,6 @@ import toys
 import envs
 import gibbszero as gz
 from agents.learning.alphazero import AlphaZero
-from gibbszero.config.files import to_toml
 from gibbszero.interactive.scales import scale_of
 from gibbszero.players.loading import trained_agent
 
@@ -32,21 +31,14 @@ class Reshaped(AlphaZero):
         ({"search_free.length_penalty": 0.1}, "chance"),
         (RATINGS | {"search_free.length_penalty": 0.1}, "value"),
         (RATINGS | {"training.discount": 0.9}, "chance"),
-        ({"init_from": "hex5"}, "value"),
-        ({"init_from": "hex7"}, "chance"),
-        ({"init_from": "runs/deleted@3"}, "value"),
+        ({"init_from": "hex5", "training.window": 4, "generations": 4}, "value"),
+        ({"init_from": "hex5", "training.window": 4, "generations": 5}, "chance"),
         ({"game": "toys:Ends"}, "value"),
         ({"learner": f"{__name__}:Reshaped"}, "value"),
     ],
 )
 def test_only_a_network_that_learnt_wins_and_losses_gives_chances(changes, scale):
     assert scale_of(trained_agent(tiny.CONFIG.replace(changes), {})).name == scale
-
-
-@pytest.mark.parametrize(("first", "scale"), [("hex7", "chance"), ("hex5", "value"), ("{}@2", "value")])
-def test_a_fork_gives_chances_only_if_all_its_forebears_do(tmp_path, first, scale):
-    (tmp_path / "config.toml").write_text(to_toml(tiny.CONFIG.replace({"init_from": first.format(tmp_path)})))
-    assert scale_of(trained_agent(tiny.CONFIG.replace({"init_from": f"{tmp_path}@2"}), {})).name == scale
 
 
 def test_a_loaded_agent_keeps_its_scale_and_a_heuristic_gives_no_chance():
