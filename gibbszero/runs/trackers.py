@@ -31,10 +31,7 @@ class Trackers(NamedTuple):
 
     @contextlib.contextmanager
     def logging_to(self, run: Path) -> Iterator[Log]:
-        """Gives a function that logs a row. The rows that the run has already are logged first.
-
-        TensorBoard's files go to the run's bucket at the end.
-        """
+        """Gives a function that logs a row. The rows that the run has already are logged first."""
         with contextlib.ExitStack() as stack:
             logs = [stack.enter_context(boards.logging_to(run))] if self.tensorboard else []
             logs += [stack.enter_context(_wandb(run, self.wandb))] if self.wandb else []
@@ -44,14 +41,18 @@ class Trackers(NamedTuple):
                     one(row)
 
             yield log
+
+    def upload(self, run: Path) -> None:
+        """Sends TensorBoard's files to the run's bucket, if it has one."""
         if self.tensorboard:
             results.publish(run / TENSORBOARD)
 
     def catch_up(self, run: Path) -> None:
         """Gives a finished run's bucket the TensorBoard files that the machine which trained it did not."""
         if self.tensorboard and url_of(run) and results.is_behind(run / TENSORBOARD, run / METRICS):
-            with Trackers(tensorboard=True).logging_to(run):
-                pass
+            boards.require()
+            with boards.logging_to(run):
+                self.upload(run)
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ from gibbszero.buckets.folders import fetched, fetched_to_train
 from gibbszero.buckets.mirror import fetch_run
 from gibbszero.buckets.places import url_of
 from gibbszero.choices import MOST_MEMBERS, MOST_WORKERS
-from gibbszero.errors import UsageError
+from gibbszero.errors import TrainingError, UsageError
 from gibbszero.hardware import memory
 from gibbszero.hardware.devices import find_devices
 from gibbszero.runs import stale
@@ -208,8 +208,6 @@ class Sweeper(contextlib.ExitStack):
             self._start(path, found, study)
         assert self._pool
         folder.record(path, study)
-        for name in outcome.skipped:
-            self._trackers.catch_up(path / name)
         shares = found.chips if isinstance(self._pool, InProcessPool) else 1
         room = found.room(shares) if self._where[0] != "cpu" else None
         groups = [
@@ -225,6 +223,12 @@ class Sweeper(contextlib.ExitStack):
                 on_progress(outcome)
 
         _run(self._pool, groups, outcome, poll)
+        for name in list(outcome.skipped):
+            try:
+                self._trackers.catch_up(path / name)
+            except TrainingError as error:
+                outcome.skipped.remove(name)
+                outcome.failed[name] = str(error)
         return outcome
 
     def _check(self, study: Study, path: Path) -> Checked:

@@ -173,6 +173,9 @@ class Member:
             holes = self.exploiter.holes([]) if config.wants_holes() else None
             self.learner = self.learner.replace(held_out=self.examiner.held_out(), holes=holes)
             yield
+            if hosts.is_leader():
+                with self.failing_alone():
+                    trackers.upload(path)
 
     def _resume(self) -> None:
         if whole := newest_whole(Run(self.path), self.like):

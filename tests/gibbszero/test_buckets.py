@@ -86,7 +86,8 @@ def test_a_run_resumes_and_is_read_on_other_machines(
     assert same(fork.params(), trained.params())
 
 
-def test_a_second_writer_is_refused_and_one_that_was_replaced_stops(emulator, machine):
+def test_a_second_writer_is_refused_and_one_that_was_replaced_stops(emulator, machine, monkeypatch):
+    monkeypatch.setattr(files, "LEASE_SECONDS", 6.0)  # A busy machine must not let it lapse by accident.
     with mirror.writing(first := places.local(URL)) as copy:
         machine()
         with pytest.raises(gz.UsageError, match="in use"):
@@ -145,7 +146,9 @@ def test_training_runs_ahead_of_a_slow_bucket_which_then_gets_every_generation(e
 
 def test_training_waits_for_a_bucket_that_is_too_far_behind(emulator, machine, monkeypatch):
     def note(row):
-        arrived = [key for key in emulator.bucket.keys if "/params/" in key and key.endswith("/_METADATA")]
+        arrived = [
+            key for key in list(emulator.bucket.keys) if "/params/" in key and key.endswith("/_METADATA")
+        ]
         behind.append(row["generation"] + 1 - len(arrived))
 
     behind, refusals = [], iter([True])
@@ -717,12 +720,23 @@ def test_events_that_did_not_go_up_are_sent_from_any_machine(emulator, machine, 
     emulator.bucket.keys[old].last_modified -= datetime.timedelta(minutes=1)  # S3 counts whole seconds.
     emulator.fault = lambda method, path: method == "PUT" and "/tensorboard/" in path
     assert train(2) == 1 and events() == [old]
+    machine()
+    assert command("sweep", study, "--out", URL, "--tensorboard", *flags)[0] == 1
     emulator.fault, sent = None, []
     for _ in range(2):
         machine()
         assert command("sweep", study, "--out", URL, "--tensorboard", *flags)[0] == 0
         sent += events()
     assert len(sent) == 2 and sent[0] == sent[1] != old
+
+
+def test_events_that_do_not_go_up_fail_their_own_member(emulator, machine, tmp_path):
+    settings = to_toml(tiny.CONFIG.replace({"generations": 0})).replace("seed = 0\n", "")
+    (study := tmp_path / "study.toml").write_text(settings + "[arms.a]\n[arms.b]\n")
+    folder.record(places.local(URL), study := gz.load_study(study))
+    emulator.fault = lambda method, path: method == "PUT" and "/b/seed-0/tensorboard/" in path
+    assert list(cells.attempt_group(URL, study.cells, {"tensorboard": True})) == ["b/seed-0"]
+    assert [key.split("/")[2] for key in emulator.bucket.keys if "/tensorboard/" in key] == ["a"]
 
 
 def test_a_tunings_winner_and_a_sweeps_report_reach_the_bucket(emulator, machine, monkeypatch, command):
