@@ -12,7 +12,7 @@ import time
 import pytest
 import tiny
 from playing import same
-from watching import saving, wait_for
+from watching import saving, stalling, wait_for
 
 import gibbszero as gz
 
@@ -38,8 +38,9 @@ def test_signals_and_a_kill_during_a_save_change_nothing(trained, tmp_path):
 @pytest.mark.ci
 def test_a_run_that_is_killed_between_two_states_resumes_bit_for_bit(trained, tmp_path):
     out = tmp_path / "run"
-    process = tiny.start(tiny.config_file(tmp_path), out, "--checkpoints.state-every", 3)
-    wait_for(process, saving(out, "params", 2))
+    env, stalled = stalling(tmp_path, 2)
+    process = tiny.start(tiny.config_file(tmp_path), out, "--checkpoints.state-every", 3, env=env)
+    wait_for(process, stalled)
     process.kill()
     assert tiny.finish(process)[0] == -9
     run = gz.train(tiny.CONFIG, out)

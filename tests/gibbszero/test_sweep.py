@@ -16,7 +16,7 @@ import psutil
 import pytest
 import tiny
 from playing import same
-from watching import free_port, saving, wait_for
+from watching import free_port, saving, stalling, wait_for
 
 import gibbszero as gz
 from gibbszero.config.files import to_toml
@@ -54,9 +54,16 @@ def start(study, out, *flags, **options):
     return tiny.launch(command, **options)
 
 
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def assert_all_end(processes):
     deadline = time.monotonic() + 30
-    while any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in processes):
+    while any(map(is_alive, processes)):
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
@@ -66,8 +73,9 @@ def swept(tmp_path_factory):
     """A sweep whose parent was killed during a save, and which was then started again."""
     folder = tmp_path_factory.mktemp("swept")
     study, out = write_study(folder), folder / "out"
-    parent = start(study, out, "--workers-per-device", 1)
-    wait_for(parent, saving(out / "warm/seed-0", "state", 2))
+    env, stalled = stalling(folder, 3)
+    parent = start(study, out, "--workers-per-device", 1, env=env)
+    wait_for(parent, stalled)
     workers = psutil.Process(parent.pid).children(recursive=True)
     parent.kill()
     assert tiny.finish(parent)[0] == -9 and workers

@@ -37,8 +37,8 @@ def launch(command, env=None):
     return subprocess.Popen(command, env=env or environment(), text=True, **pipes)
 
 
-def start(config, out, *flags):
-    return launch([sys.executable, TRAIN, config, "--out", out, *map(str, flags)])
+def start(config, out, *flags, env=None):
+    return launch([sys.executable, TRAIN, config, "--out", out, *map(str, flags)], env)
 
 
 def finish(process):
