@@ -273,7 +273,7 @@ def match(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sgf",
         metavar="PATH",
-        help="save the games in a new folder or .sgf file; .txt if SGF does not cover the game",
+        help="save the games in a new .sgf or .txt file, or in a folder",
     )
     add_json(parser)
 

@@ -63,9 +63,14 @@ def check_writable(record: GameRecord, path: _Path, overwrite: bool = False) -> 
     if not os.access(path.parent, os.W_OK):
         raise UsageError(f"cannot write {path}: its folder is read-only")
     with as_usage_error(f"cannot write {path}: "):
-        if write := own_format(record.env, path.name).write_moves:
-            return write(record.env, record.moves)
-        return sgf.write(record) if path.suffix.lower() == ".sgf" else move_lists.write(record)
+        return record_text(record, path)
+
+
+def record_text(record: GameRecord, path: Path) -> str:
+    """In the format that the path's suffix names."""
+    if write := own_format(record.env, path.name).write_moves:
+        return write(record.env, record.moves)
+    return sgf.write(record) if path.suffix.lower() == ".sgf" else move_lists.write(record)
 
 
 def _runs_game(path: _Path) -> Env | None:

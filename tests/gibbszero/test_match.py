@@ -152,6 +152,21 @@ def test_games_without_sgf_read_back_from_lists_of_moves(tmp_path, game):
     assert [gz.read_record(tmp_path / f"each/{number}.txt") for number in range(1, 5)] == played
 
 
+@pytest.mark.ci
+@pytest.mark.parametrize("game", ["hex:size=3", "go:size=3", "othello"])
+def test_a_txt_file_gets_lists_of_moves_in_any_game(tmp_path, game):
+    result = gz.match("random", "random", 4, env=game, sgf=tmp_path / "all.txt")
+    assert gz.read_records(tmp_path / "all.txt") == [result.game(number) for number in range(4)]
+
+
+@pytest.mark.ci
+def test_a_games_own_format_has_a_file_for_each_game(tmp_path):
+    result = gz.match("random", "random", 2, env="parts:KnownNim", sgf=tmp_path / "each")
+    assert gz.read_record(tmp_path / "each/2.nim", result.env).moves == result.game(1).moves
+    with pytest.raises(gz.UsageError, match="holds one game"):
+        save_games(result, tmp_path / "all.nim")
+
+
 def test_an_exported_model_is_the_same_agent(trained, command, tmp_path):
     assert command("export", f"{trained.path}@2", "--out", tmp_path / "model")[0] == 0
     assert gz.load_config(tmp_path / "model/config.toml") == tiny.CONFIG.replace({"generations": 2})

@@ -50,8 +50,7 @@ def match(
     Args:
       agent, other: agents, players or their names.
       env: the game for sides given by name; by default that of a trained one.
-      sgf: a new `.sgf` file or folder, in which to save the games. Games that SGF does not cover go
-        as lists of moves into a `.txt` file or a folder.
+      sgf: a new `.sgf` file, `.txt` file or folder, in which to save the games.
       on_game: called with each finished game.
       settings: `openings`, `opening_moves`, `temperature`, `clock`, `timeout`, `seed` and `cache`; see
         MatchSettings.
