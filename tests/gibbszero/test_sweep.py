@@ -280,6 +280,7 @@ def cluster(tmp_path_factory):
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "",  # Or it reports that statistics are off.
         "RAY_worker_niceness": "0",
+        "GRPC_ENABLE_FORK_SUPPORT": "0",  # See Ray's issue 63202.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this keeps every service on loopback.
     }
     with tempfile.TemporaryDirectory() as scratch:  # Short, since it holds Unix sockets.
