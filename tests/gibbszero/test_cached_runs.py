@@ -186,7 +186,10 @@ def test_a_learner_that_does_not_search_says_that_it_has_no_use_for_it():
 @pytest.mark.parametrize("own", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_match_has_the_same_games_on_and_off(trained, monkeypatch, own):
     sides = [gz.load_agent(f"{trained.path}@{number}:simulations=8") for number in (1, 4)]
-    sides = [Sharp(**vars(side)) for side in sides] if own else sides
+    if own:
+        sides = [
+            Sharp(env=one.env, network=one.network, params=one.params, search=one.search) for one in sides
+        ]
     stores, store_for = [], matches.store_for
     monkeypatch.setattr(matches, "store_for", lambda *shape: stores.append(store_for(*shape)) or stores[-1])
     on, off = (gz.match(*sides, 16, temperature=0.5, cache=cache) for cache in ("on", "off"))
