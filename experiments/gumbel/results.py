@@ -24,18 +24,10 @@ def gumbel() -> Iterator[Table]:
     elos: list[list[Cell]] = [["Simulations", "In the paper", *SEARCHES.values()]]
     gaps: list[list[Cell]] = [["Simulations", "Usual PUCT", "Tuned PUCT"]]
     for budget, published in PUBLISHED.items():
-        base, *others = (ends.get(f"{search}-{budget}") for search in SEARCHES)
-        elos.append([str(budget), published, *(learnt(runs) for runs in (base, *others))])
-        gaps.append([str(budget), *(lead(runs, base) for runs in others)])
+        base, *others = (ends[f"{search}-{budget}"] for search in SEARCHES)
+        elos.append([str(budget), published, *(against(runs.elo, 0, 0) for runs in (base, *others))])
+        gaps.append([str(budget), *(difference(runs.elo, base.elo, 0) for runs in others)])
     yield from (elos, gaps)
-
-
-def learnt(runs: pd.DataFrame | None) -> Cell:
-    return "Not run" if runs is None else against(runs.elo, 0, 0)
-
-
-def lead(runs: pd.DataFrame | None, base: pd.DataFrame) -> Cell:
-    return "Not run" if runs is None else difference(runs.elo, base.elo, 0)
 
 
 def draw() -> None:
