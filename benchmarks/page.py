@@ -104,6 +104,7 @@ def go5(row: Result) -> Cells:
         "Seed": str(row["seed"]),
         "The centre is the top move from": f"{row['centre_from_seconds']} s",
         "Its share at the end": f"{row['centre_percent']}%",
+        "Losses to `random`, of 10,000": str(row["losses"]),
         "The whole run": f"{row['seconds']} s",
     }
 

@@ -36,8 +36,9 @@ def test_hex5_answers_another_solvers_hard_positions(hex5, outside_data):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_go5_opens_at_the_centre(tmp_path, seed):
+def test_go5_opens_at_the_centre_and_does_not_pass_too_early(tmp_path, seed):
     assert gz.train(gz.preset("go5", {"seed": seed}), tmp_path).metrics.opening_move.iloc[-1] == "C3"
+    assert gz.match(gz.load_agent(tmp_path, simulations=0), "random", 1000).losses <= 5
 
 
 @pytest.mark.parametrize("seed", range(3))
