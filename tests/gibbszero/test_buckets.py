@@ -4,6 +4,7 @@ import datetime
 import itertools
 import json
 import os
+import re
 import shutil
 import sys
 import threading
@@ -123,21 +124,24 @@ def test_an_outage_is_waited_out_and_a_longer_one_loses_nothing(
 
 def test_training_runs_ahead_of_a_slow_bucket_which_then_gets_every_generation(emulator, machine, trained):
     """No parameters get through until the last generation is saved."""
-    saved, sent = threading.Event(), []
+    held, saved, sent = threading.Event(), threading.Event(), []
 
     def hold(method, path):
         sent.append(path)
-        return "/params/" in path and not saved.wait(100)
+        if "/params/" not in path:
+            return False
+        held.set()
+        return not saved.wait(100)
+
+    def note(row):
+        assert held.wait(100)  # So the first upload begins before generation 2 is saved.
+        if row["generation"] == 5:
+            saved.set()
 
     emulator.fault = hold
-    gz.train(
-        tiny.CONFIG.replace({"generations": 6}),
-        URL,
-        on_progress=lambda row: row["generation"] == 5 and saved.set(),
-    )
+    gz.train(tiny.CONFIG.replace({"generations": 6}), URL, on_progress=note)
     assert in_bucket(emulator, "params") == list("0123456") and in_bucket(emulator, "state") == ["5", "6"]
-    # Which are left out depends on how far the run had got when its first upload began.
-    assert {path.split("/state/")[1][0] for path in sent if "/state/" in path} < set("0123456")
+    assert not any("/state/2/" in path for path in sent)
     machine()
     assert same(gz.load_run(URL).params(4), trained.params(4)) and gz.load_run(URL).games(2) == trained.games(
         2
@@ -735,7 +739,8 @@ def test_events_that_do_not_go_up_fail_their_own_member(emulator, machine, tmp_p
     (study := tmp_path / "study.toml").write_text(settings + "[arms.a]\n[arms.b]\n")
     folder.record(places.local(URL), study := gz.load_study(study))
     emulator.fault = lambda method, path: method == "PUT" and "/b/seed-0/tensorboard/" in path
-    assert list(cells.attempt_group(URL, study.cells, {"tensorboard": True})) == ["b/seed-0"]
+    causes = cells.attempt_group(URL, study.cells, {"tensorboard": True})
+    assert list(causes) == ["b/seed-0"] and re.search(r"tensorboard.*the same command", causes["b/seed-0"])
     assert [key.split("/")[2] for key in emulator.bucket.keys if "/tensorboard/" in key] == ["a"]
 
 
