@@ -8,7 +8,7 @@ _UNSHRUNK = {"training.discount": 1, "search_free.length_penalty": 0}
 
 
 def learnt_rewards(config: Config, learner: Learner) -> bool:
-    """A user's learner may have any targets, and so may the source of a fork that has its replay still."""
+    """A user's learner may have any targets, and a young fork may still have the values of its source."""
     values = config.flat()
     is_shrunk = any(
         values[name] != plain or SCHEDULES + name in values

@@ -141,9 +141,7 @@ def test_hex_games_go_into_one_collection(tmp_path):
     assert len(games) == result.games and games[8].sequence[1:3] == [{"B": [b"b2"]}, {"W": [b"swap-pieces"]}]
 
 
-@pytest.mark.parametrize(
-    "game", ["connect4", *(pytest.param(name, marks=pytest.mark.ci) for name in ("cards", "toys:Nim"))]
-)
+@pytest.mark.parametrize("game", ["connect4", "cards", "toys:Nim"])
 def test_games_without_sgf_read_back_from_lists_of_moves(tmp_path, game):
     result = gz.match("random", "random", 4, env=game, sgf=tmp_path / "all.txt")
     save_games(result, tmp_path / "each")
@@ -152,14 +150,12 @@ def test_games_without_sgf_read_back_from_lists_of_moves(tmp_path, game):
     assert [gz.read_record(tmp_path / f"each/{number}.txt") for number in range(1, 5)] == played
 
 
-@pytest.mark.ci
 @pytest.mark.parametrize("game", ["hex:size=3", "go:size=3", "othello"])
 def test_a_txt_file_gets_lists_of_moves_in_any_game(tmp_path, game):
     result = gz.match("random", "random", 4, env=game, sgf=tmp_path / "all.txt")
     assert gz.read_records(tmp_path / "all.txt") == [result.game(number) for number in range(4)]
 
 
-@pytest.mark.ci
 def test_a_games_own_format_has_a_file_for_each_game(tmp_path):
     result = gz.match("random", "random", 2, env="parts:KnownNim", sgf=tmp_path / "each")
     assert gz.read_record(tmp_path / "each/2.nim", result.env).moves == result.game(1).moves
